@@ -1,0 +1,3 @@
+from kospeech.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,51 @@
+"""The `kospeech` command. Each subcommand is a module with `add_arguments` and `run`, imported on demand."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from kospeech import __version__
+from kospeech.errors import KospeechError
+
+COMMANDS = {
+    "prepare": "Read a corpus, audit it, and store its labels and features.",
+    "train": "Train a model, or resume its training.",
+    "eval": "Score a checkpoint on a corpus.",
+    "dump_batches": "Show the padded batches that each strategy makes.",
+    "score": "Score any recogniser's output against references.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 2 for a user's mistake, 130 when interrupted."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    name = _command_parser().parse_args(arguments[:1]).command
+    command = importlib.import_module(f"kospeech.cli.{name}")
+    parser = argparse.ArgumentParser(prog=f"kospeech {name}", description=COMMANDS[name])
+    command.add_arguments(parser)
+    try:
+        return command.run(parser.parse_intermixed_args(arguments[1:])) or 0
+    except KospeechError as error:
+        print(f"kospeech {name}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"kospeech {name}: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _command_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="kospeech", description="Train Korean speech recognisers.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

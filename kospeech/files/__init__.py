@@ -1,0 +1,1 @@
+"""Reading users' text files, and writing our own safely."""

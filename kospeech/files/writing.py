@@ -1,0 +1,69 @@
+"""Writes that leave either the old file or the whole new one, whenever the process dies."""
+
+import errno
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from kospeech.errors import KospeechError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def explain_write_errors(path: Path) -> Iterator[None]:
+    """Turn a failure to write at `path` into a message with the remedy."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise KospeechError(
+                f"The disk is full: cannot write {path}. What was saved before is intact. "
+                "Free some space and run the same command again."
+            ) from error
+        raise KospeechError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is whole and on the disk."""
+    partial = path.with_name(path.name + PARTIAL_SUFFIX)
+    with explain_write_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.unlink(missing_ok=True)  # It may be a hard link to a file that must not change.
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        _sync_folder(path.parent)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as file:
+        file.write(text.encode("utf-8", "backslashreplace"))
+
+
+def json_line(record: Any) -> bytes:
+    """One line of JSON Lines. File names that are not valid Unicode survive as escapes."""
+    return (json.dumps(record, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
+
+
+def write_json_lines(path: Path, records: Iterable[Any]) -> None:
+    with atomic_write(path) as file:
+        file.writelines(map(json_line, records))
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows, and some network disks, cannot sync a folder.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Transcripts: their notation, and the units that a model spells them in."""
