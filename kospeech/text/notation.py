@@ -1,0 +1,123 @@
+"""From the notation of KsponSpeech and the newer AI Hub sets to the words that were said.
+
+`docs/transcripts.md` lists the forms. Each pattern takes time linear in the text, whatever it holds.
+"""
+
+import re
+import unicodedata
+from itertools import accumulate
+from typing import Literal
+
+from kospeech.config import Settings
+from kospeech.errors import UnusableUtterance
+
+Side = Literal["spelling", "pronunciation"]
+PairOrder = Literal["spelling_first", "pronunciation_first"]
+
+
+class NotationSettings(Settings):
+    """How transcripts are read."""
+
+    notation: Side = "spelling"
+    """The side of a pair such as `(3시)/(세 시)` to keep. Most published scores are for spelling."""
+    pair_order: PairOrder = "spelling_first"
+    """Which side the corpus writes first. AI Hub sets 463 and 464 are `pronunciation_first`."""
+    keep_punctuation: bool = False
+    """Keep `. , ? !`, so that a model learns to write them."""
+
+
+_INVISIBLE = re.compile(r"[\x00-\x08\x7f\xad\u200b-\u200f\u2060\ufeff]")
+_WIDE_FORMS = dict(zip("．。，？！（）／…", [*"..,?!()/", "..."], strict=True))
+_WIDE = re.compile(f"[{''.join(_WIDE_FORMS)}]")
+
+_EVENT = re.compile("@(?:웃음|목청|박수|노래)")
+# After a Latin letter these signs belong to a word: R&B, C#, an e-mail address.
+_HIDDEN = re.compile(r"[&#](?<![A-Za-z].)@?[\w-]++[&#]|@(?:[가-힣]|(?<![A-Za-z0-9]@)[A-Za-z])\w*")
+# A Latin letter on either side makes it part of a word (pc/, O/X), unless that letter is the next tag.
+_SOUND_TAG = re.compile(r"(?<![A-Za-z0-9])([blonuBLONU])/(?![A-Za-z](?!/))")
+_SPAN_TAG = re.compile(r"\((?:NO|SN|FP|SP):((?:[^()]++|\([^()]*+\))*+)\)")
+_PAIR_OR_NOISE = re.compile(
+    r"""
+    /\((?i:noise|bgm)\)
+    | \( (?P<first>[^()]*+) \)
+      (?: [\s.,?!*+]*+ / [\s.,?!*+/]*+     # a slash, perhaps among stray marks
+        | [.,?!*+]*+ (?!\([^()]*+\)/\()    # or none, unless the next bracket opens a pair of its own
+      )
+      \( (?P<second>[^()]*+) \) (?P<repeated>\+)?
+    """,
+    re.VERBOSE,
+)
+_HALF_PAIR = re.compile(r"/\(|\)/\w")
+_BRACKET = re.compile(r"[()]")
+_WORD_MARK = re.compile(r"(?P<literal>(?<=[A-Za-z0-9])[/+*](?=[A-Za-z0-9])|(?<=[A-Za-z])\+\+)|[/+*]")
+_PUNCTUATION = re.compile(
+    r"(?P<in_number>(?<=\d)[.,](?=\d))|(?P<between_numbers>(?<=\d)[.,?!]++(?=\d))|[.,?!]+"
+)
+_SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,?!]++(?!\S))")
+_WORD_CHARACTER = re.compile(r"\w")
+_MARKS = frozenset('()[]{}<>/\\+*@&#|~^_=:;"`\ufffd')
+
+
+def normalize(raw: str, settings: NotationSettings, unintelligible: str = "") -> str:
+    """The words of a transcript, one space apart, with `unintelligible` standing for each `u/`.
+
+    Raises `UnusableUtterance` when the result would not be what the audio says.
+    """
+    text = _read_tags(raw, unintelligible)
+    if hidden := _HIDDEN.search(text):
+        raise UnusableUtterance("words hidden for privacy", hidden[0][:80])
+    text = _choose_sides(text, settings)
+    if _HALF_PAIR.search(text) or not _is_balanced(text):
+        raise UnusableUtterance("broken brackets", raw[:200])
+    text = _remove_marks(text, settings)
+    if not _WORD_CHARACTER.search(text):
+        raise UnusableUtterance("empty transcript", raw[:200])
+    return text
+
+
+def strip_notation(raw: str, settings: NotationSettings, unintelligible: str = "") -> str:
+    """As `normalize`, but refusing nothing: for a recogniser's output, which is scored whatever it holds."""
+    return _remove_marks(_choose_sides(_read_tags(raw, unintelligible), settings), settings)
+
+
+def leftover_marks(text: str) -> set[str]:
+    """The characters of normalised `text` that may be a notation we do not know."""
+    return set(_MARKS.intersection(text))
+
+
+def _read_tags(raw: str, unintelligible: str) -> str:
+    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", raw))
+    text = _WIDE.sub(lambda wide: _WIDE_FORMS[wide[0]], text)
+    text = _EVENT.sub(" ", text)
+    text = _SOUND_TAG.sub(lambda tag: f" {unintelligible} " if tag[1] in "uU" else " ", text)
+    return _unwrap_spans(text)
+
+
+def _unwrap_spans(text: str) -> str:
+    return _SPAN_TAG.sub(lambda span: _unwrap_spans(span[1]), text)
+
+
+def _choose_sides(text: str, settings: NotationSettings) -> str:
+    side = "first" if settings.pair_order.startswith(settings.notation) else "second"
+
+    def choose(match: re.Match[str]) -> str:
+        if match[side] is None:
+            return " "
+        return match[side].strip() + (" " if match["repeated"] else "")
+
+    return _PAIR_OR_NOISE.sub(choose, text) if "(" in text else text
+
+
+def _is_balanced(text: str) -> bool:
+    depths = [0, *accumulate(1 if bracket == "(" else -1 for bracket in _BRACKET.findall(text))]
+    return min(depths) == depths[-1] == 0
+
+
+def _remove_marks(text: str, settings: NotationSettings) -> str:
+    text = _BRACKET.sub("", text)
+    # A filler or a repetition ends its word, but `*` may come before a particle.
+    text = _WORD_MARK.sub(lambda mark: mark["literal"] or ("" if mark[0] == "*" else " "), text)
+    if settings.keep_punctuation:
+        return _SPACE_BEFORE_PUNCTUATION.sub("", " ".join(text.split())).lstrip(".,?! ")
+    text = _PUNCTUATION.sub(lambda mark: mark["in_number"] or (" " if mark["between_numbers"] else ""), text)
+    return " ".join(text.split())
