@@ -5,6 +5,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from itertools import accumulate
 from typing import Literal
 
@@ -54,6 +55,7 @@ _PUNCTUATION = re.compile(
     r"(?P<in_number>(?<=\d)[.,](?=\d))|(?P<between_numbers>(?<=\d)[.,?!]++(?=\d))|[.,?!]+"
 )
 _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,?!]++(?!\S))")
+_DIGIT = re.compile(r"\d")
 _WORD_CHARACTER = re.compile(r"\w")
 _MARKS = frozenset('()[]{}<>/\\+*@&#|~^_=:;"`\ufffd')
 
@@ -83,6 +85,19 @@ def strip_notation(raw: str, settings: NotationSettings, unintelligible: str = "
 def leftover_marks(text: str) -> set[str]:
     """The characters of normalised `text` that may be a notation we do not know."""
     return set(_MARKS.intersection(text))
+
+
+def guess_pair_order(transcripts: Iterable[str]) -> PairOrder | None:
+    """The order that most pairs show by their digits, which only a spelling holds. None if they show none."""
+    lead = sum(
+        bool(_DIGIT.search(first)) - bool(_DIGIT.search(second))
+        for raw in transcripts
+        if "(" in raw
+        for first, second, _ in _PAIR_OR_NOISE.findall(_read_tags(raw, ""))
+    )
+    if lead == 0:
+        return None
+    return "spelling_first" if lead > 0 else "pronunciation_first"
 
 
 def _read_tags(raw: str, unintelligible: str) -> str:

@@ -7,7 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kospeech.errors import UnusableUtterance
-from kospeech.text.notation import NotationSettings, leftover_marks, normalize, strip_notation
+from kospeech.text.notation import (
+    NotationSettings,
+    guess_pair_order,
+    leftover_marks,
+    normalize,
+    strip_notation,
+)
 
 SPELLING = NotationSettings()
 PRONUNCIATION = NotationSettings(notation="pronunciation")
@@ -70,6 +76,12 @@ def test_pairs_may_be_written_the_other_way_round():
     assert normalize(raw, NotationSettings(pair_order="pronunciation_first", notation="pronunciation")) == (
         "노이즈 세 개"
     )
+
+
+def test_digits_show_the_order_of_pairs():
+    assert guess_pair_order(["(3개)/(세 개)", "네"]) == "spelling_first"
+    assert guess_pair_order(["(세 개)/(3개)", "(티비)/(TV)"]) == "pronunciation_first"
+    assert guess_pair_order(["3개 (그니까)/(그러니까)", "(NO:네)(SP:3개)"]) is None
 
 
 def test_kept_punctuation_stays_with_its_word():

@@ -1,0 +1,89 @@
+"""What each toolkit counts when it publishes a CER for KsponSpeech."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from kospeech.errors import KospeechError, suggest
+from kospeech.text.notation import NotationSettings, PairOrder, Side, normalize, strip_notation
+
+UNINTELLIGIBLE = "□"  # One character, so that it counts as one token.
+_UNKNOWN_TOKEN = re.compile(r"\[unk\]|<unk>", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One way to turn a reference and a hypothesis into the characters that are compared."""
+
+    name: str
+    description: str
+    notation: Side = "spelling"
+    counts_spaces: bool = False
+    counts_punctuation: bool = False
+    counts_unintelligible: bool = False
+    lower_case: bool = False
+    ignored_characters: str = ""
+
+    def reference(self, raw: str, pair_order: PairOrder = "spelling_first") -> str:
+        """Readable text from a raw transcript. Raises `UnusableUtterance` for one that cannot be scored."""
+        return self._finish(normalize(raw, *self._reading(pair_order)))
+
+    def hypothesis(self, raw: str, pair_order: PairOrder = "spelling_first") -> str:
+        """Readable text from a recogniser's output, whatever it holds."""
+        if self.counts_unintelligible:
+            raw = _UNKNOWN_TOKEN.sub(f" {UNINTELLIGIBLE} ", raw)
+        return self._finish(strip_notation(raw, *self._reading(pair_order)))
+
+    def characters(self, text: str) -> str:
+        """The part of readable text that the CER counts."""
+        return text if self.counts_spaces else text.replace(" ", "")
+
+    def _reading(self, pair_order: PairOrder) -> tuple[NotationSettings, str]:
+        settings = _notation_settings(self.notation, pair_order, self.counts_punctuation)
+        return settings, UNINTELLIGIBLE if self.counts_unintelligible else ""
+
+    def _finish(self, text: str) -> str:
+        for character in self.ignored_characters:
+            text = " ".join(text.replace(character, "").split())
+        return text.lower() if self.lower_case else text
+
+
+@cache
+def _notation_settings(notation: Side, pair_order: PairOrder, keep_punctuation: bool) -> NotationSettings:
+    return NotationSettings(notation=notation, pair_order=pair_order, keep_punctuation=keep_punctuation)
+
+
+RULES = {
+    rule.name: rule
+    for rule in [
+        Rule("speechbrain", "spelling side; spaces and punctuation ignored"),
+        Rule(
+            "espnet",
+            "spelling side, lower-cased, u/ kept; spaces counted; punctuation, % and # ignored",
+            counts_spaces=True,
+            counts_unintelligible=True,
+            lower_case=True,
+            ignored_characters="%#",
+        ),
+        Rule(
+            "icefall", "spelling side; spaces ignored; punctuation . , ? ! counted", counts_punctuation=True
+        ),
+        Rule(
+            "kospeech",
+            "pronunciation side; spaces ignored; punctuation . ? ! counted",
+            notation="pronunciation",
+            counts_punctuation=True,
+            ignored_characters=",",
+        ),
+    ]
+}
+DEFAULT_RULE = RULES["speechbrain"]
+_ALIASES = {"espnet2": "espnet"}
+
+
+def get_rule(name: str) -> Rule:
+    """The rule called `name`, in any case."""
+    key = _ALIASES.get(name.lower(), name.lower())
+    if key not in RULES:
+        raise KospeechError(f"Unknown scoring rule '{name}'. {suggest(key, RULES)}")
+    return RULES[key]
