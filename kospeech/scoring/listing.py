@@ -19,8 +19,9 @@ _HEADER = re.compile(
 )
 _SCLITE = re.compile(r"(?P<text>.*)\((?P<key>[^()]+)\)")
 _NOTATION_AT_END = re.compile(r"(?:\)(?:\s*+/++\s*+)?\(|/\(|\([A-Z]{2}:)[^()]*+\)$")
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _DIGIT = re.compile(r"\d")
-_OTHER_SEPARATOR = re.compile(r"\S*?[,;|]")
+_OTHER_SEPARATOR = re.compile(r"(?:\S*?|.*?\.[a-z]{3,4})[,;|]")
 _KOREAN_WORD = re.compile(r"[가-힣]+[.,?!]*(?:\s|$)")
 _FORMS = "Write lines as 'ID TEXT', 'PATH :: TEXT', 'PATH<TAB>TEXT' or 'TEXT (ID)'."
 
@@ -37,7 +38,7 @@ class Listing:
 def read_listing(path: Path) -> Listing:
     """Read a file in any of the four forms. A line with a key alone has an empty text."""
     lines = {number: line for number, line in read_lines(path) if not _COMMENT.match(line)}
-    if lines and _HEADER.fullmatch(lines[min(lines)]):
+    if lines and _HEADER.fullmatch(lines[min(lines)].replace('"', "")):
         del lines[min(lines)]
     if not lines:
         raise KospeechError(f"{path} lists no utterances. {_FORMS}")
@@ -105,10 +106,16 @@ def _split_sclite(line: str) -> tuple[str, str]:
 
 
 def _split_at_tab(line: str) -> tuple[str, str]:
-    key, *columns = (column for column in line.split("\t") if column.strip())
+    key, *columns = (_unquote(column) for column in line.split("\t") if column.strip())
     if len(columns) > 1:
         raise ValueError(f"it has {len(columns) + 1} tab-separated columns, so the text could be any of them")
     return key, "".join(columns)
+
+
+def _unquote(column: str) -> str:
+    """Undo a spreadsheet's quoting. A CSV reader would also swallow the lone quotes of a transcript."""
+    quoted = _QUOTED.fullmatch(column)
+    return quoted[1].replace('""', '"') if quoted else column
 
 
 def _split_at_space(line: str) -> tuple[str, str]:

@@ -36,6 +36,10 @@ def test_paths_may_hold_spaces_even_with_an_empty_text(read):
     assert read("my clips/b.wav\t\n") == {"my clips/b.wav": ""}
 
 
+def test_a_spreadsheets_quotes_are_undone_and_a_transcripts_are_kept(read):
+    assert read('"id"\t"text"\n"u1"\t"네, ""응"""\nu2\t"왜" 그래') == {"u1": '네, "응"', "u2": '"왜" 그래'}
+
+
 def test_a_header_and_comments_are_not_utterances(read):
     assert read("# beam 4\nID\tText\nu1\t네\n;; done") == {"u1": "네"}
 
@@ -49,6 +53,7 @@ def test_a_header_and_comments_are_not_utterances(read):
         ("a.pcm\t네\t5 7", "line 1: it has 3 tab-separated columns"),
         ("u1,네 맞아\nu2,응", "line 1: the columns are separated by commas"),
         ("네 맞아\n그래, 가자", "line 1: it starts with a Korean word, not an id"),
+        ("my clips/a.wav;네\nmy clips/b.wav;응", "line 1: the columns are separated by commas"),
         ("\n", "lists no utterances"),
     ],
 )
