@@ -1,0 +1,30 @@
+"""Where an utterance's audio is."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class AudioLocator:
+    """A file or a `member` of the zip at `file`, and perhaps one channel and one stretch of it.
+
+    `file` is absolute, and names the first slice of a zip in slices. Channels count from 0.
+    `start` and `end` are in seconds.
+    """
+
+    file: str
+    member: str | None = None
+    channel: int | None = None
+    start: float | None = None
+    end: float | None = None
+
+    @property
+    def is_segment(self) -> bool:
+        return self.start is not None or self.end is not None
+
+    def __str__(self) -> str:
+        path = self.file if self.member is None else f"{self.file}/{self.member}"
+        details = [] if self.channel is None else [f"channel {self.channel}"]
+        if self.is_segment:
+            end = "the end" if self.end is None else f"{self.end:.2f} s"
+            details.append(f"{self.start or 0:.2f} s to {end}")
+        return f"{path} ({', '.join(details)})" if details else path

@@ -1,0 +1,123 @@
+"""Finding the file that a list means, when its path is stale or lies in a parallel tree."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from kospeech.errors import UnusableUtterance
+from kospeech.files.names import suffix_of
+from kospeech.files.tree import Entry
+
+# What tells a tree of labels from its twin tree of audio.
+_ROLE_FOLDER = re.compile(
+    r"[\d._ ]*(?:(?:라벨링?|원천) ?(?:데이터)?"
+    r"|(?:wav|pcm|flac|audio|clip|txt|text|json|label|script|transcript|transcription)s?)"
+)
+_ROLE_MARK = re.compile(r"\[(?:라벨링?|원천)\]|(?<=^[tv])[ls](?![a-z])")
+
+
+class Match(NamedTuple):
+    """`strength` counts the folders on which the written path and the file's own path agree."""
+
+    entry: Entry
+    strength: int
+
+
+class Finder:
+    """An index of `entries` by stem. A look-up takes constant time, however often a stem is reused."""
+
+    def __init__(self, entries: Iterable[Entry], suffixes: Collection[str]) -> None:
+        self.suffixes = suffixes
+        self._by_stem: dict[str, list[Entry]] = defaultdict(list)
+        self._folders: set[tuple[str, ...]] = set()
+        for entry in entries:
+            self._by_stem[entry.stem.casefold()].append(entry)
+            self._folders.add(_landmarks(entry.folder))
+        self._subgroups: dict[tuple[int, int], dict[str, list[Entry]]] = {}
+
+    def has_stem(self, stem: str) -> bool:
+        return stem.casefold() in self._by_stem
+
+    def at(self, name: str) -> Entry | None:
+        return self._by_name.get(name)
+
+    def on_disk(self, file: str) -> Entry | None:
+        return self._by_file.get(file)
+
+    def search(self, written: str, near: str) -> Match | None:
+        """The file whose path ends most like `written`; of several, the closest to the folder `near`."""
+        folder, _, basename = written.rpartition("/")
+        stem = basename.rpartition(".")[0] if suffix_of(basename) in self.suffixes else basename
+        group = self._by_stem.get(stem.casefold())
+        if not group:
+            return None
+        expected = _landmarks(posixpath.join(near, folder))
+        if len(group) > 1:
+            group = self._narrow(group, expected, range(-1, -len(expected) - 1, -1))
+            group = self._narrow(group, _landmarks(near), range(len(_landmarks(near))))
+        entry = group[0] if len(group) == 1 else _choose(group, written, stem)
+        found = _landmarks(entry.folder)
+        if expected in self._folders and found[: len(expected)] != expected:
+            return None  # The right folder is here and lacks the file, so this is only a namesake.
+        return Match(entry, _shared_ending(expected, found))
+
+    def _narrow(self, group: list[Entry], wanted: tuple[str, ...], positions: range) -> list[Entry]:
+        """Keep the files that have the `wanted` folder at each position, for as long as any have."""
+        for position in positions:
+            if len(group) == 1:
+                break
+            key = (id(group), position)
+            if key not in self._subgroups:
+                self._subgroups[key] = _group_by_folder(group, position)
+            if wanted[position] not in self._subgroups[key]:
+                break
+            group = self._subgroups[key][wanted[position]]
+        return group
+
+    @cached_property
+    def _by_name(self) -> dict[str, Entry]:
+        return {entry.name: entry for group in self._by_stem.values() for entry in group}
+
+    @cached_property
+    def _by_file(self) -> dict[str, Entry]:
+        return {entry.file: entry for entry in self._by_name.values()}
+
+
+def exact_match(entry: Entry) -> Match:
+    return Match(entry, len(_landmarks(entry.folder)))
+
+
+@lru_cache(maxsize=1 << 16)
+def _landmarks(folder: str) -> tuple[str, ...]:
+    """The folders of a path, spelled so that parallel trees, and a zip and its content, come out alike."""
+    landmarks: list[str] = []
+    for part in posixpath.normpath(folder).casefold().split("/"):
+        landmark = "" if _ROLE_FOLDER.fullmatch(part) else _ROLE_MARK.sub("", part).strip()
+        if landmark and landmarks[-1:] != [landmark]:
+            landmarks.append(landmark)
+    return tuple(landmarks)
+
+
+def _group_by_folder(entries: list[Entry], position: int) -> dict[str, list[Entry]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        landmarks = _landmarks(entry.folder)
+        if -len(landmarks) <= position < len(landmarks):
+            groups[landmarks[position]].append(entry)
+    return groups
+
+
+@lru_cache(maxsize=4096)
+def _shared_ending(first: tuple[str, ...], second: tuple[str, ...]) -> int:
+    return len(posixpath.commonprefix([first[::-1], second[::-1]]))
+
+
+def _choose(group: list[Entry], written: str, stem: str) -> Entry:
+    """One clip may be there in two formats. Files in different places cannot be told apart."""
+    if any(_landmarks(entry.folder) != _landmarks(group[0].folder) for entry in group):
+        detail = f"{written} may be {group[0]} or {group[-1]}; write more of its path"
+        raise UnusableUtterance("ambiguous path", detail)
+    return max(group, key=lambda entry: (entry.name.endswith(f"/{written}"), entry.stem == stem))

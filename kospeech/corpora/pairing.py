@@ -1,0 +1,165 @@
+"""Transcripts meet their clips. Whatever is left over on either side is rejected."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kospeech.audio.reading import AUDIO_SUFFIXES
+from kospeech.corpora.records import Rejection, Transcript
+from kospeech.corpora.source import Source
+from kospeech.corpora.splits import TRAIN, split_of_folder
+from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.files.names import suffix_of, tidy_path
+from kospeech.files.tree import Entry
+
+MAX_TRANSCRIPT_BYTES = 1 << 20
+
+
+class Pair(NamedTuple):
+    clip: Entry
+    transcript: Transcript
+    strength: int
+
+    @property
+    def split(self) -> str | None:
+        return _split_of(self.transcript, self.clip)
+
+
+class Pairing:
+    """Collects the transcripts of one reader after another. A clip belongs to the first that has it."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.pairs: list[Pair] = []
+        self.layouts: list[str] = []
+        self.strays: list[Rejection] = []  # From readers that found no clip at all.
+        self._rejections: list[Rejection] = []
+        self._owners: dict[Entry, str] = {}
+        self._failures: list[tuple[Entry, str, Rejection]] = []
+
+    def add(self, layout: str, transcripts: Iterable[Transcript]) -> None:
+        rivals: dict[tuple[object, ...], list[Pair]] = defaultdict(list)
+        clipless: list[Rejection] = []
+        owner_of_repeats = None
+        for transcript in transcripts:
+            clip = None
+            try:
+                clip, strength = self._locate(transcript)
+                if clip in self._owners:
+                    owner_of_repeats = self._owners[clip]
+                    continue
+                _load_text(transcript)
+            except UnusableUtterance as error:
+                if clip is None:
+                    clipless.append(_reject(transcript, None, error))
+                else:
+                    self._failures.append((clip, layout, _reject(transcript, clip, error)))
+            else:
+                key = (clip, transcript.channel, transcript.start, transcript.end)
+                rivals[key].append(Pair(clip, transcript, strength))
+        for group in rivals.values():
+            self._owners[group[0].clip] = layout
+            self.pairs += group if len(group) == 1 else self._settle(group)
+        if rivals:
+            self.layouts.append(layout)
+            self._rejections += clipless
+        elif owner_of_repeats:
+            self.source.notes.append(
+                f"Clips read as '{owner_of_repeats}' are also described as '{layout}'. "
+                f"Set data.layout={layout} to use that instead."
+            )
+        else:
+            self.strays += clipless
+
+    def rejections(self) -> list[Rejection]:
+        """Every rejection, once the last reader has been added."""
+        failures = [
+            rejection
+            for clip, layout, rejection in self._failures
+            if self._owners.get(clip, layout) == layout
+        ]
+        described = self._owners.keys() | self.source.left_out | {clip for clip, _, _ in self._failures}
+        unclaimed = [clip for clip in self.source.clips if clip not in described]
+        other_formats = {(clip.folder, clip.stem) for clip in described} if unclaimed else set()
+        # A line that was rejected before its clip was known must not cost that utterance twice.
+        listed = {rejection.id for rejection in self._rejections if rejection.reason != "missing audio"}
+        orphans = [
+            Rejection(clip.stem, str(clip), "missing transcript", "", split_of_folder(clip.folder))
+            for clip in unclaimed
+            if (clip.folder, clip.stem) not in other_formats and clip.stem not in listed
+        ]
+        return [*self._rejections, *failures, *orphans]
+
+    def _locate(self, transcript: Transcript) -> tuple[Entry, int]:
+        if match := self.source.find_clip(transcript.audio, transcript.document):
+            return match
+        raise transcript.problem or _missing(transcript)
+
+    def _settle(self, group: list[Pair]) -> list[Pair]:
+        """Choose among transcripts of the same audio: by the fit of the path, then held-out before train."""
+        best, *others = sorted(group, key=lambda pair: (-pair.strength, pair.split in (TRAIN, None)))
+        is_disputed = False
+        for other in others:
+            first, second = best.transcript, other.transcript
+            if second.text == first.text:
+                first.split = first.split or second.split
+                if second.document != first.document and other.split in (best.split, None):
+                    continue  # Lists may overlap, as all.csv and train.csv do.
+                problem = UnusableUtterance("duplicate id", f"it repeats {first.origin}")
+            elif other.strength < best.strength:
+                self._rejections.append(_reject(second, None, _missing(second)))
+                continue
+            else:
+                _refuse_rival_folders(first, second)
+                is_disputed = True
+                problem = UnusableUtterance("duplicate id", f"its text differs from that of {first.origin}")
+            self._rejections.append(_reject(second, other.clip, problem))
+        return [] if is_disputed else [best]
+
+
+def _load_text(transcript: Transcript) -> None:
+    if transcript.problem:
+        raise transcript.problem
+    if isinstance(transcript.text, Entry):
+        try:
+            transcript.text = transcript.text.read_text(MAX_TRANSCRIPT_BYTES)
+        except KospeechError as error:
+            raise UnusableUtterance("unreadable transcript", str(error)) from error
+    transcript.text = " ".join(transcript.text.split())
+    if not transcript.text:
+        raise UnusableUtterance("missing transcript", "the text is empty")
+
+
+def _refuse_rival_folders(first: Transcript, second: Transcript) -> None:
+    if first.audio is second.audio is None and first.document.suffix == second.document.suffix == ".txt":
+        folders = [set(transcript.document.folder.split("/")) for transcript in (first, second)]
+        if choices := sorted(folders[0] ^ folders[1]):
+            raise KospeechError(
+                f"{first.document} and {second.document} give different texts for one clip. "
+                f"Say which folder to use: set data.transcript_folder to {' or '.join(choices)}."
+            )
+
+
+def _missing(transcript: Transcript) -> UnusableUtterance:
+    return UnusableUtterance("missing audio", f"found no clip for '{_written_name(transcript)}'")
+
+
+def _written_name(transcript: Transcript) -> str:
+    return transcript.document.stem if transcript.audio is None else transcript.audio
+
+
+def _split_of(transcript: Transcript, clip: Entry | None) -> str | None:
+    folder = clip.folder if clip else tidy_path(transcript.audio or "").rpartition("/")[0]
+    folders = sorted([transcript.document.folder, folder], key=lambda folder: "/" not in folder)
+    return transcript.split or split_of_folder(folders[0]) or split_of_folder(folders[1])
+
+
+def _reject(transcript: Transcript, clip: Entry | None, error: UnusableUtterance) -> Rejection:
+    name = clip.basename if clip else tidy_path(_written_name(transcript)).rpartition("/")[2]
+    stem = name.rpartition(".")[0] if suffix_of(name) in AUDIO_SUFFIXES else name
+    names = (transcript.id, stem) if transcript.is_segment else (stem, transcript.id)
+    identifier = next(filter(None, names), f"{transcript.document.basename}:{transcript.line}")
+    is_placed = error.detail.startswith(str(transcript.document))
+    detail = error.detail if is_placed else f"{transcript.origin}: {error.detail}"
+    file = str(clip or transcript.document)
+    return Rejection(identifier, file, error.reason, detail, _split_of(transcript, clip))

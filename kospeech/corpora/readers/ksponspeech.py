@@ -1,0 +1,74 @@
+"""KsponSpeech, or any part of it, in any tree: its .trn lists, and the .txt beside each training clip."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from kospeech.corpora.readers.beside import is_in_chosen_folder
+from kospeech.corpora.readers.path_lists import read_path_list
+from kospeech.corpora.records import Transcript
+from kospeech.corpora.settings import CorpusSettings
+from kospeech.corpora.source import Source
+from kospeech.corpora.splits import DEV, TRAIN, split_of_folder
+from kospeech.errors import UnusableUtterance
+
+_CLIP = re.compile(r"KsponSpeech_(?:(?P<number>\d{6})|E(?P<eval_number>\d{5}))", re.IGNORECASE)
+_LAST_TRAIN_CLIP = 620_000
+_LAST_EVAL_CLEAN_CLIP = 3000
+
+
+def read_ksponspeech(source: Source, settings: CorpusSettings) -> Iterator[Transcript]:
+    listed = set()
+    for transcript in _held_lines(source):
+        if transcript.problem is None and (clip := _CLIP.search(transcript.audio or "")):
+            listed.add(clip[0].casefold())
+        yield transcript
+    for document in source.documents(".txt"):
+        if clip := _CLIP.fullmatch(document.stem):
+            source.take(document)
+            if document.stem.casefold() not in listed and is_in_chosen_folder(document, settings):
+                split = split_of_folder(document.folder) or _official_split(clip)
+                yield Transcript(document, text=document, split=split)
+
+
+def _held_lines(source: Source) -> Iterator[Transcript]:
+    """The lines of the .trn lists, less those for parts of the corpus that the user does not hold.
+
+    Train may be any subset. A clip missing from another split is reported, as it makes the score partial.
+    """
+    held: Counter[str | None] = Counter()
+    absent: list[Transcript] = []
+    for document in source.documents(".trn"):
+        if not _CLIP.search(document.glimpse()):
+            continue
+        source.take(document)
+        for transcript in read_path_list(document):
+            clip = _CLIP.search(transcript.audio or "")
+            transcript.split = transcript.split or (_official_split(clip) if clip else None)
+            if clip is None:
+                yield transcript
+            elif source.has_clip(clip[0]) or _is_elsewhere(source, transcript):
+                held[transcript.split] += 1
+                yield transcript
+            else:
+                absent.append(transcript)
+    partial = held.keys() - {TRAIN}
+    yield from (transcript for transcript in absent if transcript.split in partial)
+    for split, count in Counter(transcript.split for transcript in absent).items():
+        if split not in partial:
+            total = count + held[split]
+            source.notes.append(f"KsponSpeech {split}: {held[split]:,} of {total:,} listed clips are here.")
+
+
+def _is_elsewhere(source: Source, transcript: Transcript) -> bool:
+    """A .trn that was given without any audio is looked up from where it lies."""
+    try:
+        return not source.clips and source.find_clip(transcript.audio, transcript.document) is not None
+    except UnusableUtterance:
+        return True
+
+
+def _official_split(clip: re.Match[str]) -> str:
+    if clip["number"]:
+        return TRAIN if int(clip["number"]) <= _LAST_TRAIN_CLIP else DEV
+    return "eval_clean" if int(clip["eval_number"]) <= _LAST_EVAL_CLEAN_CLIP else "eval_other"

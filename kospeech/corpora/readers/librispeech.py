@@ -1,0 +1,27 @@
+"""LibriSpeech's layout, which Zeroth-Korean and Pansori share: `ID TEXT` lines in *.trans.txt."""
+
+from collections.abc import Iterator
+
+from kospeech.corpora.records import Transcript
+from kospeech.corpora.settings import CorpusSettings
+from kospeech.corpora.source import Source
+from kospeech.corpora.splits import split_of_folder
+from kospeech.files.tree import Entry
+
+
+def read_librispeech(source: Source, settings: CorpusSettings) -> Iterator[Transcript]:
+    for document in source.documents(".txt"):
+        if document.name.lower().endswith(".trans.txt"):
+            source.take(document)
+            speaker, recording = _speaker_and_recording(document)
+            for number, line in document.read_lines():
+                stem, *text = line.split(maxsplit=1)
+                yield Transcript(document, stem, "".join(text), number, speaker=speaker, recording=recording)
+
+
+def _speaker_and_recording(document: Entry) -> tuple[str | None, str | None]:
+    """LibriSpeech nests SPEAKER/CHAPTER and Zeroth SCRIPT/SPEAKER. The file's name tells which."""
+    *outer, folder = document.folder.split("/")
+    if outer and not split_of_folder(outer[-1]) and document.basename.startswith(f"{outer[-1]}-{folder}."):
+        return outer[-1], f"{outer[-1]}-{folder}"
+    return (folder if outer and not split_of_folder(folder) else None), None

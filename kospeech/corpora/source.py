@@ -1,0 +1,145 @@
+"""The files of all the sources together, as readers see them."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from kospeech.audio.reading import AUDIO_SUFFIXES
+from kospeech.corpora.finder import Finder, Match, exact_match
+from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.files.archives import ARCHIVE_NAME, slices_of
+from kospeech.files.names import disk_name, suffix_of, tidy_path
+from kospeech.files.tree import Entry, expand_archives, walk
+
+_TEXT_SUFFIXES = frozenset({".txt"})
+_LEVELS_ABOVE_A_LIST = 3  # Kaldi's data/train/wav.scp gives paths from two folders up.
+
+
+class Source:
+    """Clips, and the documents that may describe them. Labels and audio may come from different sources."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.roots = name_sources(paths)
+        self.notes: list[str] = []
+        self.hints: list[str] = []  # Why a file was passed over: shown only if nothing else is found.
+        self.left_out: set[Entry] = set()  # Clips that need no transcript.
+        self.outside: set[Entry] = set()  # Files that documents name beyond the sources.
+        self.clips: list[Entry] = []
+        self._documents: dict[str, list[Entry]] = defaultdict(list)
+        self._taken: set[Entry] = set()
+        for entry in expand_archives(files_of(self.roots)):
+            suffix = entry.suffix
+            (self.clips if suffix in AUDIO_SUFFIXES else self._documents[suffix]).append(entry)
+        self._finders = {AUDIO_SUFFIXES: Finder(self.clips, AUDIO_SUFFIXES)}
+        self._around_lists: dict[tuple[str, Collection[str]], Finder] = {}
+
+    def documents(self, *suffixes: str) -> Iterator[Entry]:
+        """Yield the files with these lower-case suffixes that no reader has taken."""
+        for suffix in suffixes:
+            yield from (entry for entry in self._documents[suffix] if entry not in self._taken)
+
+    def take(self, document: Entry) -> None:
+        """Keep later readers from a document that this one has understood."""
+        self._taken.add(document)
+
+    def was_named(self, document: Entry) -> bool:
+        """Whether the user gave this very file as a source."""
+        return document.name in self.roots
+
+    def has_clip(self, stem: str) -> bool:
+        return self._finders[AUDIO_SUFFIXES].has_stem(stem)
+
+    def find_clip(self, written: str | None, document: Entry) -> Match | None:
+        """The clip that `document` calls `written`, or else the one with the document's own stem."""
+        if written is None:
+            return self._finders[AUDIO_SUFFIXES].search(document.stem, document.folder)
+        return self._find(written, document, AUDIO_SUFFIXES)
+
+    def find_text(self, written: str, document: Entry) -> Entry | None:
+        """Take the .txt file that `document` calls `written`."""
+        if _TEXT_SUFFIXES not in self._finders:
+            self._finders[_TEXT_SUFFIXES] = Finder(self._documents[".txt"], _TEXT_SUFFIXES)
+        try:
+            match = self._find(written, document, _TEXT_SUFFIXES)
+        except UnusableUtterance:
+            return None
+        if match:
+            self.take(match.entry)
+        return match.entry if match else None
+
+    def _find(self, written: str, document: Entry, suffixes: frozenset[str]) -> Match | None:
+        """Try the path as it stands, then as a stale one under the sources, then further afield."""
+        written, finder = tidy_path(written), self._finders[suffixes]
+        if entry := finder.at(posixpath.normpath(posixpath.join(document.folder, written))):
+            return exact_match(entry)
+        is_named = self.was_named(document)
+        may_lead_outside = is_named or written.startswith(("/", "..")) or written[1:2] == ":"
+        if may_lead_outside and (match := self._find_on_disk(written, document, finder, levels=1)):
+            return match
+        match = finder.search(written, document.folder)
+        if match is None and (is_named or not self.clips):
+            match = self._find_on_disk(written, document, finder, levels=_LEVELS_ABOVE_A_LIST)
+        if match is None and is_named:
+            match = self._around(document, suffixes).search(written, document.folder)
+            self.outside.update([match.entry] if match else [])
+        return match
+
+    def _find_on_disk(self, written: str, document: Entry, finder: Finder, levels: int) -> Match | None:
+        if document.member is not None or suffix_of(written) not in finder.suffixes:
+            return None
+        home = Path(document.file).parent
+        for base in [home, *home.parents][:levels]:
+            file = os.path.normpath(base / written)
+            if entry := finder.on_disk(file):
+                return exact_match(entry)
+            if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a name that is too long.)
+                is_same_drive = Path(file).drive == home.drive
+                relative = disk_name(os.path.relpath(file, home) if is_same_drive else file)
+                entry = Entry(posixpath.normpath(f"{document.folder}/{relative}"), file)
+                self.outside.add(entry)
+                return exact_match(entry)
+        return None
+
+    def _around(self, document: Entry, suffixes: frozenset[str]) -> Finder:
+        """The files under the folder of a list that was given alone. They need not all be in the list."""
+        key = (document.folder, suffixes)
+        if key not in self._around_lists:
+            entries = walk(Path(document.file).parent, document.folder)
+            wanted = (entry for entry in entries if entry.suffix in suffixes)
+            self._around_lists[key] = Finder(wanted, suffixes)
+        return self._around_lists[key]
+
+
+def name_sources(paths: Sequence[Path]) -> dict[str, Path]:
+    """Give each source the name that its files' names start with. A list's name includes its folder's."""
+    roots: dict[str, Path] = {}
+    homes: dict[str, Path] = {}
+    for path in dict.fromkeys(map(_root_of, paths)):
+        is_list = not path.is_dir() and not ARCHIVE_NAME.fullmatch(path.name)
+        home = path.parent if is_list else path
+        name = disk_name(home.name) or "root"
+        while homes.setdefault(name, home) != home:
+            name = f"_{name}"
+        roots[f"{name}/{disk_name(path.name)}" if is_list else name] = path
+    folders = {path for path in roots.values() if path.is_dir()}
+    return {name: path for name, path in roots.items() if folders.isdisjoint(path.parents)}
+
+
+def files_of(roots: dict[str, Path]) -> Iterator[Entry]:
+    """Yield the files on the disk that the sources consist of, with archives still closed."""
+    for name, path in sorted(roots.items()):
+        if path.is_dir():
+            yield from walk(path, name)
+        else:
+            yield from (Entry(name, str(file)) for file in slices_of(path))
+
+
+def _root_of(given: Path) -> Path:
+    path = Path(os.path.normpath(given.expanduser().absolute()))
+    if not path.exists():
+        path = path.with_name(f"{path.name}.part0")
+    if not path.exists():
+        raise KospeechError(f"There is no {given}. Give a corpus's folder, zip, table or manifest.")
+    return path.parent if path.name == "wav.scp" else slices_of(path)[0]
