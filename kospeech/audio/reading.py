@@ -114,15 +114,17 @@ _last = _LastRecording()
 
 
 def _read_segment(locator: AudioLocator, channel: int | None, settings: AudioSettings) -> np.ndarray:
+    """Seek where that is cheap and exact. Otherwise decode the whole recording, and keep it."""
     with explain_read_errors():
         key = (locator.file, locator.member, channel, settings, Path(locator.file).stat().st_mtime_ns)
+    if _last.key != key and locator.member is None:
+        with open_recording(locator, settings) as recording:
+            if recording.seek and recording.frames:
+                span = _span(locator, recording.rate, recording.frames, settings)
+                return join(convert_blocks(recording.blocks(*span), recording.rate, channel))
     if _last.key != key:
         try:
             with open_recording(locator, settings) as recording:
-                if recording.seek and recording.frames and locator.member is None:
-                    key = None  # Seeking is cheaper than remembering, and holds no memory.
-                    span = _span(locator, recording.rate, recording.frames, settings)
-                    return join(convert_blocks(recording.blocks(*span), recording.rate, channel))
                 _last.outcome = _read_whole(recording, channel, MAX_RECORDING_SECONDS)
         except UnusableUtterance as error:
             _last.outcome = error

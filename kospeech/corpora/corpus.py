@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,13 +25,11 @@ def read_corpus(sources: Sequence[Path], settings: CorpusSettings) -> Corpus:
     source = Source(sources)
     pairing = _pair(source, settings)
     rejections = pairing.rejections()
-    _refuse_barren_sources(pairing, rejections)
-    if pairing.strays:
-        count, example = len(pairing.strays), pairing.strays[0].detail
-        source.notes.append(f"{count:,} transcript(s) that lead to no clip were passed over ({example}).")
+    if not pairing.pairs:
+        raise KospeechError(_explain_emptiness(pairing, rejections))
     pairs = sorted(pairing.pairs, key=_place)
     utterances = list(map(_utterance, assign_ids(pairs), pairs))
-    return Corpus(utterances, rejections, pairing.layouts, source.notes)
+    return Corpus(utterances, rejections, pairing.layouts, list(_notes(pairing)))
 
 
 def source_signature(sources: Sequence[Path], settings: CorpusSettings | None = None) -> str:
@@ -60,18 +58,31 @@ def _pair(source: Source, settings: CorpusSettings) -> Pairing:
     return pairing
 
 
-def _refuse_barren_sources(pairing: Pairing, rejections: list[Rejection]) -> None:
-    """A source that gives nothing is a mistake, even beside others that give something."""
+def _explain_emptiness(pairing: Pairing, rejections: list[Rejection]) -> str:
     source = pairing.source
-    if not pairing.pairs:
-        explained = [rejection for rejection in [*rejections, *pairing.strays] if rejection.detail]
-        causes = [*source.hints[:1], *(f"{each.reason}: {each.detail}" for each in explained[:1])]
-        raise KospeechError(
-            f"Found no clip with a transcript in {', '.join(map(str, source.roots.values()))} "
-            f"({len(source.clips):,} audio files). "
-            + "".join(f"{cause.rstrip('.')}. " for cause in [*source.notes, *causes])
-            + f"Give sources that hold both audio and text, in one of these layouts: {', '.join(READERS)}."
-        )
+    explained = [rejection for rejection in [*rejections, *pairing.strays] if rejection.detail]
+    causes = [*source.notes, *source.hints[:1], *(f"{each.reason}: {each.detail}" for each in explained[:1])]
+    return (
+        f"Found no clip with a transcript in {', '.join(map(str, source.roots.values()))} "
+        f"({len(source.clips):,} audio files). "
+        + "".join(f"{cause.rstrip('.')}. " for cause in causes)
+        + f"Give sources that hold both audio and text, in one of these layouts: {', '.join(READERS)}."
+    )
+
+
+def _notes(pairing: Pairing) -> Iterator[str]:
+    """What was passed over without being rejected."""
+    source = pairing.source
+    yield from source.notes
+    if pairing.strays:
+        count, example = len(pairing.strays), pairing.strays[0].detail
+        yield f"{count:,} transcript(s) that lead to no clip were passed over ({example})."
+    if len(source.roots) > 1:
+        used = {entry.folder for pair in pairing.pairs for entry in (pair.clip, pair.transcript.document)}
+        used = {folder.partition("/")[0] for folder in used}
+        for name, path in source.roots.items():
+            if not ARCHIVE_NAME.fullmatch(name) and name.partition("/")[0] not in used:
+                yield f"No utterance came from {path}."
 
 
 def _place(pair: Pair) -> tuple[str, int, float]:

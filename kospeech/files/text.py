@@ -91,7 +91,7 @@ def _possible_encodings(data: bytes) -> list[str]:
 
 def _unmarked_utf16(head: bytes) -> str | None:
     """Spaces and line ends give UTF-16 away, and show its byte order, by the side of their zero byte."""
-    if b"\0" not in head:
+    if b"\0" not in head.rstrip(b"\0"):  # Zeros at the end alone are more likely a write that was cut off.
         return None
     little, big = (
         sum(map(head.decode(encoding, "replace").count, " \t\r\n,"))

@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Iterable
 
+from kospeech.corpora.readers.ai_hub import read_ai_hub
 from kospeech.corpora.readers.beside import read_text_beside_audio
+from kospeech.corpora.readers.kaldi import read_kaldi
+from kospeech.corpora.readers.kospeech_files import read_kospeech_labels, read_kospeech_transcripts
 from kospeech.corpora.readers.ksponspeech import read_ksponspeech
 from kospeech.corpora.readers.librispeech import read_librispeech
+from kospeech.corpora.readers.manifests import read_manifests
 from kospeech.corpora.readers.path_lists import read_path_lists
+from kospeech.corpora.readers.tables import read_tables
 from kospeech.corpora.records import Transcript
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
@@ -16,7 +21,13 @@ Reader = Callable[[Source, CorpusSettings], Iterable[Transcript]]
 READERS: Registry[Reader] = Registry("layout")
 
 # Where two layouts describe the same clip, the earlier one has it.
+READERS.register("kospeech_labels")(read_kospeech_labels)
 READERS.register("ksponspeech")(read_ksponspeech)
 READERS.register("librispeech")(read_librispeech)
+READERS.register("kaldi")(read_kaldi)
+READERS.register("nemo")(read_manifests)
 READERS.register("path_list")(read_path_lists)
+READERS.register("kospeech_transcripts")(read_kospeech_transcripts)
+READERS.register("table")(read_tables)
+READERS.register("ai_hub")(read_ai_hub)
 READERS.register("text_beside_audio")(read_text_beside_audio)

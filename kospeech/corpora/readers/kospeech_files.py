@@ -1,0 +1,113 @@
+"""The files that KoSpeech's own preprocessing wrote. Their text is already the pronunciation side."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from kospeech.audio.reading import AUDIO_SUFFIXES
+from kospeech.corpora.records import Transcript
+from kospeech.corpora.settings import CorpusSettings
+from kospeech.corpora.source import Source
+from kospeech.corpora.splits import split_in_name
+from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.files.names import suffix_of
+from kospeech.files.tables import MissingColumns, parse_table
+from kospeech.files.tree import Entry
+from kospeech.text.vocabulary_file import MAX_VOCABULARY_BYTES, parse_vocabulary, read_vocabulary
+
+_LABEL_MARK = re.compile(r"_label(?=_\w+\.txt$)", re.IGNORECASE)
+_PATH_AND_TAB = re.compile(r"\.(?:pcm|wav|flac)\s*\t", re.IGNORECASE)
+_LIST_COLUMNS = {"audio": ["audio"], "label": ["label"]}
+
+
+def read_kospeech_labels(source: Source, settings: CorpusSettings) -> Iterator[Transcript]:
+    """Data lists of `audio,label` names; or, where there is no list, every label file."""
+    labels = _Labels(source, settings)
+    listed = [transcript for table in source.documents(".csv", ".tsv") for transcript in labels.listed(table)]
+    yield from listed
+    for document in [] if listed else list(source.documents(".txt")):
+        stem = _LABEL_MARK.sub("", document.basename)[: -len(".txt")]
+        if stem != document.stem and source.has_clip(stem) and not source.has_clip(document.stem):
+            yield labels.fill(Transcript(document, stem), document.basename)
+
+
+def read_kospeech_transcripts(source: Source, settings: CorpusSettings) -> Iterator[Transcript]:
+    """Lines of path, text and ids, separated by tabs. The ids skip rare characters, so they are ignored."""
+    for document in source.documents(".txt", ".tsv"):
+        if source.has_clip(document.stem) or not _PATH_AND_TAB.search(document.glimpse()):
+            continue
+        rows = [(number, line.split("\t")) for number, line in document.read_lines()]
+        _, (first_path, *first_rest) = rows[0]
+        has_ids = any(len(cells) == 3 and cells[2].replace(" ", "").isdecimal() for _, cells in rows)
+        if suffix_of(first_path.strip()) in AUDIO_SUFFIXES and (has_ids or len(first_rest) < 2):
+            source.take(document)
+            split = split_in_name(document.stem)
+            for number, (path, *rest) in rows:
+                text = "".join(rest[:1])
+                yield Transcript(
+                    document, path.strip(), text, number, split=split, pronunciation_only=has_ids
+                )
+
+
+class _Labels:
+    """Finds the text for a label file: in the .txt beside it, or else by spelling out its ids."""
+
+    def __init__(self, source: Source, settings: CorpusSettings) -> None:
+        self.source = source
+        self.settings = settings
+
+    def listed(self, document: Entry) -> Iterator[Transcript]:
+        if ".txt" not in document.glimpse().lower():
+            return
+        with suppress(MissingColumns):
+            rows = parse_table(document.read_bytes(), str(document), _LIST_COLUMNS, _LIST_COLUMNS)
+            self.source.take(document)
+            split = split_in_name(document.stem)
+            for line, cells, _ in rows:
+                yield self.fill(Transcript(document, cells["audio"], line=line, split=split), cells["label"])
+
+    def fill(self, transcript: Transcript, label_name: str) -> Transcript:
+        transcript.pronunciation_only = True
+        label = self.source.find_text(label_name, transcript.document)
+        text_name = _LABEL_MARK.sub("", label_name)
+        text = self.source.find_text(text_name, transcript.document) if text_name != label_name else None
+        try:
+            transcript.text = text or self._spell(label, label_name)
+        except UnusableUtterance as problem:
+            transcript.problem = problem
+        return transcript
+
+    def _spell(self, label: Entry | None, label_name: str) -> str:
+        if label is None:
+            raise UnusableUtterance("missing transcript", f"found no {label_name}")
+        try:
+            ids = label.read_text().split()
+        except KospeechError as error:
+            raise UnusableUtterance("unreadable transcript", str(error)) from error
+        if self._tokens is None:
+            raise UnusableUtterance(
+                "no vocabulary", "set data.label_vocabulary to the CSV that made the labels"
+            )
+        if unknown := [each for each in ids if each not in self._tokens]:
+            raise UnusableUtterance(
+                "unreadable transcript", f"{label} has '{unknown[0]}', which is no token's id"
+            )
+        return "".join(self._tokens[each] for each in ids)
+
+    @cached_property
+    def _tokens(self) -> dict[str, str] | None:
+        """The text of each id, by the vocabulary that was set, or else by the only one in the source."""
+        if self.settings.label_vocabulary:
+            found = [read_vocabulary(Path(self.settings.label_vocabulary).expanduser())]
+        else:
+            found = []
+            for document in self.source.documents(".csv"):
+                with suppress(KospeechError):
+                    found.append(parse_vocabulary(document.read_bytes(MAX_VOCABULARY_BYTES), str(document)))
+        if not found or any(other != found[0] for other in found):
+            return None
+        vocabulary = found[0]
+        silent = (vocabulary.start, vocabulary.end, vocabulary.pad)
+        return {str(index): "" if index in silent else token for index, token in enumerate(vocabulary.tokens)}
