@@ -1,4 +1,4 @@
-"""M4A and AAC, which libsndfile lacks, decoded by the ffmpeg program."""
+"""What libsndfile cannot read, such as M4A, decoded by the ffmpeg program."""
 
 import shutil
 import struct
@@ -16,7 +16,7 @@ from kospeech.errors import UnusableUtterance
 TYPICAL_BYTES_PER_SECOND = 12_000
 
 # With the formats named, a playlist that poses as audio cannot make ffmpeg open anything else.
-_INPUT_OPTIONS = "-nostdin -v error -xerror -threads 1 -protocol_whitelist file -format_whitelist mov,aac"
+_INPUT_OPTIONS = "-nostdin -v error -xerror -protocol_whitelist file -format_whitelist mov,aac,mp3,flac"
 # Sun AU has a header of six integers, which can be written to a pipe before the length is known.
 _OUTPUT_OPTIONS = "-map 0:a:0 -c:a pcm_f32be -f au pipe:1"
 _AU_HEADER = struct.Struct(">6I")
@@ -25,6 +25,21 @@ _AU_HEADER = struct.Struct(">6I")
 def is_needed(head: bytes) -> bool:
     """Whether a file that starts with `head` is an MP4 container or a bare AAC stream."""
     return head[4:8] == b"ftyp" or head[:2] in (b"\xff\xf1", b"\xff\xf9")
+
+
+def is_better(head: bytes, stream: BinaryIO) -> bool:
+    """Whether ffmpeg can take a FLAC or MP3 that states no length, which libsndfile would misread."""
+    if head.startswith(b"fLaC"):
+        lacks_length = int.from_bytes(head[21:26]) % 2**36 == 0
+    elif head.startswith((b"ID3", b"\xff")):
+        tag_bytes = 10 + sum(byte << 7 * place for place, byte in enumerate(head[9:5:-1]))
+        stream.seek(tag_bytes if head.startswith(b"ID3") else 0)
+        first_frame = stream.read(64)
+        stream.seek(0)
+        lacks_length = b"Xing" not in first_frame and b"Info" not in first_frame
+    else:
+        return False
+    return lacks_length and shutil.which("ffmpeg") is not None
 
 
 @contextmanager

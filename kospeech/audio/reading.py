@@ -66,7 +66,7 @@ def stream_audio(path: Path, settings: AudioSettings) -> Iterator[np.ndarray]:
 
 
 def estimate_seconds(locator: AudioLocator, settings: AudioSettings) -> float:
-    """The length by the file's size or header, or 0 if it is unreadable. For M4A it is a rough guess."""
+    """The length by the file's size or header, or 0 if it is unreadable. Through ffmpeg it is a guess."""
     start = locator.start or 0.0
     try:
         end = _estimate_file_seconds(locator, settings) if locator.end is None else locator.end
@@ -90,7 +90,9 @@ def _estimate_file_seconds(locator: AudioLocator, settings: AudioSettings) -> fl
     if locator.member and head[8:16] == b"WAVEfmt " and (byte_rate := int.from_bytes(head[28:32], "little")):
         return (size - 44) / byte_rate  # This spares inflating the whole member.
     with open_recording(locator, settings) as recording:
-        return (recording.frames or 0) / recording.rate
+        if recording.frames is None:
+            return size / ffmpeg.TYPICAL_BYTES_PER_SECOND
+        return recording.frames / recording.rate
 
 
 def _read_whole(recording: Recording, channel: int | None, max_seconds: float) -> np.ndarray:

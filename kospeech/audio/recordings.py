@@ -79,7 +79,7 @@ def open_recording(locator: AudioLocator, settings: AudioSettings) -> Iterator[R
         if is_raw(locator, head):
             with _open_raw(stream, size, settings) as recording:
                 yield recording
-        elif ffmpeg.is_needed(head):
+        elif ffmpeg.is_needed(head) or ffmpeg.is_better(head, stream):
             with ffmpeg.decode(stream if locator.member else Path(locator.file)) as (rate, read):
                 yield Recording(rate, None, read)
         else:

@@ -29,7 +29,7 @@ def read_corpus(sources: Sequence[Path], settings: CorpusSettings) -> Corpus:
         raise KospeechError(_explain_emptiness(pairing, rejections))
     pairs = sorted(pairing.pairs, key=_place)
     utterances = list(map(_utterance, assign_ids(pairs), pairs))
-    return Corpus(utterances, rejections, pairing.layouts, list(_notes(pairing)))
+    return Corpus(utterances, rejections, pairing.layouts, list(_notes(pairing, rejections)))
 
 
 def source_signature(sources: Sequence[Path], settings: CorpusSettings | None = None) -> str:
@@ -70,10 +70,12 @@ def _explain_emptiness(pairing: Pairing, rejections: list[Rejection]) -> str:
     )
 
 
-def _notes(pairing: Pairing) -> Iterator[str]:
+def _notes(pairing: Pairing, rejections: list[Rejection]) -> Iterator[str]:
     """What was passed over without being rejected."""
     source = pairing.source
     yield from source.notes
+    if any(rejection.reason == "missing transcript" for rejection in rejections):
+        yield from source.hints[:3]
     if pairing.strays:
         count, example = len(pairing.strays), pairing.strays[0].detail
         yield f"{count:,} transcript(s) that lead to no clip were passed over ({example})."

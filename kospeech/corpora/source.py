@@ -23,7 +23,7 @@ class Source:
     def __init__(self, paths: Sequence[Path]) -> None:
         self.roots = name_sources(paths)
         self.notes: list[str] = []
-        self.hints: list[str] = []  # Why a file was passed over: shown only if nothing else is found.
+        self.hints: list[str] = []  # Why a file was passed over: shown only if clips lack text.
         self.left_out: set[Entry] = set()  # Clips that need no transcript.
         self.outside: set[Entry] = set()  # Files that documents name beyond the sources.
         self.clips: list[Entry] = []

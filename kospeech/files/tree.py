@@ -58,14 +58,14 @@ class Entry(NamedTuple):
 
     def glimpse(self, max_bytes: int = 16384) -> str:
         """The ASCII characters at the start of the file, to tell its format before its encoding is known."""
-        try:
-            if self.member is None:
+        if self.member is not None:
+            head = open_archive(self.file).read(self.member, max_bytes)
+        else:
+            try:
                 with Path(self.file).open("rb") as file:
                     head = file.read(max_bytes)
-            else:
-                head = open_archive(self.file).read(self.member, max_bytes)
-        except (OSError, KospeechError):
-            return ""
+            except OSError:
+                return ""
         return head.replace(b"\0", b"").decode("ascii", "ignore")
 
 

@@ -54,7 +54,7 @@ def _tokens_by_id(rows: list[Row], name: str) -> list[str]:
     tokens: dict[int, str] = {}
     for position, row in enumerate(rows):
         where = f"{name}, line {row.line}"
-        written = row.cells.get("id", str(position))
+        written = row.cells.get("id", str(position)).removesuffix(".0")
         if row.overflows:
             raise KospeechError(f'{where}: there are more cells than headers. Write a comma token as ",".')
         if not (written.isdecimal() and len(written) < 10 and int(written) < len(rows)):

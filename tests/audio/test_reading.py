@@ -10,7 +10,7 @@ from kospeech.audio import reading
 from kospeech.audio.locator import AudioLocator
 from kospeech.audio.reading import AudioSettings, estimate_seconds, read_audio, stream_audio, to_mono_16k
 from kospeech.errors import UnusableUtterance
-from tests.corpora.layouts import zipped
+from tests.corpora.savings import zipped
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 
@@ -97,6 +97,15 @@ def test_m4a_is_read_from_a_file_or_a_zip_and_rejected_when_cut_short(tmp_path):
     assert reason(clip, max_seconds=0.5) == "audio too long"
     clip.write_bytes(clip.read_bytes()[:-3000])
     assert reason(clip) == "unreadable audio"
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("options", ["-f flac", "-q:a 4 -f mp3"])
+def test_a_stream_that_states_no_length_is_read_to_its_end(options, tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.concatenate([np.zeros(16000), noise(2)]), 16000)
+    command = ["ffmpeg", "-v", "error", "-i", tmp_path / "a.wav", *options.split(), "-"]
+    (tmp_path / "piped").write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert len(read(tmp_path / "piped")) / 16000 == pytest.approx(3, abs=0.15)
 
 
 def test_m4a_without_ffmpeg_says_what_to_install(tmp_path, monkeypatch):

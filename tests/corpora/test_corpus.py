@@ -88,6 +88,7 @@ def test_a_clip_that_is_listed_for_both_train_and_test_stays_out_of_train(root):
         ({"a.txt": "네", "b.txt": b"\xff\xff\xff"}, "unreadable transcript"),
         ({"list.csv": "path,text\na.wav,네\nb.wav,예, 예"}, "malformed line"),
         ({"list.csv": "path;text;start\na.wav;네;0,5\nb.wav;예;1,500"}, "bad time"),
+        ({"list.csv": "path,start,end,text\na.wav,０．５,1.5E+00,네\nb.wav,,2,예"}, "bad time"),
         ({"list.trn": "a.wav :: 네\nb.wav 예"}, "malformed line"),
         ({"wav.scp": "a a.wav\nb touch ran |", "text": "a 네\nb 예"}, "shell command"),
         ({"wav.scp": "a a.wav\nb b.wav\nb c.wav", "text": "a 네\nb 예"}, "duplicate id"),
@@ -157,6 +158,17 @@ def test_label_files_without_their_vocabulary_ask_for_it(root, tmp_path):
         read(root)
     create(tmp_path, documents={"labels.csv": "id,char\n0, \n1,네"})
     assert texts(read(root, label_vocabulary=str(tmp_path / "labels.csv"))) == {"KaiSpeech_000001": "네 네"}
+
+
+def test_label_files_that_no_data_list_names_are_read_too(root):
+    (write("kospeech_labels", root) / "dev_list.csv").unlink()
+    corpus = read(root)
+    assert (len(corpus.utterances), corpus.rejections, corpus.layouts) == (6, [], ["kospeech_labels"])
+
+
+def test_a_table_that_was_passed_over_is_named_when_clips_lack_text(root):
+    lists = {"train.csv": "path,text\na.wav,네", "test.csv": "path,words\nb.wav,예"}
+    assert "test.csv has no header row" in read(create(root, "a.wav b.wav", lists)).notes[0]
 
 
 def test_the_layout_setting_chooses_between_two_descriptions_of_the_same_clips(root):

@@ -10,7 +10,8 @@ import pytest
 
 from kospeech.audio.reading import AudioSettings, estimate_seconds, read_audio
 from kospeech.corpora import CorpusSettings, read_corpus
-from tests.corpora.layouts import CLIPS, LAYOUTS, SAVINGS, write, zipped
+from tests.corpora.layouts import CLIPS, LAYOUTS, write
+from tests.corpora.savings import SAVINGS, zipped
 
 
 def assert_is_the_corpus(*sources):

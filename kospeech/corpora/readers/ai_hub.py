@@ -41,31 +41,25 @@ def read_ai_hub(source: Source, settings: CorpusSettings) -> Iterator[Transcript
 
 
 def _fits(label: Any, schema: dict[str, str]) -> bool:
-    return any(
-        True for field in ("text", "text_file") if field in schema for _ in values_at(label, schema[field])
-    )
+    paths = (schema[field] for field in ("text", "text_file") if field in schema)
+    return any(list(values_at(label, path)) for path in paths)
 
 
 def _transcripts(source: Source, document: Entry, label: Any, schema: dict[str, str]) -> Iterator[Transcript]:
     """A path that runs through the text's list is read in each item, and any other from the top."""
     items = "".join((schema.get("text") or schema["text_file"]).rpartition("[]")[:2])
+    per_item = {field: path.removeprefix(items) for field, path in schema.items() if path.startswith(items)}
+    shared = {field: _text_at(label, path) for field, path in schema.items() if field not in per_item}
+    is_call = bool(items) and "audio" in per_item
     for item in values_at(label, items):
-        fields = {
-            field: _text_at(item, path.removeprefix(items))
-            if path.startswith(items)
-            else _text_at(label, path)
-            for field, path in schema.items()
-        }
-        is_clip_label = not items or not schema.get("audio", "").startswith(items)
+        fields = shared | {field: _text_at(item, path) for field, path in per_item.items()}
         transcript = transcript_from(document, None, fields)
-        if not is_clip_label:
+        if is_call:
             transcript.recording = document.name.partition("/")[2]
         elif not transcript.audio or source.has_clip(document.stem):
             transcript.audio = None  # The name inside is sometimes misspelt; the label's own never is.
-        if "start" in schema and None in (transcript.start, transcript.end):
-            transcript.problem = transcript.problem or UnusableUtterance(
-                "bad time", "it lacks a start or an end"
-            )
+        if "start" in schema and None in (transcript.start, transcript.end) and not transcript.problem:
+            transcript.problem = UnusableUtterance("bad time", "it lacks a start or an end")
         if text_file := fields.get("text_file") and source.find_text(fields["text_file"], document):
             transcript.text = transcript.text or text_file
         yield transcript

@@ -23,13 +23,15 @@ _LIST_COLUMNS = {"audio": ["audio"], "label": ["label"]}
 
 
 def read_kospeech_labels(source: Source, settings: CorpusSettings) -> Iterator[Transcript]:
-    """Data lists of `audio,label` names; or, where there is no list, every label file."""
+    """Data lists of `audio,label` names, and then the label files that no list names."""
     labels = _Labels(source, settings)
-    listed = [transcript for table in source.documents(".csv", ".tsv") for transcript in labels.listed(table)]
-    yield from listed
-    for document in [] if listed else list(source.documents(".txt")):
+    for table in source.documents(".csv", ".tsv"):
+        yield from labels.listed(table)
+    for document in source.documents(".txt"):
+        if not _LABEL_MARK.search(document.name):
+            continue
         stem = _LABEL_MARK.sub("", document.basename)[: -len(".txt")]
-        if stem != document.stem and source.has_clip(stem) and not source.has_clip(document.stem):
+        if source.has_clip(stem) and not source.has_clip(document.stem):
             yield labels.fill(Transcript(document, stem), document.basename)
 
 
@@ -45,10 +47,8 @@ def read_kospeech_transcripts(source: Source, settings: CorpusSettings) -> Itera
             source.take(document)
             split = split_in_name(document.stem)
             for number, (path, *rest) in rows:
-                text = "".join(rest[:1])
-                yield Transcript(
-                    document, path.strip(), text, number, split=split, pronunciation_only=has_ids
-                )
+                path, text = path.strip(), "".join(rest[:1])
+                yield Transcript(document, path, text, number, split=split, pronunciation_only=has_ids)
 
 
 class _Labels:
@@ -87,13 +87,9 @@ class _Labels:
         except KospeechError as error:
             raise UnusableUtterance("unreadable transcript", str(error)) from error
         if self._tokens is None:
-            raise UnusableUtterance(
-                "no vocabulary", "set data.label_vocabulary to the CSV that made the labels"
-            )
+            raise UnusableUtterance("no vocabulary", "set data.label_vocabulary to the labels' CSV")
         if unknown := [each for each in ids if each not in self._tokens]:
-            raise UnusableUtterance(
-                "unreadable transcript", f"{label} has '{unknown[0]}', which is no token's id"
-            )
+            raise UnusableUtterance("unreadable transcript", f"'{unknown[0]}' in {label} is no token's id")
         return "".join(self._tokens[each] for each in ids)
 
     @cached_property
