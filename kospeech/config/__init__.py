@@ -1,5 +1,21 @@
 """Reading and checking configs."""
 
-from kospeech.config.settings import Choice, Settings, flatten, validate
+from kospeech.config.bundled import bundled, resolve_path
+from kospeech.config.loading import import_plugins, merge, parse_overrides, read_config
+from kospeech.config.settings import Choice, PathList, PathText, Settings, Share, flatten, validate
 
-__all__ = ["Choice", "Settings", "flatten", "validate"]
+__all__ = [
+    "Choice",
+    "PathList",
+    "PathText",
+    "Settings",
+    "Share",
+    "bundled",
+    "flatten",
+    "import_plugins",
+    "merge",
+    "parse_overrides",
+    "read_config",
+    "resolve_path",
+    "validate",
+]

@@ -2,12 +2,16 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from kospeech.errors import KospeechError
+
+Share = Annotated[float, Field(ge=0, le=1)]
+PathText = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+PathList = Annotated[list[PathText], BeforeValidator(lambda value: value if type(value) is list else [value])]
 
 
 class Settings(BaseModel):

@@ -36,6 +36,11 @@ def letters(syllable: str) -> tuple[str, str, str]:
     return initial, medial, "".join(final)
 
 
+def as_letters(text: str) -> str:
+    """Write each conjoining jamo as the letter that displays alone."""
+    return "".join(_letter(jamo) if jamo in INITIALS + MEDIALS + FINALS else jamo for jamo in text)
+
+
 def _letter(jamo: str) -> str:
     """HANGUL JONGSEONG KIYEOK and HANGUL CHOSEONG KIYEOK both display as HANGUL LETTER KIYEOK."""
     return unicodedata.lookup(f"HANGUL LETTER {unicodedata.name(jamo).split()[-1]}")

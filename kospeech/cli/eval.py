@@ -1,0 +1,76 @@
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, corpus_override, print_json
+from kospeech.console import say, warn
+from kospeech.errors import KospeechError
+from kospeech.files.writing import write_json_lines, write_text
+from kospeech.scoring import DEFAULT_RULE, RULES, get_rule
+
+if TYPE_CHECKING:
+    from kospeech.inference.evaluation import SplitResult
+
+SHOWN = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_checkpoint(parser)
+    parser.add_argument("--data", metavar="SOURCE", help="a corpus or prepared folder; by default the run's own")
+    parser.add_argument("--split", metavar="NAME", help="by default, every test split")
+    parser.add_argument("--rule", default=DEFAULT_RULE.name, metavar="NAME", help=f"one of {', '.join(RULES)}")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="for the hypotheses; by default beside the checkpoint")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page that explains the errors")
+    add_json(parser)
+    add_overrides(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from kospeech.inference.evaluation import default_splits, evaluate, warn_of_other_side
+    from kospeech.inference.loading import load_trained
+
+    rule = get_rule(args.rule)
+    other_data = [corpus_override([args.data]), "data.max_rejected=1"] if args.data else []
+    trained = load_trained(args.checkpoint, other_data + args.overrides, own_corpus=not args.data)
+    store = trained.task.store
+    if not args.data and store.fingerprint != trained.task.corpus["fingerprint"]:
+        warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")
+    warn_of_other_side(trained, store, rule)
+
+    results = []
+    for split in [args.split] if args.split else default_splits(trained, store):
+        results.append(result := evaluate(trained, store, split, rule))
+        if not args.json:
+            _print(result)
+        name = f"{Path(args.data).resolve().stem}-{split}" if args.data else split
+        try:
+            _write(result, args.out or args.checkpoint.parent / f"{args.checkpoint.stem}-eval", name)
+        except KospeechError as error:
+            warn(f"{error} Choose a folder for the hypotheses with --out.")
+    if args.json:
+        print_json(results[0].to_json() if len(results) == 1 else {"splits": {r.split: r.to_json() for r in results}})
+    if args.report:
+        from kospeech.inference.report import write_report
+
+        write_report(args.report, trained, store, results, args.checkpoint)
+        say(f"Report: {args.report}")
+
+
+def _print(result: "SplitResult") -> None:
+    utterances = result.score.utterances
+    print(f"\n{result.split}: decoded {result.speed:,.0f} s of audio a second\n")
+    for utterance in utterances[:: max(1, len(utterances) // SHOWN)][:SHOWN]:
+        print(f"  REF {utterance.reference}\n  HYP {utterance.hypothesis}\n")
+    print(result.score.summary())
+
+
+def _write(result: "SplitResult", folder: Path, name: str) -> None:
+    """Each hypothesis beside its reference, and the two as files for `kospeech score`."""
+    fields = ("id", "reference", "hypothesis", "errors", "reference_length")
+    pairs = ({field: getattr(utterance, field) for field in fields} for utterance in result.score.utterances)
+    write_json_lines(folder / f"{name}.jsonl", pairs)
+    references = {clip: entry.raw_text for clip, entry in result.entries.items()}
+    for suffix, texts in (("ref", references), ("hyp", result.hypotheses)):
+        lines = (f"{clip} :: {' '.join(texts[clip].split())}\n" for clip in references if clip in texts)
+        write_text(folder / f"{name}.{suffix}", "".join(lines))
+    say(f"Hypotheses: {folder / name}.jsonl")

@@ -1,0 +1,91 @@
+"""The arrays that each front end and each unit adds to a store, the first time that they are needed."""
+
+import json
+from contextlib import AbstractContextManager
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from kospeech.audio.features import FrontEnd
+from kospeech.console import say, warn
+from kospeech.data.extraction import Extraction
+from kospeech.data.ragged import RaggedArray, shard_path
+from kospeech.data.store import Entry, Store, short_hash
+from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.files.locking import locked
+from kospeech.files.writing import atomic_write, write_text
+from kospeech.text.notation import NotationSettings, normalize
+from kospeech.text.units import UNITS, TextSettings, Tokenizer, restore_tokenizer, save_tokenizer
+
+VOCABULARY = "vocabulary.json"
+
+
+def waiting_lock(folder: Path) -> AbstractContextManager[None]:
+    """Of several ranks or runs that need the same work, one does it and the others wait."""
+    return locked(folder, lambda: say(f"Waiting for another process to finish writing {folder}"))
+
+
+def features_folder(store_folder: Path, front_end: FrontEnd) -> Path:
+    return store_folder / f"features-{short_hash(front_end.settings.plain())}"
+
+
+def stored_features(store: Store, front_end: FrontEnd) -> RaggedArray | None:
+    folder = features_folder(store.folder, front_end)
+    return RaggedArray(folder) if RaggedArray.is_whole(folder) else None
+
+
+def ensure_features(store: Store, front_end: FrontEnd, workers: int) -> RaggedArray:
+    folder = features_folder(store.folder, front_end)
+    if not RaggedArray.is_whole(folder):
+        with waiting_lock(store.folder):
+            if not RaggedArray.is_whole(folder):
+                say(f"Computing features in {folder}")
+                extraction = Extraction(folder, [entry.audio for entry in store.entries()], store.audio, front_end)
+                clips = extraction.run(workers)
+                if problems := [f"{clip.reason}: {clip.detail}" for clip in clips if clip.reason]:
+                    message = f"{len(problems):,} clips of {store.folder} can no longer be read ({problems[0]})."
+                    if 2 * len(problems) > len(clips):
+                        extraction.clean_up()
+                        raise KospeechError(f"{message} Prepare the corpus again from where it is now.")
+                    warn(f"{message} They will be skipped.")
+                extraction.write_index(clips, np.arange(len(clips)))
+                extraction.clean_up()
+    return RaggedArray(folder)
+
+
+def ensure_labels(store: Store, settings: TextSettings) -> tuple[Tokenizer, RaggedArray]:
+    """The vocabulary, learnt from the training split alone, and the ids of every row."""
+    unit = UNITS[settings.unit]
+    imported = unit.fit([], settings).state() if settings.vocabulary else None
+    folder = store.folder / f"labels-{short_hash(settings.plain() | {'vocabulary': imported})}"
+    if not RaggedArray.is_whole(folder):
+        with waiting_lock(store.folder):
+            if not RaggedArray.is_whole(folder):
+                texts = transcripts(store, settings)
+                tokenizer = unit.fit([texts[row] for row in store.rows("train")], settings)
+                saved = save_tokenizer(settings.unit, tokenizer)
+                write_text(folder / VOCABULARY, json.dumps(saved, ensure_ascii=False))
+                _write_labels(folder, [tokenizer.encode(text) for text in texts])
+    return restore_tokenizer(json.loads((folder / VOCABULARY).read_bytes())), RaggedArray(folder)
+
+
+def transcripts(store: Store, notation: NotationSettings) -> list[str]:
+    """The text of every row under `notation`, which need not be the one that the store was prepared with."""
+    if all(getattr(notation, name) == value for name, value in store.origin.notation.items()):
+        return [entry.text for entry in store.entries()]
+    return [_renormalized(entry, notation) for entry in store.entries()]
+
+
+def _renormalized(entry: Entry, notation: NotationSettings) -> str:
+    try:
+        return normalize(entry.raw_text, notation)
+    except UnusableUtterance:  # The row is in the store, so it keeps the side that could be read.
+        return entry.text
+
+
+def _write_labels(folder: Path, labels: list[list[int]]) -> None:
+    with atomic_write(shard_path(folder, 0)) as file:
+        file.write(np.fromiter(chain.from_iterable(labels), np.int32).tobytes())
+    lengths = np.array([len(ids) for ids in labels], np.int64)
+    RaggedArray.finish(folder, np.zeros_like(lengths), lengths, np.zeros((), np.int32), np.arange(len(labels)))

@@ -1,0 +1,145 @@
+"""Batch plans. A plan is a pure function of integer lengths, settings, a seed and an epoch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from kospeech.audio.features import FRAMES_PER_SECOND
+from kospeech.config import Settings
+from kospeech.errors import suggest
+from kospeech.registry import Registry
+
+Plan = list[np.ndarray]
+"""An epoch's batches in order, each an array of rows."""
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """The length of each row: frames of source, and tokens of target."""
+
+    source: np.ndarray
+    target: np.ndarray
+
+
+STRATEGIES: Registry[Callable[[Lengths, "BatchingSettings", np.random.Generator], Plan]]
+STRATEGIES = Registry("batching strategy")
+
+
+class BatchingSettings(Settings):
+    strategy: str = "joint"
+    max_seconds: float | Literal["auto"] = 200.0
+    """Padded audio in a batch of `audio` or `joint`. A longer clip goes alone."""
+    size: int | None = Field(None, ge=1)
+    """Rows in a batch of `random` or `label`; by default, as many average clips as fill `max_seconds`.
+    For `audio` and `joint` it is an upper limit."""
+
+    @field_validator("strategy")
+    @classmethod
+    def _is_registered(cls, strategy: str) -> str:
+        if strategy not in STRATEGIES:
+            raise ValueError(f"Unknown strategy '{strategy}'. {suggest(strategy, STRATEGIES)}")
+        return strategy
+
+    @field_validator("max_seconds", mode="before")
+    @classmethod
+    def _is_positive_or_auto(cls, seconds: Any) -> Any:
+        if seconds != "auto" and not (type(seconds) in (int, float) and 0 < seconds < np.inf):
+            raise ValueError(f"should be a positive number or 'auto', but is {seconds!r}.")
+        return seconds
+
+    @property
+    def max_frames(self) -> int:
+        """Until a trainer has measured what `auto` stands for, it plans as the default does."""
+        seconds = BatchingSettings().max_seconds if self.max_seconds == "auto" else self.max_seconds
+        return max(1, int(float(seconds) * FRAMES_PER_SECOND))
+
+    def rows_for(self, lengths: Lengths) -> int:
+        return self.size or max(1, round(self.max_frames / lengths.source.mean()))
+
+
+def plan_epoch(lengths: Lengths, settings: BatchingSettings, seed: int, epoch: int) -> Plan:
+    """Put every row in exactly one batch."""
+    if len(lengths.source) == 0:
+        return []
+    return STRATEGIES[settings.strategy](lengths, settings, np.random.default_rng([seed, epoch]))
+
+
+@STRATEGIES.register("random")
+def random_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
+    return _cut(rng.permutation(len(lengths.source)), settings.rows_for(lengths))
+
+
+@STRATEGIES.register("label")
+def label_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
+    return shuffle_whole_batches(longest_first(lengths.target), settings.rows_for(lengths), rng)
+
+
+@STRATEGIES.register("audio")
+def audio_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
+    order = np.argsort(lengths.source + rng.random(len(lengths.source)))
+    return _shuffled(fill_batches(order, lengths.source, settings.max_frames, settings.size), rng)
+
+
+@STRATEGIES.register("joint")
+def joint_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
+    """Cut the durations into narrow slabs at a random offset, and sort each slab by label length."""
+    # A slab must hold enough batches for its labels to be told apart, so fewer batches need wider slabs.
+    batches = max(lengths.source.sum() / settings.max_frames, len(lengths.source) / (settings.size or np.inf))
+    width = 0.75 / np.cbrt(max(batches, 30))
+    slab = np.floor(np.log(np.maximum(lengths.source, 1)) / width + rng.random()).astype(np.int64)
+    # Every other slab runs backwards, so that a batch that spans two of them still has like labels.
+    longest = int(lengths.target.max())
+    place = np.where(slab % 2, lengths.target, longest - lengths.target)
+    order = np.argsort(slab * (longest + 1) + place + rng.random(len(slab)))
+    return _shuffled(fill_batches(order, lengths.source, settings.max_frames, settings.size), rng)
+
+
+def longest_first(lengths: np.ndarray) -> np.ndarray:
+    """The order that sorts `lengths` downwards, and keeps equal ones as they were."""
+    return np.argsort(-lengths, kind="stable")
+
+
+def shuffle_whole_batches(
+    order: np.ndarray, size: int, rng: np.random.Generator, drop_remainder: bool = False
+) -> Plan:
+    """Cut `order` into batches of `size` and shuffle them. A short remainder stays last, or is dropped."""
+    whole = len(order) - len(order) % size
+    remainder = [] if drop_remainder else _cut(order[whole:], size)
+    return _shuffled(_cut(order[:whole], size), rng) + remainder
+
+
+def fill_batches(order: np.ndarray, lengths: np.ndarray, max_padded: int, max_rows: int | None = None) -> Plan:
+    """Walk along `order`, ending each batch before its rows times its longest length pass `max_padded`."""
+    ordered = np.maximum(lengths[order], 1)
+    counts = np.arange(1, len(order) + 1)
+    plan, start = [], 0
+    while start < len(order):
+        most = min(max_padded // int(ordered[start]), max_rows or len(order))
+        window = ordered[start : start + most]
+        padded = np.maximum.accumulate(window) * counts[: len(window)]
+        end = start + max(1, int(padded.searchsorted(max_padded, side="right")))
+        plan.append(order[start:end])
+        start = end
+    return plan
+
+
+def padded_sizes(plan: Plan, lengths: np.ndarray) -> np.ndarray:
+    """[batches]: the cells of each batch, padding included."""
+    rows = np.array([len(batch) for batch in plan])
+    return np.maximum.reduceat(lengths[np.concatenate(plan)], rows.cumsum() - rows) * rows
+
+
+def padding_share(plan: Plan, lengths: np.ndarray) -> float:
+    """The share of all cells that are padding."""
+    return float(1 - lengths[np.concatenate(plan)].sum() / max(1, padded_sizes(plan, lengths).sum()))
+
+
+def _cut(order: np.ndarray, size: int) -> Plan:
+    return [order[start : start + size] for start in range(0, len(order), size)]
+
+
+def _shuffled(plan: Plan, rng: np.random.Generator) -> Plan:
+    return [plan[index] for index in rng.permutation(len(plan))]

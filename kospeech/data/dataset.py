@@ -1,0 +1,176 @@
+"""Datasets: what the loader fetches batches from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from kospeech.audio.augmentation import Augmentation, AugmentSettings
+from kospeech.audio.features import FrontEnd, LogMel
+from kospeech.audio.reading import AudioSettings
+from kospeech.config import Choice, Share
+from kospeech.data.batch import Batch, pad
+from kospeech.data.batching import Lengths, Plan, longest_first, shuffle_whole_batches
+from kospeech.data.rows import FileRows, Rows
+from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.registry import Registry
+from kospeech.text.units import PAD_TOKEN
+
+DATASETS: Registry[type["BaseDataset"]] = Registry("dataset")
+DatasetSection = Annotated[Choice, DATASETS.section("base")]
+
+# These keep each use of the seed apart from the others, and from the batch plan's.
+_COPIES, _SHUFFLE, _SPEEDS, _MASKS = range(1, 5)
+
+
+class Dataset(ABC):
+    """Numbered rows that never change. A batch depends on its rows and the epoch, and on nothing else."""
+
+    @abstractmethod
+    def lengths(self, epoch: int) -> Lengths:
+        """The lengths that the rows have in `epoch`."""
+
+    @abstractmethod
+    def fetch(self, rows: np.ndarray, epoch: int) -> Batch:
+        """Read and pad `rows`, leaving out any that have gone bad. Many threads call it at once."""
+
+
+@DATASETS.register("base")
+class BaseDataset(Dataset):
+    """Utterances, their labels, and whether each is augmented.
+
+    Args:
+        audio_paths: One audio file for each utterance.
+        label_paths: One label file for each utterance. Only its stem is used.
+        target_dict: Each label file's stem → its ids, separated by spaces.
+        batch_size: Rows in each batch of `batch_shuffle` and `batches`.
+        augment_ratio: None flags every utterance, to be masked afresh each epoch. A share from 0 to 1 leaves
+            them all plain, and appends flagged copies of that share of them.
+
+    `audio_paths`, `label_paths` and `augment_flags` show the rows in their current order.
+    """
+
+    class Settings(Choice):
+        augment_ratio: Share | None = None
+
+    def __init__(
+        self,
+        audio_paths: Sequence[str | Path],
+        label_paths: Sequence[str | Path],
+        target_dict: Mapping[str, str],
+        batch_size: int = 32,
+        augment_ratio: float | None = None,
+        *,
+        pad_token: int = PAD_TOKEN,
+        front_end: FrontEnd | None = None,
+        audio: AudioSettings | None = None,
+        augment: AugmentSettings | None = None,
+        seed: int = 0,
+    ) -> None:
+        if batch_size < 1:
+            raise KospeechError(f"batch_size should be 1 or more, but is {batch_size}.")
+        if augment_ratio is not None and not 0 <= augment_ratio <= 1:
+            raise KospeechError(f"augment_ratio should be None or from 0 to 1, but is {augment_ratio}.")
+        front_end = front_end or LogMel(LogMel.Settings())
+        rows = FileRows(audio_paths, label_paths, target_dict, front_end, audio or AudioSettings())
+        self._set_up(rows, batch_size, augment_ratio, pad_token, augment or AugmentSettings(), seed)
+
+    @classmethod
+    def from_rows(
+        cls, rows: Rows, settings: Any, pad_token: int, augment: AugmentSettings | None, seed: int
+    ) -> Self:
+        """The dataset that a task builds over a store. With no `augment` it is for evaluation."""
+        dataset = cls.__new__(cls)
+        dataset.settings = settings
+        ratio = settings.augment_ratio if augment else 0.0
+        dataset._set_up(rows, 32, ratio, pad_token, augment or AugmentSettings(), seed)
+        return dataset
+
+    def _set_up(
+        self, rows: Rows, batch_size: int, ratio: float | None, pad_token: int, augment: AugmentSettings, seed: int
+    ) -> None:
+        self.rows, self.batch_size, self.pad_token = rows, batch_size, pad_token
+        self.augment, self.seed = augment, seed
+        copies = self._generator(_COPIES).permutation(len(rows))[: int(len(rows) * (ratio or 0))]
+        self._utterances = np.concatenate([np.arange(len(rows)), np.sort(copies)])
+        self._flags = np.arange(len(self._utterances)) >= (0 if ratio is None else len(rows))
+        self._order = np.arange(len(self._utterances))
+        self._shuffler = self._generator(_SHUFFLE)
+        self._latest_speeds = (-1, np.zeros(0))
+
+    settings: Any = None
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    @property
+    def audio_paths(self) -> list[str | Path]:
+        return [self.rows.audio_path(utterance) for utterance in self._utterances[self._order]]
+
+    @property
+    def label_paths(self) -> list[str | Path]:
+        return [self.rows.label_path(utterance) for utterance in self._utterances[self._order]]
+
+    @property
+    def augment_flags(self) -> list[bool]:
+        return self._flags[self._order].tolist()
+
+    def sort_by_length(self) -> None:
+        """Order all the rows by target length, longest first. Any that a shuffle dropped come back."""
+        self._order = longest_first(self.rows.target_lengths[self._utterances])
+
+    def batch_shuffle(self, remain_drop: bool = False) -> tuple[list[str | Path], list[str | Path], list[bool]]:
+        """Shuffle whole batches. A short remainder stays last, or is left out if `remain_drop`."""
+        batches = shuffle_whole_batches(self._order, self.batch_size, self._shuffler, remain_drop)
+        self._order = np.concatenate([self._order[:0], *batches])
+        return self.audio_paths, self.label_paths, self.augment_flags
+
+    def batches(self) -> Plan:
+        """The current order in batches of `batch_size`, for a `Loader`."""
+        return [self._order[start : start + self.batch_size] for start in range(0, len(self), self.batch_size)]
+
+    def id(self, row: int) -> str:
+        return self.rows.id(self._utterances[row])
+
+    def lengths(self, epoch: int) -> Lengths:
+        frames = _at_speed(self.rows.source_lengths[self._utterances], self._speeds(epoch))
+        return Lengths(frames, self.rows.target_lengths[self._utterances])
+
+    def fetch(self, rows: np.ndarray, epoch: int) -> Batch:
+        kept, features, labels, skipped = [], [], [], {}
+        for row in rows:
+            try:
+                clip, ids = self.rows.features(self._utterances[row]), self.rows.labels(self._utterances[row])
+            except UnusableUtterance as problem:
+                skipped[self.id(row)] = str(problem)
+                continue
+            kept.append(row)
+            features.append(clip)
+            labels.append(ids)
+        source, frames = pad(features, 0, np.float16)
+        augmentation = None
+        if self._flags[kept].any():
+            speeds = self._speeds(epoch)[kept]
+            generators = [self._generator(_MASKS, epoch, row) if self._flags[row] else None for row in kept]
+            lengths = _at_speed(frames.numpy(), speeds)
+            augmentation = Augmentation.draw(self.augment, self.rows.front_end, lengths, speeds, generators)
+        targets = pad(labels, self.pad_token, np.int64)
+        return Batch([self.id(row) for row in kept], source, frames, *targets, augmentation, skipped)
+
+    def _speeds(self, epoch: int) -> np.ndarray:
+        """Drawn for all rows at once, because the plan needs the lengths that they lead to."""
+        drawn_for, speeds = self._latest_speeds
+        if drawn_for != epoch:
+            change = self._generator(_SPEEDS, epoch).uniform(-1, 1, len(self._flags))
+            speeds = 1 + change * self.augment.speed * self._flags
+            self._latest_speeds = epoch, speeds
+        return speeds
+
+    def _generator(self, purpose: int, epoch: int = 0, row: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, epoch, purpose, row])
+
+
+def _at_speed(frames: np.ndarray, speeds: np.ndarray) -> np.ndarray:
+    return np.maximum(1, np.rint(frames / speeds)).astype(np.int64)

@@ -1,0 +1,77 @@
+"""One beam search, batched over utterances and hypotheses, for any weighted scorers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+
+class Scorer(Protocol):
+    """Scores the next token of `utterances × beam` hypotheses, an utterance's being next to each other."""
+
+    def start(self, prompt: Tensor) -> Any:
+        """The state before the last token of `prompt` [hypotheses, tokens], which the first `step` reads."""
+
+    def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+        """Read `tokens` [hypotheses]. Return each next token's log score [hypotheses, ids], and the state."""
+
+    def select(self, state: Any, parents: Tensor) -> Any:
+        """The state in which hypothesis `n` carries on from hypothesis `parents[n]`."""
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    ids: list[int]
+    """With no prompt and no end token."""
+    score: float
+
+
+def beam_search(
+    scorers: Sequence[tuple[float, Scorer]],
+    prompt: Sequence[int],
+    end: int,
+    limits: Tensor,
+    beam: int,
+    length_penalty: float = 0.0,
+) -> list[list[Hypothesis]]:
+    """Each utterance's hypotheses, best first. With a beam of 1 this is greedy search.
+
+    Args:
+        scorers: Each with its weight, which must be above zero.
+        limits: [utterances] on the scorers' device: the most tokens that each may have before `end`.
+        length_penalty: Added to the score for every token, so a positive one favours longer text.
+    """
+    utterances, device = len(limits), limits.device
+    prompts = torch.tensor(prompt, device=device).expand(utterances * beam, -1)
+    states = [scorer.start(prompts) for _, scorer in scorers]
+    tokens, written = prompts[:, -1], prompts[:, :0]
+    limits = limits.repeat_interleave(beam)
+    first_rows = torch.arange(utterances, device=device)[:, None] * beam
+    # All but one of an utterance's places start empty, or the beam would fill with copies.
+    totals = torch.full((utterances, beam), -torch.inf, device=device)
+    totals[:, 0] = 0
+    finished = torch.zeros(utterances * beam, dtype=torch.bool, device=device)
+
+    while not finished.all():
+        steps = [scorer.step(state, tokens) for (_, scorer), state in zip(scorers, states, strict=True)]
+        scores = torch.stack([weight * step[0].float() for (weight, _), step in zip(scorers, steps, strict=True)])
+        scores = scores.sum(0).nan_to_num(-torch.inf, neginf=-torch.inf)
+        # A finished hypothesis keeps its place by repeating the end token for nothing.
+        ending = scores[:, end].masked_fill(finished, 0)
+        scores = (scores + length_penalty).masked_fill((finished | (limits <= written.size(1)))[:, None], -torch.inf)
+        scores[:, end] = ending
+
+        totals, choices = (totals.view(-1, 1) + scores).view(utterances, -1).topk(beam)
+        parents, tokens = (first_rows + choices // scores.size(1)).flatten(), choices.flatten() % scores.size(1)
+        tokens = tokens.masked_fill(totals.flatten().isinf(), end)
+        written = torch.cat([written[parents], tokens[:, None]], 1)
+        finished = tokens == end
+        states = [scorer.select(step[1], parents) for (_, scorer), step in zip(scorers, steps, strict=True)]
+
+    return [
+        [Hypothesis(ids[: ids.index(end)], score) for ids, score in zip(rows, row_scores, strict=True) if score > -torch.inf]
+        or [Hypothesis([], -torch.inf)]
+        for rows, row_scores in zip(written.view(utterances, beam, -1).tolist(), totals.tolist(), strict=True)
+    ]

@@ -1,0 +1,24 @@
+"""The `decode` section of a config."""
+
+from pydantic import Field
+
+from kospeech.config import PathText, Settings, Share
+
+TRANSCRIPTS = "transcripts"
+
+
+class DecodeSettings(Settings):
+    beam: int = Field(1, ge=1)
+    ctc_weight: Share | None = None
+    """0 is the decoder alone, and 1 is CTC alone. By default 0.5, or the one output that was trained."""
+    length_penalty: float = 0.0
+    """Added to the score for each token. A positive one makes up for a language model's love of short text."""
+    lm: PathText | None = None
+    """A file from `kospeech train_lm`, or `transcripts` to learn one from the training split."""
+    lm_order: int = Field(5, ge=1, le=12)
+    """For `lm: transcripts`. Jamo need about twice the order that syllables do."""
+    lm_weight: float = Field(0.3, ge=0)
+    max_tokens_per_second: float = Field(30.0, gt=0)
+    """Bounds a hypothesis by the length of its audio."""
+    batch_seconds: float = Field(200.0, gt=0)
+    """Padded audio decoded at once."""

@@ -1,0 +1,72 @@
+"""Choosing the device and the precision, and setting the process up for speed."""
+
+import ctypes
+import platform
+from contextlib import AbstractContextManager
+from typing import Literal
+
+import torch
+
+from kospeech.errors import KospeechError
+
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def pick_device(name: str = "auto", local_rank: int = 0) -> torch.device:
+    """`auto` is this rank's GPU when there are GPUs, and otherwise the CPU."""
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    kind, _, number = name.partition(":")
+    if kind not in ("auto", "cuda") or (number and not number.isdecimal()):
+        raise KospeechError(f"The device should be auto, cpu, cuda or cuda:N, but is '{name}'.")
+    index = int(number) if number else local_rank
+    if index >= torch.cuda.device_count():
+        raise KospeechError(
+            f"There is no GPU {index}: torch sees {torch.cuda.device_count()}. "
+            "Start one process for each GPU, or choose the device cpu."
+        )
+    torch.cuda.set_device(index)
+    # cuDNN's attention plans again for every new shape, and nearly every batch has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    return torch.device("cuda", index)
+
+
+def pick_precision(name: Precision, device: torch.device) -> str:
+    """`auto` is reduced precision wherever the hardware is faster with it."""
+    if device.type == "cuda":
+        capability = torch.cuda.get_device_capability(device)[0]
+        fastest = "bf16" if capability >= 8 else "fp16" if capability == 7 else "fp32"
+        usable = {"fp32", "fp16", fastest}
+    else:
+        fastest = "bf16" if _cpu_has_bf16() else "fp32"
+        usable = {"fp32", fastest}
+    if name != "auto" and name not in usable:
+        raise KospeechError(f"This {device.type} device has no fast {name}. Set train.precision={fastest}.")
+    return fastest if name == "auto" else name
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[object]:
+    reduced = precision != "fp32"
+    return torch.autocast(device.type, DTYPES[precision] if reduced else None, enabled=reduced)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing large tensors back to the kernel, only to fault them in again next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 1 << 30)
+        libc.mallopt(trim_threshold, (1 << 31) - 1)
+
+
+def _cpu_has_bf16() -> bool:
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    if not (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")):
+        return False
+    try:  # The instructions are not enough: this build of torch must be able to use them.
+        with torch.random.fork_rng(devices=[]), torch.autocast("cpu", torch.bfloat16):
+            torch.nn.LSTM(4, 4)(torch.zeros(2, 1, 4))[0].sum().backward()
+    except RuntimeError:
+        return False
+    return True

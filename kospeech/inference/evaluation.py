@@ -1,0 +1,74 @@
+"""Scoring a trained model on the splits of a corpus."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kospeech.console import progress_bar, warn
+from kospeech.data import Loader
+from kospeech.data.store import Entry, Store
+from kospeech.inference.loading import Trained
+from kospeech.scoring import Rule, Score, score
+
+WHOLE_CORPUS = "all"
+
+
+@dataclass(frozen=True)
+class SplitResult:
+    split: str
+    score: Score
+    entries: dict[str, Entry]
+    rows: dict[str, int]
+    """Where each utterance is in the store."""
+    hypotheses: dict[str, str]
+    """As the model wrote them, before any rule."""
+    speed: float
+    """Seconds of audio decoded in a second."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"split": self.split, **self.score.to_json(), "speed": self.speed}
+
+
+def default_splits(trained: Trained, store: Store) -> list[str]:
+    """The test splits. Another corpus that has none of its own is scored whole, not just a drawn share."""
+    own = store.fingerprint == trained.task.corpus["fingerprint"]
+    return [split for split in store.test_splits if own or split not in store.origin.drawn_splits] or [WHOLE_CORPUS]
+
+
+def evaluate(trained: Trained, store: Store, split: str, rule: Rule) -> SplitResult:
+    whole = split == WHOLE_CORPUS and split not in store.splits
+    chosen = np.arange(len(store)) if whole else store.rows(split)
+    dataset, recognition = trained.task.evaluation_set(store, chosen), trained.recognition
+    plan, hypotheses, began = trained.task.decoding_plan(dataset.lengths(0).source), {}, time.monotonic()
+    with closing(Loader(dataset, trained.recipe.loader).load(plan)) as batches, progress_bar(split, len(chosen)) as advance:
+        for batch in batches:
+            for clip, reason in batch.skipped.items():
+                warn(f"{clip} counts as wrong, because it could not be read: {reason}")
+            hypotheses.update(zip(batch.ids, recognition.transcribe(batch) if batch else (), strict=True))
+            advance(len(batch) + len(batch.skipped))
+    seconds = time.monotonic() - began
+
+    entries = {entry.id: entry for entry in map(store.entry, chosen)}
+    references = {name: entry.raw_text for name, entry in entries.items()}
+    rejected = store.origin.rejected
+    result = score(references, hypotheses, rule, trained.recipe.text.pair_order)
+    result = result.with_rejected(sum(rejected.values()) if whole else rejected.get(split, 0))
+    speed = sum(entry.duration for entry in entries.values()) / seconds
+    return SplitResult(split, result, entries, dict(zip(entries, chosen.tolist(), strict=True)), hypotheses, speed)
+
+
+def warn_of_other_side(trained: Trained, store: Store, rule: Rule) -> None:
+    """A model or references on one side of the pairs cannot be compared with scores on the other."""
+    if store.origin.pronunciation_only and rule.notation != "pronunciation":
+        warn(
+            f"These references hold only the pronunciation side, and the rule {rule.name} is for spelling. "
+            "The score is not comparable with others under it; --rule kospeech is."
+        )
+    elif (side := trained.task.corpus["notation"]) != rule.notation:
+        warn(
+            f"The model writes the {side} side, and the rule {rule.name} scores {rule.notation}: even "
+            "perfect output would show errors. Choose another --rule."
+        )

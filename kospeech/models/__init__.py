@@ -1,0 +1,25 @@
+"""The architectures. Importing a module registers what it defines."""
+
+from kospeech.models import conformer, listener, speller, transformer_decoder, transformer_encoder
+from kospeech.models.decoder import DECODERS, Decoder
+from kospeech.models.encoder import ENCODERS, Encoder
+from kospeech.models.layers import Padded
+from kospeech.models.model import MODELS, Model, ModelSection
+from kospeech.models.subsampling import SUBSAMPLERS
+
+__all__ = [
+    "DECODERS",
+    "ENCODERS",
+    "MODELS",
+    "SUBSAMPLERS",
+    "Decoder",
+    "Encoder",
+    "Model",
+    "ModelSection",
+    "Padded",
+    "conformer",
+    "listener",
+    "speller",
+    "transformer_decoder",
+    "transformer_encoder",
+]

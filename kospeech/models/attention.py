@@ -1,0 +1,149 @@
+"""Attention within a sequence, and from a decoder to an encoder's output."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+from kospeech.models.layers import Dropout, Padded, position_angles
+
+
+def check_heads(size: int, heads: int) -> None:
+    if size % (2 * heads):
+        raise ValueError(f"size ({size}) should be a multiple of twice the number of heads ({heads}).")
+
+
+def split_heads(values: Tensor, heads: int) -> Tensor:
+    """[batch, time, size] → [batch, heads, time, size / heads]"""
+    return values.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+def join_heads(values: Tensor) -> Tensor:
+    return values.transpose(1, 2).flatten(2)
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None) -> Tensor:
+    """Scaled dot-product attention over [batch, heads, time, head size], to the keys that are `visible`."""
+    if query.device.type == "cpu" and query.requires_grad:
+        # For sequences as short as speech has, the CPU's fused backward pass is several times slower.
+        return attention_weights(query, key, visible) @ value
+    return scaled_dot_product_attention(query, key, value, visible)
+
+
+def attention_weights(query: Tensor, key: Tensor, visible: Tensor | None) -> Tensor:
+    scores = (query * query.size(-1) ** -0.5) @ key.mT
+    if visible is not None:
+        scores = scores.add_(torch.where(visible, 0.0, -torch.inf).to(scores.dtype))
+    return scores.softmax(-1)
+
+
+class Rotation:
+    """Rotary positions: turns queries and keys so that their product depends only on their distance."""
+
+    def __init__(self, steps: int, head_size: int, like: Tensor) -> None:
+        angles = position_angles(0, steps, head_size, like.device)
+        self._cos = torch.cat([angles.cos(), angles.cos()], -1).to(like.dtype)
+        self._sin = torch.cat([-angles.sin(), angles.sin()], -1).to(like.dtype)
+
+    def __call__(self, values: Tensor) -> Tensor:
+        return (values * self._cos + values.roll(values.size(-1) // 2, -1) * self._sin).to(values.dtype)
+
+
+class SelfAttention(nn.Module):
+    """A residual branch: normalise, attend, project and drop out."""
+
+    def __init__(self, size: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm = nn.LayerNorm(size)
+        self.project = nn.Linear(size, 3 * size)
+        self.output = nn.Sequential(nn.Linear(size, size), Dropout(dropout))
+
+    def forward(self, values: Tensor, visible: Tensor, rotate: Rotation) -> Tensor:
+        """[batch, time, size] → the same. `visible` broadcasts to [batch, heads, time, time]."""
+        query, key, value = self._project(values)
+        return self.output(join_heads(attend(rotate(query), rotate(key), value, visible)))
+
+    def causal(self, values: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Attend to earlier steps only: a whole sequence, or one step after `past`.
+
+        Also returns the keys and values so far, [batch, 2, heads, time, head size], as the next `past`.
+        """
+        query, key, value = self._project(values)
+        seen = torch.stack([key, value], 1)
+        if past is None:
+            earlier = torch.ones(key.size(2), key.size(2), dtype=torch.bool, device=key.device).tril()
+            attended = attend(query, key, value, earlier)
+        else:
+            seen = torch.cat([past, seen], 3)
+            attended = attend(query, seen[:, 0], seen[:, 1], None)
+        return self.output(join_heads(attended)), seen
+
+    def _project(self, values: Tensor) -> tuple[Tensor, ...]:
+        return split_heads(self.project(self.norm(values)), 3 * self.heads).chunk(3, 1)
+
+
+class Memory(NamedTuple):
+    """An encoder's output, projected once for all of a decoder's steps and hypotheses."""
+
+    keys: Tensor
+    values: Tensor
+    valid: Tensor
+
+
+class CrossAttention(nn.Module):
+    """Scaled dot-product attention to a memory, with one head or several."""
+
+    def __init__(self, size: int, memory_size: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(size, size)
+        self.key_value = nn.Linear(memory_size, 2 * size)
+        self.output = nn.Linear(size, size)
+
+    def remember(self, encoded: Padded) -> Memory:
+        keys, values = split_heads(self.key_value(encoded.values), 2 * self.heads).chunk(2, 1)
+        return Memory(keys, values, encoded.valid[:, None, None, :])
+
+    def forward(
+        self, queries: Tensor, memory: Memory, previous: Tensor | None = None, weigh: bool = False
+    ) -> tuple[Tensor, Tensor | None]:
+        """[batch × beam, steps, size] → the same, and if `weigh` the weights [batch × beam, steps, time]."""
+        # An utterance's hypotheses pose as extra steps, so its memory is never copied for them.
+        query = split_heads(self.query(queries).view(len(memory.keys), -1, queries.size(-1)), self.heads)
+        attended = attend(query, memory.keys, memory.values, memory.valid)
+        weights = None
+        if weigh:
+            weights = attention_weights(query, memory.keys, memory.valid).mean(1).view(*queries.shape[:2], -1)
+        return self.output(join_heads(attended)).view_as(queries), weights
+
+
+class LocationAttention(nn.Module):
+    """Additive attention that also sees where it looked a step ago, so it goes one step at a time."""
+
+    def __init__(self, size: int, memory_size: int, channels: int = 10, kernel: int = 31) -> None:
+        super().__init__()
+        inner = min(size, 128)
+        self.query = nn.Linear(size, inner, bias=False)
+        self.key = nn.Linear(memory_size, inner)
+        self.filters = nn.Conv1d(1, channels, kernel, padding="same", bias=False)
+        self.location = nn.Linear(channels, inner, bias=False)
+        self.energy = nn.Linear(inner, 1, bias=False)
+        self.output = nn.Linear(memory_size, size)
+
+    def remember(self, encoded: Padded) -> Memory:
+        return Memory(self.key(encoded.values)[:, None], encoded.values, encoded.valid[:, None, :])
+
+    def forward(
+        self, queries: Tensor, memory: Memory, previous: Tensor | None = None, weigh: bool = True
+    ) -> tuple[Tensor, Tensor]:
+        """As `CrossAttention`, for one step. `previous` [batch × beam, 1, time] is the last step's weights."""
+        batch, time = memory.values.shape[:2]
+        if previous is None:
+            previous = queries.new_zeros(len(queries), 1, time)
+            previous[..., 0] = 1
+        cues = (self.query(queries) + self.location(self.filters(previous).mT)).unflatten(0, (batch, -1))
+        scores = self.energy(torch.tanh(cues + memory.keys)).squeeze(-1)
+        weights = scores.masked_fill(~memory.valid, -torch.inf).softmax(-1)
+        return self.output(weights @ memory.values).view_as(queries), weights.view(len(queries), 1, time)

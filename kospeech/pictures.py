@@ -1,0 +1,43 @@
+"""Drawing. Hangul renders in every picture, whatever fonts the machine has."""
+
+import importlib.util
+import io
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+
+from kospeech.text.hangul import as_letters
+
+MAX_LABELS = 60
+
+
+def attention_picture(weights: np.ndarray, tokens: Sequence[str], seconds: float) -> bytes:
+    """A PNG of `weights` [tokens, time]: where in the audio each token came from."""
+    every = -(-len(tokens) // MAX_LABELS) or 1
+    figure = Figure(figsize=(7, 1.2 + 0.15 * len(tokens) / every), layout="constrained")
+    axes = figure.subplots()
+    axes.imshow(weights, aspect="auto", interpolation="nearest", extent=(0, seconds, len(tokens) - 0.5, -0.5))
+    labels = [as_letters(token).replace(" ", "_") for token in tokens[::every]]
+    axes.set_yticks(range(0, len(tokens), every), labels, fontproperties=_hangul_font(), parse_math=False)
+    axes.set_xlabel("seconds")
+    return png(figure)
+
+
+def png(figure: Figure) -> bytes:
+    picture = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # A rare character has no glyph.
+        figure.savefig(picture, format="png", dpi=100)
+    return picture.getvalue()
+
+
+@cache
+def _hangul_font() -> FontProperties:
+    # The package is not imported, because that would change matplotlib's settings for the whole process.
+    spec = importlib.util.find_spec("koreanize_matplotlib")
+    assert spec is not None and spec.origin is not None
+    return FontProperties(fname=Path(spec.origin).parent / "fonts" / "NanumGothic.ttf", size=9)

@@ -1,0 +1,6 @@
+"""Tasks, which tie a dataset, a model, a criterion and a metric together."""
+
+from kospeech.tasks.speech import SpeechTask
+from kospeech.tasks.task import TASKS, Evaluation, Task
+
+__all__ = ["TASKS", "Evaluation", "SpeechTask", "Task"]

@@ -1,0 +1,29 @@
+"""Language models for a recogniser's vocabulary: learning one, and keeping it in a file."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from kospeech.checkpoint import load_plain, save_plain
+from kospeech.decoding import NgramModel
+from kospeech.errors import KospeechError
+from kospeech.text.units import Tokenizer
+
+_KIND = "language model"
+
+
+def fit_language_model(texts: Iterable[str], tokenizer: Tokenizer, order: int) -> NgramModel:
+    sentences = [tokenizer.encode(text) for text in texts]
+    return NgramModel.fit(sentences, len(tokenizer), tokenizer.start, tokenizer.end, order)
+
+
+def save_language_model(path: Path, model: NgramModel, tokenizer: Tokenizer) -> None:
+    save_plain(path, _KIND, {"tokens": tokenizer.tokens, "ngrams": model.state()})
+
+
+def load_language_model(path: Path, tokenizer: Tokenizer) -> NgramModel:
+    saved = load_plain(path, _KIND)
+    if saved["tokens"] != tokenizer.tokens:
+        raise KospeechError(
+            f"decode.lm: {path} was made for another vocabulary. Run `kospeech train_lm` with this checkpoint."
+        )
+    return NgramModel.from_state(saved["ngrams"])

@@ -1,0 +1,80 @@
+"""From a padded batch of features to hypotheses. Training, evaluation and transcription all come this way."""
+
+from dataclasses import dataclass, replace
+
+import torch
+
+from kospeech.audio.features import FRAMES_PER_SECOND, FrontEnd
+from kospeech.data import Batch
+from kospeech.decoding import (
+    CtcPrefixScorer,
+    DecoderScorer,
+    DecodeSettings,
+    Hypothesis,
+    NgramModel,
+    Scorer,
+    SpellingScorer,
+    beam_search,
+)
+from kospeech.models import Model, Padded
+from kospeech.models.layers import valid_steps
+from kospeech.text.units import Tokenizer
+
+
+def model_input(batch: Batch, front_end: FrontEnd) -> Batch:
+    """Normalise and augment the source, all clips at once, on the device that it is on."""
+    source, lengths, augmentation = batch.source.float(), batch.source_lengths, batch.augmentation
+    with torch.autocast(source.device.type, enabled=False):
+        if augmentation:
+            source, lengths = augmentation.resample(source, lengths), augmentation.lengths
+        source = front_end.normalize(source, valid_steps(lengths, source.size(1), source.device))
+        if augmentation:
+            source = augmentation.mask(source)
+    return replace(batch, source=source, source_lengths=lengths, augmentation=None)
+
+
+@dataclass(frozen=True)
+class Recognition:
+    model: Model
+    front_end: FrontEnd
+    tokenizer: Tokenizer
+    decode: DecodeSettings
+    ctc_weight: float
+    language_model: NgramModel | None = None
+
+    @torch.no_grad()
+    def encode(self, batch: Batch) -> Padded:
+        batch = model_input(batch.to(next(self.model.parameters()).device), self.front_end)
+        return self.model.encode(batch.source, batch.source_lengths)
+
+    @torch.no_grad()
+    def search(self, batch: Batch, encoded: Padded | None = None) -> list[list[Hypothesis]]:
+        """Each utterance's hypotheses, best first."""
+        encoded = encoded or self.encode(batch)
+        device, end, decode = encoded.values.device, self.tokenizer.end, self.decode
+        scorers: list[tuple[float, Scorer]] = [(1.0, SpellingScorer(self.tokenizer, device))]
+        if self.ctc_weight < 1:
+            scorers.append((1 - self.ctc_weight, DecoderScorer(self.model.decoder, encoded)))
+        if self.ctc_weight > 0:
+            logits = Padded(self.model.ctc(encoded.values), encoded.lengths)
+            scorers.append((self.ctc_weight, CtcPrefixScorer(logits, end)))
+        if self.language_model and decode.lm_weight > 0:
+            scorers.append((decode.lm_weight, self.language_model))
+        limits = (batch.source_lengths * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil().to(device)
+        return beam_search(scorers, self.tokenizer.prompt, end, limits, decode.beam, decode.length_penalty)
+
+    def transcribe(self, batch: Batch) -> list[str]:
+        return [self.tokenizer.decode(hypotheses[0].ids) for hypotheses in self.search(batch)]
+
+    @torch.no_grad()
+    def attention_picture(self, batch: Batch, row: int = 0) -> bytes:
+        """A PNG of where the decoder looks as it writes its hypothesis for one row."""
+        from kospeech.pictures import attention_picture
+
+        alone = batch.take([row])
+        encoded = self.encode(alone)
+        ids, prompt = self.search(alone, encoded)[0][0].ids, self.tokenizer.prompt
+        read = torch.tensor([prompt + ids], device=encoded.values.device)
+        weights = self.model.decoder.attention_weights(read, encoded)[0, len(prompt) - 1 :]
+        tokens = [self.tokenizer.tokens[index] for index in [*ids, self.tokenizer.end]]
+        return attention_picture(weights.cpu().numpy(), tokens, int(alone.source_lengths) / FRAMES_PER_SECOND)

@@ -1,0 +1,166 @@
+"""Speech recognition as a task."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from kospeech.audio.features import FRAMES_PER_SECOND, build_front_end
+from kospeech.config import resolve_path
+from kospeech.criteria import CRITERIA, Loss
+from kospeech.data import DATASETS, BaseDataset, Batch, Plan
+from kospeech.data.arrays import ensure_features, ensure_labels, stored_features, transcripts
+from kospeech.data.batching import fill_batches, longest_first
+from kospeech.data.prepare import open_corpus
+from kospeech.data.rows import StoredRows
+from kospeech.data.store import REJECTED, Store, short_hash
+from kospeech.decoding import NgramModel
+from kospeech.decoding.settings import TRANSCRIPTS
+from kospeech.models import MODELS, Model
+from kospeech.scoring import DEFAULT_RULE, score
+from kospeech.tasks.language_models import fit_language_model, load_language_model
+from kospeech.tasks.recognition import Recognition, model_input
+from kospeech.tasks.speech_settings import SpeechSettings
+from kospeech.tasks.task import TASKS, Evaluation, Task
+from kospeech.text.units import Tokenizer, restore_tokenizer, save_tokenizer
+
+
+@TASKS.register("speech")
+class SpeechTask(Task):
+    Settings = SpeechSettings
+    metric = "cer"
+    speed_unit = ("s of audio", FRAMES_PER_SECOND)
+
+    train_set: BaseDataset
+    dev_set: BaseDataset | None
+
+    def __init__(self, settings: SpeechSettings, tokenizer: Tokenizer, corpus: dict[str, Any]) -> None:
+        self.settings, self.tokenizer, self.corpus = settings, tokenizer, corpus
+        self.front_end = build_front_end(settings.features)
+        self.criterion = CRITERIA[settings.criterion.name](settings.criterion, tokenizer)
+        self._saved_language_model: NgramModel | None = None
+
+    @classmethod
+    def set_up(cls, settings: SpeechSettings, seed: int) -> Self:
+        front_end, data = build_front_end(settings.features), settings.data
+        store = open_corpus(data, settings.audio, settings.text, front_end)
+        chosen = store.rows("train")
+        features = ensure_features(store, front_end, data.threads) if data.store_features else None
+        tokenizer, labels = ensure_labels(store, settings.text)
+        corpus = {
+            "store": str(store.folder),
+            "sources": [str(resolve_path(source)) for source in data.corpus],
+            "fingerprint": store.fingerprint,
+            "notation": "pronunciation" if store.origin.pronunciation_only else settings.text.notation,
+        }
+        task = cls(settings, tokenizer, corpus)
+        rows = StoredRows(store, chosen, front_end, features, labels)
+        dataset = DATASETS[settings.dataset.name]
+        task.train_set = dataset.from_rows(rows, settings.dataset, tokenizer.pad, settings.augment, seed)
+        task.store = store
+        task.dev_set = task.evaluation_set(store, store.rows("dev")) if "dev" in store.splits else None
+        return task
+
+    @classmethod
+    def restore(cls, settings: SpeechSettings, state: dict[str, Any]) -> Self:
+        task = cls(settings, restore_tokenizer(state["tokenizer"]), state["corpus"])
+        if state["language_model"]:
+            task._saved_language_model = NgramModel.from_state(state["language_model"])
+        return task
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "tokenizer": save_tokenizer(self.settings.text.unit, self.tokenizer),
+            "corpus": self.corpus,
+            "language_model": self.language_model and self.language_model.state(),
+        }
+
+    def identity(self) -> dict[str, Any]:
+        sections = self.settings.plain()
+        sizes = ", ".join(f"{len(self.store.rows(split))} {split}" for split in self.store.splits)
+        return {
+            "data.corpus": f"{sizes} utterances, fingerprint {self.store.fingerprint[:12]}",
+            "text": {key: value for key, value in sections["text"].items() if key != "vocabulary"},
+            "vocabulary": f"{len(self.tokenizer)} ids, fingerprint {short_hash(self.tokenizer.state())}",
+            **{name: sections[name] for name in ("features", "dataset", "model")},
+        }
+
+    def describe(self) -> str:
+        store = self.store
+        splits = (f"{name} {len(store.rows(name)):,} clips, {store.hours(name):.2f} h" for name in store.splits)
+        lines = [f"Corpus: {'; '.join(splits)}", *store.origin.notes]
+        if rejected := sum(store.origin.rejected.values()):
+            lines.append(f"Skipped {rejected:,} unusable utterances, listed in {store.folder / REJECTED}")
+        return "\n".join(lines)
+
+    @cached_property
+    def store(self) -> Store:
+        """The corpus of the run. If its cache has been deleted, it is prepared again from the source."""
+        folder = Path(self.corpus["store"])
+        if self.settings.data.corpus == self.corpus["sources"] and (folder / "store.json").is_file():
+            return Store(folder)
+        return open_corpus(self.settings.data, self.settings.audio, self.settings.text, self.front_end)
+
+    @cached_property
+    def language_model(self) -> NgramModel | None:
+        """The one that `decode.lm` names. A checkpoint carries its own, so that it stands alone."""
+        decode = self.settings.decode
+        if decode.lm is None or self._saved_language_model:
+            return self._saved_language_model
+        if decode.lm != TRANSCRIPTS:
+            return load_language_model(resolve_path(decode.lm), self.tokenizer)
+        return fit_language_model(self.training_texts(), self.tokenizer, decode.lm_order)
+
+    def training_texts(self) -> list[str]:
+        texts = transcripts(self.store, self.settings.text)
+        return [texts[row] for row in self.store.rows("train")]
+
+    def build_model(self) -> Model:
+        return MODELS[self.settings.model.name](self.settings.model, self.front_end.size, len(self.tokenizer))
+
+    def unfit_weights(self, model: Any, state: dict[str, Any]) -> set[str]:
+        same_vocabulary = restore_tokenizer(state["tokenizer"]).tokens == self.tokenizer.tokens
+        return set() if same_vocabulary else model.vocabulary_weights()
+
+    def loss(self, model: Any, batch: Batch) -> Loss:
+        return self.criterion(model, model_input(batch, self.front_end))
+
+    def evaluation_set(self, store: Store, chosen: np.ndarray) -> BaseDataset:
+        """Rows of any store, with no labels and no augmentation."""
+        features = stored_features(store, self.front_end) if self.settings.data.store_features else None
+        rows = StoredRows(store, chosen, self.front_end, features, None)
+        dataset = self.settings.dataset
+        return DATASETS[dataset.name].from_rows(rows, dataset, self.tokenizer.pad, None, 0)
+
+    def decoding_plan(self, frames: np.ndarray) -> Plan:
+        max_frames = int(self.settings.decode.batch_seconds * FRAMES_PER_SECOND)
+        return fill_batches(longest_first(frames), frames, max_frames)
+
+    def recognition(self, model: Model) -> Recognition:
+        decode, weight = self.settings.decode, self.settings.decode_ctc_weight
+        return Recognition(model, self.front_end, self.tokenizer, decode, weight, self.language_model)
+
+    def dev_plan(self) -> Plan:
+        return self.decoding_plan(self.dev_set.lengths(0).source) if self.dev_set else []
+
+    def predict(self, model: Any, batch: Batch) -> list[str]:
+        return self._quick_recognition(model).transcribe(batch)
+
+    def evaluate(self, predictions: dict[str, str]) -> Evaluation:
+        references = {entry.id: entry.raw_text for entry in map(self.store.entry, self.store.rows("dev"))}
+        rule = replace(DEFAULT_RULE, notation=self.settings.text.notation)
+        result = score(references, predictions, rule, self.settings.text.pair_order)
+        shown = result.utterances[:: max(1, len(result.utterances) // 5)][:5]
+        return Evaluation({"cer": result.cer, "wer": result.wer}, [(u.reference, u.hypothesis) for u in shown])
+
+    def pictures(self, model: Any, batch: Batch) -> dict[str, bytes]:
+        if not self.settings.trains_decoder:
+            return {}
+        return {"attention": self._quick_recognition(model).attention_picture(batch)}
+
+    def _quick_recognition(self, model: Model) -> Recognition:
+        """During training, the search has a beam of 1 and no language model."""
+        quick = self.settings.decode.model_copy(update={"beam": 1, "length_penalty": 0.0})
+        return replace(self.recognition(model), decode=quick, language_model=None)

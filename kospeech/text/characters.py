@@ -1,0 +1,89 @@
+"""Units of one character: Hangul syllables, or the jamo that they are made of."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from kospeech.config import resolve_path
+from kospeech.text.hangul import FINALS, INITIALS, MEDIALS, from_jamo, to_jamo
+from kospeech.text.tokenizer import UNITS, TextSettings, Tokenizer
+from kospeech.text.vocabulary_file import read_vocabulary
+
+UNKNOWN_TOKEN = 2036
+START_TOKEN = 2037
+END_TOKEN = 2038
+PAD_TOKEN = 2039
+
+
+class CharacterTokenizer(Tokenizer):
+    """One id a character. With no `unknown` id, characters outside the vocabulary are dropped."""
+
+    def __init__(self, tokens: list[str], start: int, end: int, pad: int, unknown: int | None) -> None:
+        self.tokens, self.start, self.end, self.pad, self.unknown = tokens, start, end, pad, unknown
+        special = {start, end, pad, unknown}
+        self._characters = {index: token for index, token in enumerate(tokens) if index not in special}
+        self._ids = {token: index for index, token in self._characters.items()}
+
+    @classmethod
+    def with_special_tokens(cls, characters: list[str]) -> Self:
+        unknown, start, end, pad = range(len(characters), len(characters) + 4)
+        return cls([*characters, "<unk>", "<s>", "</s>", "<pad>"], start, end, pad, unknown)
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("tokens", "start", "end", "pad", "unknown")}
+
+    def encode(self, text: str) -> list[int]:
+        ids = (self._ids.get(character, self.unknown) for character in text)
+        return [index for index in ids if index is not None]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return " ".join("".join(self._characters.get(index, "") for index in ids).split())
+
+    def covers(self, character: str) -> bool:
+        return character in self._ids
+
+
+@UNITS.register("syllable")
+class SyllableTokenizer(CharacterTokenizer):
+    """The 2,036 commonest characters, in 2,040 ids however small the corpus is."""
+
+    @classmethod
+    def fit(cls, texts: Sequence[str], settings: TextSettings) -> Self:
+        if settings.vocabulary:
+            imported = read_vocabulary(resolve_path(settings.vocabulary))
+            return cls(imported.tokens, imported.start, imported.end, imported.pad, imported.unknown)
+        characters = _commonest_first(texts)[:UNKNOWN_TOKEN]
+        return cls.with_special_tokens(characters + [""] * (UNKNOWN_TOKEN - len(characters)))
+
+
+@UNITS.register("jamo")
+class JamoTokenizer(CharacterTokenizer):
+    """67 jamo spell every syllable, so a small corpus shows each of them many times."""
+
+    @classmethod
+    def fit(cls, texts: Sequence[str], settings: TextSettings) -> Self:
+        jamo = INITIALS + MEDIALS + FINALS
+        others = [character for character in _commonest_first(texts) if to_jamo(character)[0] not in jamo]
+        return cls.with_special_tokens([*jamo, *others])
+
+    def encode(self, text: str) -> list[int]:
+        return super().encode(to_jamo(text))
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return " ".join(from_jamo(super().decode(ids)).split())
+
+    def covers(self, character: str) -> bool:
+        return all(jamo in self._ids for jamo in to_jamo(character))
+
+    def successors(self) -> np.ndarray:
+        initial, medial, final = (np.isin(self.tokens, list(kind)) for kind in (INITIALS, MEDIALS, FINALS))
+        medials_pair_with_initials = initial[:, None] == medial[None, :]
+        finals_follow_medials = medial[:, None] | ~final[None, :]
+        return medials_pair_with_initials & finals_follow_medials
+
+
+def _commonest_first(texts: Iterable[str]) -> list[str]:
+    counts = Counter("".join(texts))
+    return sorted(counts, key=lambda character: (-counts[character], character))

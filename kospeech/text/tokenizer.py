@@ -1,0 +1,95 @@
+"""The interface between text and the ids that a model reads and writes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from kospeech.config import PathText
+from kospeech.errors import suggest
+from kospeech.registry import Registry
+from kospeech.text.notation import NotationSettings
+
+UNITS: Registry[type["Tokenizer"]] = Registry("unit")
+
+
+class TextSettings(NotationSettings):
+    unit: str = "syllable"
+    """`syllable` suits hundreds of hours or more, `jamo` small corpora, and `subword` long transcripts."""
+    subwords: int = Field(5000, ge=10)
+    """The most ids that the `subword` unit may have."""
+    vocabulary: PathText | None = None
+    """A KoSpeech vocabulary file whose ids to use, in place of those learnt from the training split."""
+
+    @field_validator("unit")
+    @classmethod
+    def _is_registered(cls, unit: str) -> str:
+        if unit not in UNITS:
+            raise ValueError(f"Unknown unit '{unit}'. {suggest(unit, UNITS)}")
+        return unit
+
+    @model_validator(mode="after")
+    def _vocabulary_fits_unit(self) -> Self:
+        if self.vocabulary and self.unit != "syllable":
+            raise ValueError(f"text.vocabulary lists syllables, which clashes with text.unit={self.unit}.")
+        return self
+
+
+class Tokenizer(ABC):
+    """Spells text in ids. `pad` may equal `end`, so masks must come from lengths."""
+
+    tokens: list[str]
+    """The text of each id. That of an unused id is empty."""
+    start: int
+    end: int
+    pad: int
+    unknown: int | None
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, texts: Sequence[str], settings: TextSettings) -> Self:
+        """Learn a vocabulary from the normalised training transcripts."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """The constructor's arguments as JSON types, for a store or a checkpoint."""
+
+    @abstractmethod
+    def encode(self, text: str) -> list[int]:
+        """The ids of `text`, with no start or end token."""
+
+    @abstractmethod
+    def decode(self, ids: Sequence[int]) -> str: ...
+
+    @abstractmethod
+    def covers(self, character: str) -> bool:
+        """Whether a model could ever write `character`."""
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def prompt(self) -> list[int]:
+        """The ids that a decoder reads before its first output."""
+        return [self.start]
+
+    def emittable(self) -> np.ndarray:
+        """[ids]: which ids a search may write."""
+        allowed = np.array([bool(token) for token in self.tokens])
+        allowed[[index for index in (self.start, self.pad, self.unknown) if index is not None]] = False
+        allowed[self.end] = True
+        return allowed
+
+    def successors(self) -> np.ndarray | None:
+        """[ids, ids]: which id may follow which, for a unit with spelling rules."""
+        return None
+
+
+def save_tokenizer(unit: str, tokenizer: Tokenizer) -> dict[str, Any]:
+    return {"unit": unit, "state": tokenizer.state()}
+
+
+def restore_tokenizer(saved: dict[str, Any]) -> Tokenizer:
+    return UNITS[saved["unit"]](**saved["state"])

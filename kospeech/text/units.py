@@ -1,0 +1,17 @@
+"""The tokenizer interface, with every built-in unit registered."""
+
+from kospeech.text.characters import PAD_TOKEN, JamoTokenizer, SyllableTokenizer
+from kospeech.text.subwords import SubwordTokenizer
+from kospeech.text.tokenizer import UNITS, TextSettings, Tokenizer, restore_tokenizer, save_tokenizer
+
+__all__ = [
+    "PAD_TOKEN",
+    "UNITS",
+    "JamoTokenizer",
+    "SubwordTokenizer",
+    "SyllableTokenizer",
+    "TextSettings",
+    "Tokenizer",
+    "restore_tokenizer",
+    "save_tokenizer",
+]

@@ -1,0 +1,104 @@
+"""The processes of one job. A job started without torchrun has a single rank, and no process group."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Ranks:
+    rank: int = 0
+    count: int = 1
+    local_rank: int = 0
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        if "WORLD_SIZE" not in os.environ or "RANK" not in os.environ:
+            return cls()
+        return cls(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), int(os.environ.get("LOCAL_RANK", 0)))
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the one rank that prints and writes."""
+        return self.rank == 0
+
+    @contextmanager
+    def connected(self, device: torch.device) -> Iterator[None]:
+        if self.count == 1:
+            yield
+            return
+        store, _, _ = next(dist.rendezvous("env://", self.rank, self.count))
+        # torchrun's store outlives a restart, and still holds the addresses of the ranks that died.
+        store = dist.PrefixStore(f"restart-{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+        dist.init_process_group(backend, store=store, rank=self.rank, world_size=self.count)
+        yield
+        dist.destroy_process_group()
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's `value`, in rank order. It travels between the hosts, and never waits for a GPU."""
+        if self.count == 1:
+            return [value]
+        values: list[Any] = [None] * self.count
+        dist.all_gather_object(values, value)
+        return values
+
+    def broadcast(self, value: T) -> T:
+        """The leading rank's `value`."""
+        if self.count == 1:
+            return value
+        values = [value]
+        dist.broadcast_object_list(values, src=0)
+        return values[0]
+
+
+class GradientAverager:
+    """Averages the gradients that each rank has accumulated, through DistributedDataParallel.
+
+    The real batches run outside it, and one pass that adds zero to every gradient then sets off its
+    all-reduce. So ranks may run different numbers of batches, or none, or start again after a lack of memory.
+    """
+
+    def __init__(self, model: nn.Module) -> None:
+        self._parallel = DistributedDataParallel(_Zero(model), broadcast_buffers=False)
+
+    def __call__(self) -> None:
+        self._parallel().backward()
+
+
+class _Zero(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self) -> Tensor:
+        return torch.stack([weight.sum() for weight in self.parameters() if weight.requires_grad]).sum() * 0
+
+
+def exit_when_orphaned() -> None:
+    """Ranks outlive a torchrun that is killed, and would hold their GPUs and the run's lock for ever."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return
+    launcher = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == launcher:
+            time.sleep(0.5)
+        try:
+            print("torchrun has gone, so this rank stops too.", file=sys.stderr, flush=True)
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True, name="kospeech-orphan-watch").start()

@@ -1,0 +1,50 @@
+"""Where a run's first weights come from: a checkpoint that it resumes, or another run's."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from kospeech.checkpoint import load_checkpoint
+from kospeech.config import flatten
+from kospeech.console import say
+from kospeech.errors import KospeechError
+from kospeech.tasks import Task
+from kospeech.training.recipe import Recipe
+
+
+def run_identity(recipe: Recipe, task: Task) -> dict[str, Any]:
+    """What makes a run the run that it is. Budgets, rates, batch sizes and dropout may all change."""
+    own = {"task": recipe.task, "run.seed": recipe.run.seed, "optimizer.name": recipe.optimizer.name}
+    return {key: value for key, value in flatten(own | task.identity()) if not key.endswith(".dropout")}
+
+
+def check_same_run(saved: dict[str, Any], present: dict[str, Any], folder: Path) -> None:
+    # A key that only one side has comes with a changed component name, or with a newer release.
+    changed = [key for key in saved if key in present and saved[key] != present[key]]
+    if changed:
+        differences = "".join(f"  {key}: was {saved[key]}, is now {present[key]}\n" for key in changed)
+        raise KospeechError(
+            f"Cannot resume the run in {folder}, which differs from this one:\n{differences}"
+            "Choose another run.dir. To start from the old weights there, set train.init_from."
+        )
+
+
+def initialize_from(path: Path, model: nn.Module, task: Task) -> None:
+    """Take every weight that fits from the checkpoint at `path`, and say which ones start afresh."""
+    checkpoint, own = load_checkpoint(path), model.state_dict()
+    unfit = task.unfit_weights(model, checkpoint.task)
+    taken = {
+        name: weight
+        for name, weight in checkpoint.model.items()
+        if name in own and name not in unfit and weight.shape == own[name].shape
+    }
+    wanted = sum(weight.numel() for name, weight in own.items() if name not in unfit)
+    fresh = ", ".join(sorted({".".join(name.split(".")[:-1][:2]) for name in own.keys() - taken.keys()}))
+    if 2 * sum(weight.numel() for weight in taken.values()) < wanted:
+        raise KospeechError(
+            f"train.init_from: most of the weights in {path} do not fit this model ({fresh}). "
+            "Use the model settings that it was trained with."
+        )
+    model.load_state_dict(taken, strict=False)
+    say(f"Starting from the weights of {path}." + (f" These start afresh: {fresh}." if fresh else ""))

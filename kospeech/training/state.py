@@ -1,0 +1,48 @@
+"""Where a run stands. With the weights and the optimizer's state, this is all that a resume needs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from kospeech.training.recipe import TrainSettings
+
+
+@dataclass
+class RunState:
+    """It holds no random state: every draw comes from the seed, the epoch and a place in the plan."""
+
+    update: int = 0
+    epoch: int = 0
+    cursor: int = 0
+    """How many batches of this epoch's plan are done."""
+    planned_with: dict[str, Any] = field(default_factory=dict)
+    """The batching settings and rank count that this epoch began with, which the cursor depends on."""
+    fitted_seconds: float | None = None
+    """What `batching.max_seconds=auto` found."""
+    seconds: float = 0.0
+    failures: int = 0
+    """Updates skipped in a row."""
+    evaluation_due: bool = False
+    evaluated_at: int = 0
+    scores: dict[int, float] = field(default_factory=dict)
+    """The dev metric by update."""
+    window: dict[str, float] = field(default_factory=dict)
+    """Sums since the last line of the log."""
+    log_sizes: dict[str, int] = field(default_factory=dict)
+    """The bytes in each log file, to which a resume cuts them back."""
+
+    def best_updates(self) -> list[int]:
+        """Best first. Of two with the same score, the later has learnt more."""
+        return sorted(self.scores, key=lambda update: (self.scores[update], -update))
+
+    def progress(self, train: TrainSettings, batches: int = 1, ahead: int = 0) -> float:
+        """The share of the budget that is used, in an epoch of `batches`.
+
+        With `ahead`, it is that in the middle of the next update, which takes so many batches.
+        """
+        used = (self.update + bool(ahead) / 2, self.epoch + (self.cursor + ahead / 2) / batches, self.seconds / 60)
+        budgets = train.max_updates, train.max_epochs, train.max_minutes
+        return max(amount / budget for amount, budget in zip(used, budgets, strict=True) if budget)
+
+    def out_of_patience(self, train: TrainSettings) -> bool:
+        scores = list(self.scores.values())
+        return bool(train.patience and scores and len(scores) - 1 - scores.index(min(scores)) >= train.patience)

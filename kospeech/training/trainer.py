@@ -1,0 +1,176 @@
+"""The training loop. It knows its task through the `Task` interface alone."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import asdict
+from itertools import islice
+
+import numpy as np
+
+from kospeech.checkpoint import Checkpoint
+from kospeech.data import Batch, BatchingSettings, Lengths, Loader, Plan
+from kospeech.data.batching import padded_sizes
+from kospeech.errors import KospeechError
+from kospeech.optim import SCHEDULES
+from kospeech.training.dealing import Turn, deal, plan_for_ranks
+from kospeech.training.recipe import Recipe
+from kospeech.training.reporting import Reporter
+from kospeech.training.run_folder import RunFolder
+from kospeech.training.signals import StopRequest
+from kospeech.training.starting import run_identity
+from kospeech.training.state import RunState
+from kospeech.training.updating import Outcome, Tally, Updater
+
+
+class Trainer:
+    """Every rank runs this loop in step, with the same `state`."""
+
+    def __init__(
+        self, recipe: Recipe, updater: Updater, state: RunState, folder: RunFolder, reporter: Reporter
+    ) -> None:
+        self.recipe, self.updater, self.state, self.folder, self.reporter = recipe, updater, state, folder, reporter
+        self.task, self.model, self.ranks, self.settings = updater.task, updater.model, updater.ranks, recipe.train
+        self.schedule = SCHEDULES[recipe.schedule.name](recipe.schedule)
+        self.signal = 0
+        """The signal that the ranks have agreed to stop for."""
+        self._stop = StopRequest()
+        self._batches = 1
+        self._clock_origin = 0.0
+
+    @property
+    def finished(self) -> bool:
+        return self.state.progress(self.settings, self._batches) >= 1 or self.state.out_of_patience(self.settings)
+
+    def run(self) -> None:
+        """Train until the budget or the patience runs out, or a signal arrives."""
+        with self._stop, self.reporter.showing():
+            self._clock_origin = time.monotonic() - self.state.seconds
+            if self.state.evaluation_due:
+                self._evaluate()
+                self._save()
+            while not (self.finished or self.signal):
+                self._train_epoch()
+
+    def _train_epoch(self) -> None:
+        state, dataset = self.state, self.task.train_set
+        if state.cursor == 0:
+            batching = self.recipe.batching.plain()
+            if batching["max_seconds"] == "auto":
+                batching["max_seconds"] = state.fitted_seconds
+            state.planned_with = {"batching": batching, "ranks": self.ranks.count}
+        lengths, batching = dataset.lengths(state.epoch), state.planned_with["batching"]
+        seed, ranks = self.recipe.run.seed, state.planned_with["ranks"]
+        plan = plan_for_ranks(lengths, BatchingSettings(**batching), seed, state.epoch, ranks)
+        self._batches = len(plan)
+        # Other augmentation settings on a resume can make the plan a little shorter than it was.
+        cursor = min(state.cursor, len(plan) - 1)
+        turns = deal(len(plan), cursor, self.settings.accumulate, self.ranks.rank, self.ranks.count)
+        loader = Loader(dataset, self.recipe.loader, pin_memory=self.updater.device.type == "cuda")
+        with closing(loader.load([plan[place] for turn in turns for place in turn.own], state.epoch)) as batches:
+            for turn in turns:
+                self._take_turn(turn, batches, plan, lengths)
+                if self.finished or self.signal:
+                    return
+
+    def _take_turn(self, turn: Turn, loaded: Iterator[Batch], plan: Plan, lengths: Lengths) -> None:
+        state, settings, began = self.state, self.settings, time.monotonic()
+        batches = list(islice(loaded, len(turn.own)))
+        waiting = time.monotonic() - began
+        progress = state.progress(settings, len(plan), ahead=len(turn.places))
+        rate = self.recipe.optimizer.lr * self.schedule(progress)  # type: ignore[attr-defined]
+        seeds = [_batch_seed(self.recipe.run.seed, state.epoch, place) for place in turn.own]
+        outcome, tally = self.updater.update(batches, seeds, rate)
+        self._agree()
+
+        state.cursor = turn.places.stop
+        self._count(outcome, tally)
+        if outcome == "applied":
+            sizes = _sizes([plan[place] for place in turn.places], lengths)
+            for name, value in {**tally.sums, **sizes, "seconds": time.monotonic() - began, "waiting": waiting}.items():
+                state.window[name] = state.window.get(name, 0) + value
+            self.reporter.updated(state.progress(settings, len(plan)))
+        epoch_ended = state.cursor == len(plan)
+        if epoch_ended:
+            state.epoch, state.cursor = state.epoch + 1, 0
+
+        def every(updates: int) -> bool:
+            return outcome == "applied" and state.update % updates == 0
+
+        due = self.finished or (every(settings.eval_every) if settings.eval_every else epoch_ended)
+        if state.window and (every(settings.log_every) or due):
+            self.reporter.log_window(rate)
+            state.window = {}
+        state.evaluation_due = due and state.update > state.evaluated_at
+        if state.evaluation_due:
+            self._evaluate()
+        if due or self.signal or every(settings.checkpoint_every):
+            self._save()
+
+    def _count(self, outcome: Outcome, tally: Tally) -> None:
+        state = self.state
+        self.reporter.skipped(tally.skipped)
+        if outcome == "applied":
+            state.update, state.failures = state.update + 1, 0
+        elif outcome == "non-finite":
+            culprits = ", ".join(tally.non_finite or tally.ids)
+            self.reporter.warn(f"Skipped an update whose loss or gradient was not finite, on: {culprits}")
+        state.failures += outcome in ("non-finite", "empty")
+        if state.failures >= self.settings.max_failures:
+            cause, remedy = ("could not be read", "Check the corpus") if outcome == "empty" else ("were not finite", "Lower optimizer.lr")
+            raise KospeechError(
+                f"Stopping: {state.failures} updates in a row {cause} (train.max_failures). The checkpoints in "
+                f"{self.folder.path} are intact. {remedy}, and run the same command again."
+            )
+
+    def _evaluate(self) -> None:
+        """Score the dev set, a share on each rank. A signal leaves the evaluation due, for the resume."""
+        state, task = self.state, self.task
+        if task.dev_set is not None:
+            plan, predictions, skipped = task.dev_plan(), {}, {}
+            self.model.eval()
+            loader = Loader(task.dev_set, self.recipe.loader)
+            with closing(loader.load(plan[self.ranks.rank :: self.ranks.count])) as batches:
+                for batch in batches:
+                    if self.signal or self._stop.signal:
+                        break
+                    skipped |= batch.skipped
+                    predictions.update(zip(batch.ids, task.predict(self.model, batch) if batch else (), strict=True))
+            self._agree()
+            if self.signal:
+                return
+            for their_predictions, their_skipped in self.ranks.gather((predictions, skipped)):
+                predictions |= their_predictions
+                self.reporter.skipped(their_skipped)
+            evaluation = task.evaluate(predictions)
+            state.scores[state.update] = evaluation.metrics[task.metric]
+            shown = task.dev_set.fetch(plan[len(plan) // 2][:1], 0) if self.ranks.leads else None
+            self.reporter.evaluated(evaluation, task.pictures(self.model, shown) if shown else {})
+            self.model.train()
+        state.evaluation_due, state.evaluated_at = False, state.update
+
+    def _agree(self) -> None:
+        """Take the leader's clock and anyone's signal, so that all ranks make the same decisions."""
+        views = self.ranks.gather((time.monotonic() - self._clock_origin, self._stop.signal))
+        self.state.seconds, self.signal = views[0][0], max(signal for _, signal in views)
+
+    def _save(self) -> None:
+        # In a streak of failures, the present weights are the suspects: the last good checkpoint stays last.
+        if not self.ranks.leads or (self.state.failures > 1 and not self.finished):
+            return
+        self.state.log_sizes = self.reporter.log_sizes()
+        identity = run_identity(self.recipe, self.task)
+        training = {"state": asdict(self.state), "identity": identity, **self.updater.state()}
+        checkpoint = Checkpoint(self.model.state_dict(), self.recipe.plain(), self.task.state(), training)
+        self.folder.save(checkpoint, self.state, self.settings)
+
+
+def _batch_seed(seed: int, epoch: int, place: int) -> int:
+    return int(np.random.SeedSequence([seed, epoch], spawn_key=[place]).generate_state(1)[0])
+
+
+def _sizes(batches: Plan, lengths: Lengths) -> dict[str, int]:
+    rows, sizes = np.concatenate(batches), {}
+    for name, of_rows in vars(lengths).items():
+        sizes[name], sizes[f"padded_{name}"] = int(of_rows[rows].sum()), int(padded_sizes(batches, of_rows).sum())
+    return sizes

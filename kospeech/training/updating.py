@@ -1,0 +1,153 @@
+"""One update: gradients over this rank's batches, agreed between the ranks, and the optimizer's step."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kospeech.console import warn
+from kospeech.criteria import Loss
+from kospeech.data import Batch
+from kospeech.errors import KospeechError
+from kospeech.hardware import autocast
+from kospeech.optim import OPTIMIZERS
+from kospeech.tasks import Task
+from kospeech.training.ranks import GradientAverager, Ranks
+from kospeech.training.recipe import Recipe
+
+
+@dataclass
+class Tally:
+    """What one rank, or all of them, saw in an update."""
+
+    sums: Counter[str] = field(default_factory=Counter)
+    ids: list[str] = field(default_factory=list)
+    non_finite: list[str] = field(default_factory=list)
+    """The ids of each batch whose loss was not finite."""
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def add(self, other: "Tally") -> None:
+        self.sums.update(other.sums)
+        self.ids += other.ids
+        self.non_finite += other.non_finite
+        self.skipped |= other.skipped
+
+
+Outcome = Literal["applied", "rescaled", "non-finite", "empty"]
+"""`rescaled` is the loss scaler finding its range, which is no failure."""
+
+
+class Updater:
+    def __init__(
+        self, task: Task, model: nn.Module, recipe: Recipe, device: torch.device, precision: str, ranks: Ranks
+    ) -> None:
+        self.task, self.model, self.device, self.precision, self.ranks = task, model, device, precision, ranks
+        self.clip_norm = recipe.train.clip_norm
+        self.optimizer = OPTIMIZERS[recipe.optimizer.name](recipe.optimizer, model)
+        # On a GPU, cuDNN runs RNNs in fp16 even under bf16. The scale starts low because the loss is a sum.
+        needs_scaling = device.type == "cuda" and precision != "fp32"
+        self.scaler = torch.amp.GradScaler(device.type, init_scale=64.0, enabled=needs_scaling)
+        self._average = GradientAverager(model) if ranks.count > 1 else None
+
+    def update(self, batches: Sequence[Batch], seeds: Sequence[int], rate: float) -> tuple[Outcome, Tally]:
+        """Learn from `batches`, at the learning rate `rate`. The result is the same on every rank."""
+        losses = self._accumulate(batches, seeds)
+        if self._average:
+            self._average()
+        self.scaler.scale(torch.zeros((), device=self.device))  # The scaler starts up on its first use.
+        gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
+        if gradients:
+            self.scaler.unscale_(self.optimizer)
+        norm, own = self._read(nn.utils.get_total_norm(gradients).to(self.device), batches, losses)
+        tally = Tally()
+        for other in self.ranks.gather(own):
+            tally.add(other)
+
+        outcome = self._judge(norm, tally)
+        if outcome == "applied":
+            # The ranks' gradients were averaged, and what is wanted is their sum for each token.
+            scale = self.ranks.count / tally.sums["tokens"]
+            tally.sums.update({"grad_norm": norm * scale, "updates": 1})  # type: ignore[dict-item]
+            torch._foreach_mul_(gradients, min(scale, (self.clip_norm or math.inf) / (norm + 1e-12)))
+            for group in self.optimizer.param_groups:
+                group["lr"] = rate
+            self.optimizer.step()
+        if gradients:
+            self.scaler.update()
+        self.model.zero_grad()
+        return outcome, tally
+
+    def backward(self, batch: Batch) -> Loss:
+        with autocast(self.device, self.precision):
+            loss = self.task.loss(self.model, batch.to(self.device))
+        self.scaler.scale(loss.total).backward()
+        return loss
+
+    def state(self) -> dict[str, Any]:
+        return {"optimizer": self.optimizer.state_dict()["state"], "scaler": self.scaler.state_dict()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Take the moments from `state`, and the settings from the present config."""
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+
+    def _accumulate(self, batches: Sequence[Batch], seeds: Sequence[int]) -> list[tuple[Batch, Loss]]:
+        """Run every batch. A lack of memory leaves half a gradient, so then all run again, in more pieces."""
+        pieces = 1
+        while True:
+            losses = []
+            try:
+                for batch, seed in zip(batches, seeds, strict=True):
+                    self._seed(seed)
+                    losses += [(piece, self.backward(piece)) for piece in _split(batch, pieces)]
+                return losses
+            except torch.OutOfMemoryError:
+                if pieces >= max(map(len, batches)):
+                    raise KospeechError(
+                        f"Out of memory even for one utterance at a time, among {', '.join(batch.ids[:5])}. "
+                        "Lower audio.max_seconds, or use a smaller model."
+                    ) from None
+            # This is outside the handler, whose traceback would keep the failed pass's tensors alive.
+            pieces *= 2
+            self.model.zero_grad()
+            torch.cuda.empty_cache()
+            warn(f"Out of memory: running this update's batches in {pieces} pieces. Nothing is dropped.")
+
+    def _seed(self, seed: int) -> None:
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def _read(self, norm: Tensor, batches: Sequence[Batch], losses: list[tuple[Batch, Loss]]) -> tuple[float, Tally]:
+        """Fetch every number from the device at once: the update's one wait for a GPU."""
+        sums = [value.detach().float() for _, loss in losses for value in (loss.total, *loss.parts.values())]
+        values = iter(torch.stack([norm.float(), *sums]).tolist())
+        norm_value, tally = next(values), Tally()
+        for batch, loss in losses:
+            named = {name: next(values) for name in ("loss", *loss.parts)}
+            tally.sums.update(named | loss.counts | {"tokens": loss.tokens, "utterances": len(batch)})
+            tally.ids += batch.ids
+            tally.non_finite += [] if math.isfinite(named["loss"]) else batch.ids
+        for batch in batches:
+            tally.skipped |= batch.skipped
+        return norm_value, tally
+
+    def _judge(self, norm: float, tally: Tally) -> Outcome:
+        if not tally.sums["tokens"]:
+            return "empty"
+        if not tally.non_finite and math.isfinite(norm):
+            return "applied"
+        can_rescale = self.scaler.is_enabled() and self.scaler.get_scale() > 2**-14
+        return "rescaled" if can_rescale and not tally.non_finite else "non-finite"
+
+
+def _split(batch: Batch, pieces: int) -> list[Batch]:
+    if pieces == 1:
+        return [batch] if len(batch) else []
+    return [batch.take(rows.tolist()) for rows in np.array_split(np.arange(len(batch)), pieces) if len(rows)]
