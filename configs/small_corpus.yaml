@@ -9,7 +9,7 @@ augment:
   max_mask_seconds: 0.15
 model:
   name: ctc
-  subsampler: {name: conv2d, channels: 32}
+  subsampler: {name: conv2d, channels: 16}
   encoder: {name: conformer, size: 128, layers: 6, heads: 4, expansion: 2, kernel: 15, window: 16, dropout: 0.1}
 batching:
   max_seconds: 60

@@ -45,8 +45,13 @@ def average_checkpoints(paths: Sequence[Path]) -> Checkpoint:
     sums = {name: weight.double().clone() for name, weight in first.model.items()}
     for path in paths[1:]:
         other = load_checkpoint(path)
-        if (other.config["model"], other.task["tokenizer"]) != (first.config["model"], first.task["tokenizer"]):
-            raise KospeechError(f"{path} has another model or vocabulary than {paths[0]}. Average within one run.")
+        if (other.config["model"], other.task["tokenizer"]) != (
+            first.config["model"],
+            first.task["tokenizer"],
+        ):
+            raise KospeechError(
+                f"{path} has another model or vocabulary than {paths[0]}. Average within one run."
+            )
         for name, weight in other.model.items():
             sums[name] += weight
     means = {name: (total / len(paths)).to(first.model[name].dtype) for name, total in sums.items()}

@@ -61,7 +61,7 @@ def keep_freed_memory() -> None:
 
 
 def _cpu_has_bf16() -> bool:
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     if not (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")):
         return False
     try:  # The instructions are not enough: this build of torch must be able to use them.

@@ -3,7 +3,7 @@
 import importlib.util
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -25,10 +25,32 @@ def attention_picture(weights: np.ndarray, tokens: Sequence[str], seconds: float
     labels = [as_letters(token).replace(" ", "_") for token in tokens[::every]]
     axes.set_yticks(range(0, len(tokens), every), labels, fontproperties=_hangul_font(), parse_math=False)
     axes.set_xlabel("seconds")
-    return png(figure)
+    return _png(figure)
 
 
-def png(figure: Figure) -> bytes:
+def padding_picture(panels: Mapping[str, Mapping[str, tuple[list[np.ndarray], float]]]) -> bytes:
+    """A PNG with a row for each strategy and a column for each kind of length.
+
+    A panel is the lengths in each of a few batches, and the share of padding in the whole epoch.
+    """
+    figure = Figure(figsize=(10, 2.4 * len(panels) + 0.4), layout="constrained")
+    grid = figure.subplots(len(panels), 2, sharey="col", squeeze=False)
+    for (strategy, kinds), row in zip(panels.items(), grid, strict=True):
+        for (kind, (batches, share)), axes in zip(kinds.items(), row, strict=True):
+            for number, lengths in enumerate(batches):
+                edges = np.linspace(number + 0.55, number + 1.45, len(lengths) + 1)
+                padded = axes.stairs([lengths.max()], edges[[0, -1]], fill=True, color="#f2b8a2")
+                real = axes.stairs(np.sort(lengths)[::-1], edges, fill=True, color="#22577a")
+            axes.set_title(f"{strategy}: {share:.0%} padding over the epoch", loc="left")
+            axes.set(ylabel=kind, xlabel="batch", xticks=range(1, len(batches) + 1))
+            axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(
+        [real, padded], ["utterances", "padding"], loc="outside lower center", ncols=2, frameon=False
+    )
+    return _png(figure)
+
+
+def _png(figure: Figure) -> bytes:
     picture = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # A rare character has no glyph.
         figure.savefig(picture, format="png", dpi=100)

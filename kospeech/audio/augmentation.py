@@ -48,7 +48,7 @@ class Augmentation:
         speeds: np.ndarray,
         generators: list[np.random.Generator | None],
     ) -> Self:
-        """Draw for clips that have `lengths` frames at their `speeds`. One with no generator is left alone."""
+        """Draw for clips of `lengths` frames at their `speeds`. One with no generator is left alone."""
         hidden_frames = np.zeros((len(lengths), lengths.max()), bool)
         hidden_bands = np.zeros((len(lengths), front_end.size), bool)
         pitches = speeds.copy()
@@ -68,7 +68,9 @@ class Augmentation:
 
     def take(self, rows: list[int]) -> Self:
         lengths, bands = self.lengths[rows], None if self.bands is None else self.bands[rows]
-        return type(self)(lengths, bands, self.hidden_frames[rows, : int(lengths.max())], self.hidden_bands[rows])
+        return type(self)(
+            lengths, bands, self.hidden_frames[rows, : int(lengths.max())], self.hidden_bands[rows]
+        )
 
     def resample(self, features: Tensor, lengths: Tensor) -> Tensor:
         """Stretch [batch, frames, bands] in time and frequency, as resampling the waveform would."""

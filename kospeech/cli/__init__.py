@@ -14,8 +14,12 @@ COMMANDS = {
     "prepare": "Read a corpus, audit it, and store its labels and features.",
     "train": "Train a model, or resume its training.",
     "eval": "Score a checkpoint on a corpus.",
+    "transcribe": "Turn recordings into text, JSON or subtitles.",
     "dump_batches": "Show the padded batches that each strategy makes.",
     "score": "Score any recogniser's output against references.",
+    "train_lm": "Learn a language model for a checkpoint's vocabulary.",
+    "average": "Average the weights of checkpoints.",
+    "export": "Write a small checkpoint for inference only.",
 }
 
 

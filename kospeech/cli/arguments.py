@@ -3,8 +3,11 @@
 import argparse
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from kospeech.errors import KospeechError
 
 _OVERRIDE = re.compile(r"[A-Za-z_]\w*(\.\w+)*=")
 
@@ -37,5 +40,18 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def refuse_to_replace(out: Path, inputs: Sequence[Path]) -> None:
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise KospeechError(f"--out {out} is also an input, which would be lost. Choose another name.")
+
+
 def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, ensure_ascii=False, default=str))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The first column is set left and the others right. It is never wrapped, so that it can be piped."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    print()
+    for first, *others in (header, *rows):
+        print(first.ljust(widths[0]), *map(str.rjust, others, widths[1:]), sep="   ")

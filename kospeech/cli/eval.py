@@ -16,11 +16,19 @@ SHOWN = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_checkpoint(parser)
-    parser.add_argument("--data", metavar="SOURCE", help="a corpus or prepared folder; by default the run's own")
+    parser.add_argument(
+        "--data", metavar="SOURCE", help="a corpus or prepared folder; by default the run's own"
+    )
     parser.add_argument("--split", metavar="NAME", help="by default, every test split")
-    parser.add_argument("--rule", default=DEFAULT_RULE.name, metavar="NAME", help=f"one of {', '.join(RULES)}")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="for the hypotheses; by default beside the checkpoint")
-    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page that explains the errors")
+    parser.add_argument(
+        "--rule", default=DEFAULT_RULE.name, metavar="NAME", help=f"one of {', '.join(RULES)}"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="for the hypotheses; by default beside the checkpoint"
+    )
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE.html", help="also write a page that explains the errors"
+    )
     add_json(parser)
     add_overrides(parser)
 
@@ -48,7 +56,9 @@ def run(args: argparse.Namespace) -> None:
         except KospeechError as error:
             warn(f"{error} Choose a folder for the hypotheses with --out.")
     if args.json:
-        print_json(results[0].to_json() if len(results) == 1 else {"splits": {r.split: r.to_json() for r in results}})
+        print_json(
+            results[0].to_json() if len(results) == 1 else {"splits": {r.split: r.to_json() for r in results}}
+        )
     if args.report:
         from kospeech.inference.report import write_report
 

@@ -5,7 +5,9 @@ from kospeech.cli.arguments import add_json, add_overrides, print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", required=True, metavar="FILE", help="a YAML file, or a bundled recipe's name")
+    parser.add_argument(
+        "--config", required=True, metavar="FILE", help="a YAML file, or a bundled recipe's name"
+    )
     add_json(parser)
     add_overrides(parser)
 
@@ -23,6 +25,13 @@ def run(args: argparse.Namespace) -> int:
         elif result.signal:
             print(f"Stopped at update {result.updates:,}. Run the same command to carry on.")
         else:
-            best = "" if result.best_score is None else f" (dev {TASKS[recipe.task].metric.upper()} {result.best_score:.2f})"
-            print(f"Finished {result.updates:,} updates in {result.minutes:.1f} min. Best: {result.best_checkpoint}{best}")
+            best = (
+                ""
+                if result.best_score is None
+                else f" (dev {TASKS[recipe.task].metric.upper()} {result.best_score:.2f})"
+            )
+            print(
+                f"Finished {result.updates:,} updates in {result.minutes:.1f} min.\n"
+                f"Best: {result.best_checkpoint}{best}"
+            )
     return 128 + result.signal if result.signal else 0

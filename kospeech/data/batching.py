@@ -111,7 +111,9 @@ def shuffle_whole_batches(
     return _shuffled(_cut(order[:whole], size), rng) + remainder
 
 
-def fill_batches(order: np.ndarray, lengths: np.ndarray, max_padded: int, max_rows: int | None = None) -> Plan:
+def fill_batches(
+    order: np.ndarray, lengths: np.ndarray, max_padded: int, max_rows: int | None = None
+) -> Plan:
     """Walk along `order`, ending each batch before its rows times its longest length pass `max_padded`."""
     ordered = np.maximum(lengths[order], 1)
     counts = np.arange(1, len(order) + 1)

@@ -55,6 +55,9 @@ class BaseDataset(Dataset):
     class Settings(Choice):
         augment_ratio: Share | None = None
 
+    settings: Any = None
+    """The config's `dataset` section, for a subclass to read, when a task has built the dataset."""
+
     def __init__(
         self,
         audio_paths: Sequence[str | Path],
@@ -89,7 +92,13 @@ class BaseDataset(Dataset):
         return dataset
 
     def _set_up(
-        self, rows: Rows, batch_size: int, ratio: float | None, pad_token: int, augment: AugmentSettings, seed: int
+        self,
+        rows: Rows,
+        batch_size: int,
+        ratio: float | None,
+        pad_token: int,
+        augment: AugmentSettings,
+        seed: int,
     ) -> None:
         self.rows, self.batch_size, self.pad_token = rows, batch_size, pad_token
         self.augment, self.seed = augment, seed
@@ -99,8 +108,6 @@ class BaseDataset(Dataset):
         self._order = np.arange(len(self._utterances))
         self._shuffler = self._generator(_SHUFFLE)
         self._latest_speeds = (-1, np.zeros(0))
-
-    settings: Any = None
 
     def __len__(self) -> int:
         return len(self._order)
@@ -121,7 +128,9 @@ class BaseDataset(Dataset):
         """Order all the rows by target length, longest first. Any that a shuffle dropped come back."""
         self._order = longest_first(self.rows.target_lengths[self._utterances])
 
-    def batch_shuffle(self, remain_drop: bool = False) -> tuple[list[str | Path], list[str | Path], list[bool]]:
+    def batch_shuffle(
+        self, remain_drop: bool = False
+    ) -> tuple[list[str | Path], list[str | Path], list[bool]]:
         """Shuffle whole batches. A short remainder stays last, or is left out if `remain_drop`."""
         batches = shuffle_whole_batches(self._order, self.batch_size, self._shuffler, remain_drop)
         self._order = np.concatenate([self._order[:0], *batches])
@@ -129,7 +138,9 @@ class BaseDataset(Dataset):
 
     def batches(self) -> Plan:
         """The current order in batches of `batch_size`, for a `Loader`."""
-        return [self._order[start : start + self.batch_size] for start in range(0, len(self), self.batch_size)]
+        return [
+            self._order[start : start + self.batch_size] for start in range(0, len(self), self.batch_size)
+        ]
 
     def id(self, row: int) -> str:
         return self.rows.id(self._utterances[row])

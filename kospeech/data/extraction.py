@@ -100,16 +100,18 @@ class Extraction:
         needed = float(len(self.locators) * INDEX_BYTES_PER_CLIP)
         if self.front_end and locators:
             sample = locators[:: max(1, len(locators) // 100)]
-            seconds = np.mean([min(estimate_seconds(one, self.audio), self.audio.max_seconds) for one in sample])
+            seconds = np.mean(
+                [min(estimate_seconds(one, self.audio), self.audio.max_seconds) for one in sample]
+            )
             needed += 1.05 * len(locators) * seconds * FRAMES_PER_SECOND * self.front_end.size * 2
         with explain_write_errors(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
         free = shutil.disk_usage(self.folder).free
         if needed > free:
             raise KospeechError(
-                f"{self.folder.parent} needs about {needed / 1e6:,.0f} MB, but its disk has {free / 1e6:,.0f} "
-                "MB free. Free some space, choose another folder (--out or data.cache_dir), or set "
-                "data.store_features=false to compute features while training."
+                f"{self.folder.parent} needs about {needed / 1e6:,.0f} MB, but its disk has "
+                f"{free / 1e6:,.0f} MB free. Free some space, choose another folder (--out or data.cache_dir), "
+                "or set data.store_features=false to do without."
             )
 
 

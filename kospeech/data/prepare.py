@@ -14,10 +14,18 @@ from kospeech.audio.features import FrontEnd
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, estimate_seconds
 from kospeech.config import PathList, PathText, Share, resolve_path
 from kospeech.console import say
-from kospeech.corpora import CorpusSettings, Rejection, Utterance, assign_splits, read_corpus, source_signature
+from kospeech.corpora import (
+    CorpusSettings,
+    Rejection,
+    Utterance,
+    assign_splits,
+    read_corpus,
+    source_signature,
+)
 from kospeech.data.arrays import features_folder, waiting_lock
 from kospeech.data.extraction import Extraction
 from kospeech.data.store import (
+    FLAGGED,
     HEADER,
     INDEX,
     MANIFEST,
@@ -64,7 +72,7 @@ def open_corpus(
     front_end: FrontEnd,
     out: Path | None = None,
 ) -> Store:
-    """The store of `data.corpus`. A raw source is prepared in `out` or the cache, unless that has been done."""
+    """The store of `data.corpus`. A raw source is prepared in `out` or the cache, if it has not been."""
     sources = _find_sources(data)
     if is_store(sources[0]):
         if out or data.max_hours:
@@ -85,7 +93,9 @@ def open_corpus(
     if not _is_ready(folder, key):
         with waiting_lock(folder):
             if not _is_ready(folder, key):
-                _prepare(sources, folder, key, data, audio, notation, front_end if data.store_features else None)
+                _prepare(
+                    sources, folder, key, data, audio, notation, front_end if data.store_features else None
+                )
     store = Store(folder)
     _check_rejections(sum(store.origin.rejected.values()), len(store), folder, data)
     return store
@@ -165,7 +175,7 @@ def _claim(folder: Path, key: str) -> None:
     marker = folder / UNFINISHED
     if marker.is_file() and marker.read_bytes() == key.encode() and not is_store(folder):
         return
-    patterns = (HEADER, MANIFEST, REJECTED, INDEX, "flagged.jsonl", f"*-{'[0-9a-f]' * 12}", "features-none")
+    patterns = (HEADER, MANIFEST, REJECTED, INDEX, FLAGGED, f"*-{'[0-9a-f]' * 12}", "features-none")
     old = [path for pattern in patterns for path in folder.glob(pattern)]
     if old and not (marker.is_file() or is_store(folder)):
         raise KospeechError(f"{old[0]} is not part of a prepared store. Prepare into another folder.")

@@ -43,7 +43,9 @@ class RaggedArray:
         return (folder / _INDEX).is_file()
 
     @staticmethod
-    def finish(folder: Path, shards: np.ndarray, lengths: np.ndarray, step: np.ndarray, kept: np.ndarray) -> None:
+    def finish(
+        folder: Path, shards: np.ndarray, lengths: np.ndarray, step: np.ndarray, kept: np.ndarray
+    ) -> None:
         """Write the index, which makes the array whole.
 
         Args:

@@ -21,6 +21,7 @@ VERSION = 1
 HEADER = "store.json"
 MANIFEST = "manifest.jsonl"
 REJECTED = "rejected.jsonl"
+FLAGGED = "flagged.jsonl"
 INDEX = "index.npz"
 
 
@@ -69,7 +70,7 @@ class Origin:
 
 
 class Store:
-    """Holds only a few numbers an utterance in memory, and reads a line of the manifest when it is asked for."""
+    """Holds only a few numbers an utterance in memory, and reads lines of the manifest on demand."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -127,7 +128,9 @@ def is_store(folder: Path) -> bool:
 
 def write_store(folder: Path, entries: Sequence[Entry], origin: Origin) -> None:
     """Write the manifest and its index, and last the header, which marks the store as whole."""
-    splits = sorted({entry.split for entry in entries}, key=lambda name: (name != "train", name != "dev", name))
+    splits = sorted(
+        {entry.split for entry in entries}, key=lambda name: (name != "train", name != "dev", name)
+    )
     with atomic_write(folder / MANIFEST) as file:
         line_sizes = [file.write(json_line(entry.to_json())) for entry in entries]
     ids = [entry.id.encode("utf-8", "surrogatepass") for entry in entries]

@@ -62,7 +62,9 @@ class CtcPrefixScorer:
         peak = ready.amax(1, keepdim=True).clamp(min=-1e30)
         extended = ((ready - peak).exp().view(utterances, -1, time) @ self._probs).flatten(0, 1).log() + peak
         repeated = (on_blank[:, :-1] + self._emissions(last)).masked_fill(~valid, -torch.inf).logsumexp(1)
-        extended = repeated[:, None].where(torch.arange(self._blank, device=last.device) == last[:, None], extended)
+        extended = repeated[:, None].where(
+            torch.arange(self._blank, device=last.device) == last[:, None], extended
+        )
         extended[:, self._end] = either.gather(1, valid.sum(1, keepdim=True)).squeeze(1)
         return extended
 

@@ -36,12 +36,16 @@ class NgramModel:
         tokens = np.fromiter(chain.from_iterable((start, *ids, end) for ids in sentences), np.int64)
         lengths = np.array([len(ids) + 2 for ids in sentences])
         places = np.arange(len(tokens)) - np.repeat(lengths.cumsum() - lengths, lengths)
-        keys, counts = [], []
+        keys: list[np.ndarray] = []
+        counts: list[np.ndarray] = []
         numbers = np.zeros_like(tokens)
         for length in range(1, order + 1):
             ends = np.flatnonzero(places >= length - 1)
             found, first, found_numbers, occurrences = np.unique(
-                numbers[ends - 1] * size + tokens[ends], return_index=True, return_inverse=True, return_counts=True
+                numbers[ends - 1] * size + tokens[ends],
+                return_index=True,
+                return_inverse=True,
+                return_counts=True,
             )
             if keys:
                 # Below the top, an n-gram counts the different tokens that it follows. Only one that starts
@@ -52,10 +56,15 @@ class NgramModel:
             keys.append(found)
             counts.append(occurrences)
         counts[0][keys[0] == start] = 0
-        return cls([Level(k, _discounted_shares(k // size, c)) for k, c in zip(keys, counts, strict=True)], size)
+        return cls(
+            [Level(k, _discounted_shares(k // size, c)) for k, c in zip(keys, counts, strict=True)], size
+        )
 
     def state(self) -> dict[str, Any]:
-        return {"size": self.size, "levels": [[torch.from_numpy(part) for part in level] for level in self.levels]}
+        return {
+            "size": self.size,
+            "levels": [[torch.from_numpy(part) for part in level] for level in self.levels],
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

@@ -56,22 +56,33 @@ def beam_search(
 
     while not finished.all():
         steps = [scorer.step(state, tokens) for (_, scorer), state in zip(scorers, states, strict=True)]
-        scores = torch.stack([weight * step[0].float() for (weight, _), step in zip(scorers, steps, strict=True)])
+        scores = torch.stack(
+            [weight * step[0].float() for (weight, _), step in zip(scorers, steps, strict=True)]
+        )
         scores = scores.sum(0).nan_to_num(-torch.inf, neginf=-torch.inf)
         # A finished hypothesis keeps its place by repeating the end token for nothing.
         ending = scores[:, end].masked_fill(finished, 0)
-        scores = (scores + length_penalty).masked_fill((finished | (limits <= written.size(1)))[:, None], -torch.inf)
+        scores = (scores + length_penalty).masked_fill(
+            (finished | (limits <= written.size(1)))[:, None], -torch.inf
+        )
         scores[:, end] = ending
 
         totals, choices = (totals.view(-1, 1) + scores).view(utterances, -1).topk(beam)
-        parents, tokens = (first_rows + choices // scores.size(1)).flatten(), choices.flatten() % scores.size(1)
+        parents, tokens = (
+            (first_rows + choices // scores.size(1)).flatten(),
+            choices.flatten() % scores.size(1),
+        )
         tokens = tokens.masked_fill(totals.flatten().isinf(), end)
         written = torch.cat([written[parents], tokens[:, None]], 1)
         finished = tokens == end
         states = [scorer.select(step[1], parents) for (_, scorer), step in zip(scorers, steps, strict=True)]
 
     return [
-        [Hypothesis(ids[: ids.index(end)], score) for ids, score in zip(rows, row_scores, strict=True) if score > -torch.inf]
+        [
+            Hypothesis(ids[: ids.index(end)], score)
+            for ids, score in zip(rows, row_scores, strict=True)
+            if score > -torch.inf
+        ]
         or [Hypothesis([], -torch.inf)]
         for rows, row_scores in zip(written.view(utterances, beam, -1).tolist(), totals.tolist(), strict=True)
     ]

@@ -12,7 +12,7 @@ class DecodeSettings(Settings):
     ctc_weight: Share | None = None
     """0 is the decoder alone, and 1 is CTC alone. By default 0.5, or the one output that was trained."""
     length_penalty: float = 0.0
-    """Added to the score for each token. A positive one makes up for a language model's love of short text."""
+    """Added to the score for each token. A positive one offsets a language model's bias to short text."""
     lm: PathText | None = None
     """A file from `kospeech train_lm`, or `transcripts` to learn one from the training split."""
     lm_order: int = Field(5, ge=1, le=12)

@@ -35,15 +35,21 @@ class SplitResult:
 def default_splits(trained: Trained, store: Store) -> list[str]:
     """The test splits. Another corpus that has none of its own is scored whole, not just a drawn share."""
     own = store.fingerprint == trained.task.corpus["fingerprint"]
-    return [split for split in store.test_splits if own or split not in store.origin.drawn_splits] or [WHOLE_CORPUS]
+    return [split for split in store.test_splits if own or split not in store.origin.drawn_splits] or [
+        WHOLE_CORPUS
+    ]
 
 
 def evaluate(trained: Trained, store: Store, split: str, rule: Rule) -> SplitResult:
     whole = split == WHOLE_CORPUS and split not in store.splits
     chosen = np.arange(len(store)) if whole else store.rows(split)
     dataset, recognition = trained.task.evaluation_set(store, chosen), trained.recognition
-    plan, hypotheses, began = trained.task.decoding_plan(dataset.lengths(0).source), {}, time.monotonic()
-    with closing(Loader(dataset, trained.recipe.loader).load(plan)) as batches, progress_bar(split, len(chosen)) as advance:
+    plan, began = trained.task.decoding_plan(dataset.lengths(0).source), time.monotonic()
+    hypotheses: dict[str, str] = {}
+    with (
+        closing(Loader(dataset, trained.recipe.loader).load(plan)) as batches,
+        progress_bar(split, len(chosen)) as advance,
+    ):
         for batch in batches:
             for clip, reason in batch.skipped.items():
                 warn(f"{clip} counts as wrong, because it could not be read: {reason}")
@@ -51,13 +57,15 @@ def evaluate(trained: Trained, store: Store, split: str, rule: Rule) -> SplitRes
             advance(len(batch) + len(batch.skipped))
     seconds = time.monotonic() - began
 
-    entries = {entry.id: entry for entry in map(store.entry, chosen)}
+    entries = {entry.id: entry for entry in map(store.entry, chosen.tolist())}
     references = {name: entry.raw_text for name, entry in entries.items()}
     rejected = store.origin.rejected
     result = score(references, hypotheses, rule, trained.recipe.text.pair_order)
     result = result.with_rejected(sum(rejected.values()) if whole else rejected.get(split, 0))
     speed = sum(entry.duration for entry in entries.values()) / seconds
-    return SplitResult(split, result, entries, dict(zip(entries, chosen.tolist(), strict=True)), hypotheses, speed)
+    return SplitResult(
+        split, result, entries, dict(zip(entries, chosen.tolist(), strict=True)), hypotheses, speed
+    )
 
 
 def warn_of_other_side(trained: Trained, store: Store, rule: Rule) -> None:

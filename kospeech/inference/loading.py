@@ -54,8 +54,12 @@ def load_trained(path: str | Path, overrides: Iterable[str] = (), own_corpus: bo
                 f"trust them, add 'plugins=[{', '.join(saved['plugins'])}]'."
             ) from None
         raise
-    other_language_model = any(saved["decode"][key] != getattr(recipe.decode, key) for key in ("lm", "lm_order"))
-    task = TASKS[recipe.task].restore(recipe, checkpoint.task | ({"language_model": None} if other_language_model else {}))
+    other_language_model = any(
+        saved["decode"][key] != getattr(recipe.decode, key) for key in ("lm", "lm_order")
+    )
+    task = TASKS[recipe.task].restore(
+        recipe, checkpoint.task | ({"language_model": None} if other_language_model else {})
+    )
     assert isinstance(task, SpeechTask)
     model = task.build_model()
     model.load_state_dict(checkpoint.model)

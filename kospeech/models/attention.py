@@ -138,7 +138,7 @@ class LocationAttention(nn.Module):
     def forward(
         self, queries: Tensor, memory: Memory, previous: Tensor | None = None, weigh: bool = True
     ) -> tuple[Tensor, Tensor]:
-        """As `CrossAttention`, for one step. `previous` [batch × beam, 1, time] is the last step's weights."""
+        """As `CrossAttention`, for one step. `previous` [batch × beam, 1, time] is the last weights."""
         batch, time = memory.values.shape[:2]
         if previous is None:
             previous = queries.new_zeros(len(queries), 1, time)

@@ -33,6 +33,10 @@ class ConformerLayer(nn.Module):
         self.convolution = Convolution(settings.size, settings.kernel, settings.dropout)
         self.after = FeedForward(settings.size, settings.expansion, settings.dropout)
         self.norm = nn.LayerNorm(settings.size)
+        # Branches start quiet, so that the first layers' sound reaches the output and learning starts sooner.
+        for branch in (self.before, self.attention.output, self.convolution.output, self.after):
+            for weight in branch[-2].parameters():
+                weight.data *= 0.1
 
     def forward(self, values: Tensor, valid: Tensor, visible: Tensor, rotate: Rotation) -> Tensor:
         values = values.add(self.before(values), alpha=0.5)

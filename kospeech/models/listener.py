@@ -1,6 +1,6 @@
 """The listener of listen-attend-spell: bidirectional recurrent layers."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import Field, model_validator
@@ -77,12 +77,12 @@ class _Reverse(torch.autograd.Function):
     """Reorders the steps of a batch. A reversal undoes itself, so its gradient needs no slow scatter."""
 
     @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, values: Tensor, reversal: Tensor) -> Tensor:
+    def forward(context: Any, values: Tensor, reversal: Tensor) -> Tensor:
         context.save_for_backward(reversal)
         return values.flatten(0, 1).index_select(0, reversal).view(values.shape)
 
     @staticmethod
-    def backward(context, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[no-untyped-def, override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return _Reverse.apply(gradient, *context.saved_tensors), None
 
 

@@ -68,4 +68,6 @@ class EncoderDecoder(CtcModel):
 
     def __init__(self, settings: Settings, input_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, input_size, vocabulary_size)
-        self.decoder = DECODERS[settings.decoder.name](settings.decoder, self.encoder.output_size, vocabulary_size)
+        self.decoder = DECODERS[settings.decoder.name](
+            settings.decoder, self.encoder.output_size, vocabulary_size
+        )

@@ -47,7 +47,9 @@ class Speller(Decoder):
         self.layers = nn.ModuleList(cell(size, size, batch_first=True) for _ in range(settings.layers))
         self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(settings.hops))
         self.hops = nn.ModuleList(
-            LocationAttention(size, memory_size) if self.stepwise else CrossAttention(size, memory_size, heads)
+            LocationAttention(size, memory_size)
+            if self.stepwise
+            else CrossAttention(size, memory_size, heads)
             for _ in range(settings.hops)
         )
         self.dropout = Dropout(settings.dropout)
@@ -69,7 +71,9 @@ class Speller(Decoder):
         position = add_positions(torch.zeros_like(values[:1]), state.position)
         for number, (norm, hop) in enumerate(zip(self.norms, self.hops, strict=True)):
             name = f"weights{number}"
-            heard, weights = hop(norm(values) + position, state.memories[number], state.carried.get(name), weigh)
+            heard, weights = hop(
+                norm(values) + position, state.memories[number], state.carried.get(name), weigh
+            )
             values = values + self.dropout(heard)
             if self.stepwise:
                 carried[name] = weights

@@ -30,7 +30,7 @@ class TransformerSettings(Choice):
 class TransformerEncoder(Encoder):
     class Settings(TransformerSettings):
         window: Size | None = None
-        """How many steps to each side attention reaches. A limit keeps a small corpus from being memorised."""
+        """Steps to each side that attention reaches. A limit keeps a small corpus from being memorised."""
 
     def __init__(self, settings: Settings, input_size: int) -> None:
         super().__init__()

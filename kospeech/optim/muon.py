@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from kospeech.hardware import DTYPES, pick_precision
+from kospeech.hardware import pick_precision
 from kospeech.optim.optimizers import OPTIMIZERS, AdamSettings, AdamW
 
 
@@ -25,15 +25,15 @@ class Muon(AdamW):
     def __init__(self, settings: Settings, model: nn.Module) -> None:
         super().__init__(settings, model)
         self._momentum = settings.momentum
-        outer = getattr(model, "vocabulary_weights", set)()
+        outer: set[str] = getattr(model, "vocabulary_weights", set)()
         self._by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for name, weight in model.named_parameters():
             if weight.requires_grad and weight.ndim == 2 and name not in outer:
                 self._by_shape[weight.shape].append(weight)
-        self._dtype = torch.bfloat16 if pick_precision("auto", weight.device) == "bf16" else DTYPES["fp32"]
+        self._dtype = torch.bfloat16 if pick_precision("auto", weight.device) == "bf16" else torch.float32
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         decaying = self.param_groups[0]
         for shape, alike in self._by_shape.items():
             weights = [weight for weight in alike if weight.grad is not None]
@@ -63,5 +63,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     wide = (wide / wide.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)).contiguous()
     for _ in range(5):
         gram = wide @ wide.mT
-        wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
+        wide = torch.baddbmm(
+            wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445
+        )
     return wide.mT if tall else wide

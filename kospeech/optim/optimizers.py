@@ -32,12 +32,17 @@ class Adam(torch.optim.Adam):
 
     def __init__(self, settings: AdamSettings, model: nn.Module) -> None:
         trained = [weight for weight in model.parameters() if weight.requires_grad]
-        groups = [
-            {"params": [weight for weight in trained if weight.ndim > 1], "weight_decay": settings.weight_decay},
+        groups: list[dict[str, Any]] = [
+            {
+                "params": [weight for weight in trained if weight.ndim > 1],
+                "weight_decay": settings.weight_decay,
+            },
             {"params": [weight for weight in trained if weight.ndim <= 1]},
         ]
         betas = settings.beta1, settings.beta2
-        super().__init__(groups, settings.lr, betas, settings.eps, fused=True, decoupled_weight_decay=self.decoupled)
+        super().__init__(
+            groups, settings.lr, betas, settings.eps, fused=True, decoupled_weight_decay=self.decoupled
+        )
 
 
 @OPTIMIZERS.register("adamw")

@@ -1,4 +1,4 @@
-"""Learning-rate schedules. Each maps progress through the budget, from 0 to 1, to a share of the peak rate."""
+"""Schedules map progress through the budget, from 0 to 1, to a share of the peak rate."""
 
 import math
 from abc import ABC, abstractmethod
@@ -58,7 +58,9 @@ class ThreeStage(Schedule):
         @model_validator(mode="after")
         def _leaves_room_to_fall(self) -> Self:
             if self.warmup + self.hold >= 1:
-                raise ValueError(f"warmup ({self.warmup}) and hold ({self.hold}) should add up to less than 1.")
+                raise ValueError(
+                    f"warmup ({self.warmup}) and hold ({self.hold}) should add up to less than 1."
+                )
             return self
 
     def decay(self, progress: float) -> float:

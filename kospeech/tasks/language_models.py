@@ -24,6 +24,6 @@ def load_language_model(path: Path, tokenizer: Tokenizer) -> NgramModel:
     saved = load_plain(path, _KIND)
     if saved["tokens"] != tokenizer.tokens:
         raise KospeechError(
-            f"decode.lm: {path} was made for another vocabulary. Run `kospeech train_lm` with this checkpoint."
+            f"decode.lm: {path} was made for another vocabulary. Run `kospeech train_lm` for this model."
         )
     return NgramModel.from_state(saved["ngrams"])

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from kospeech.audio.features import FRAMES_PER_SECOND, build_front_end
+from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.config import resolve_path
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
@@ -15,7 +16,7 @@ from kospeech.data.arrays import ensure_features, ensure_labels, stored_features
 from kospeech.data.batching import fill_batches, longest_first
 from kospeech.data.prepare import open_corpus
 from kospeech.data.rows import StoredRows
-from kospeech.data.store import REJECTED, Store, short_hash
+from kospeech.data.store import REJECTED, Store, is_store, short_hash
 from kospeech.decoding import NgramModel
 from kospeech.decoding.settings import TRANSCRIPTS
 from kospeech.models import MODELS, Model
@@ -53,6 +54,7 @@ class SpeechTask(Task):
             "store": str(store.folder),
             "sources": [str(resolve_path(source)) for source in data.corpus],
             "fingerprint": store.fingerprint,
+            "longest_seconds": float(np.percentile(store.samples[chosen], 99.9) / SAMPLE_RATE),
             "notation": "pronunciation" if store.origin.pronunciation_only else settings.text.notation,
         }
         task = cls(settings, tokenizer, corpus)
@@ -89,7 +91,9 @@ class SpeechTask(Task):
 
     def describe(self) -> str:
         store = self.store
-        splits = (f"{name} {len(store.rows(name)):,} clips, {store.hours(name):.2f} h" for name in store.splits)
+        splits = (
+            f"{name} {len(store.rows(name)):,} clips, {store.hours(name):.2f} h" for name in store.splits
+        )
         lines = [f"Corpus: {'; '.join(splits)}", *store.origin.notes]
         if rejected := sum(store.origin.rejected.values()):
             lines.append(f"Skipped {rejected:,} unusable utterances, listed in {store.folder / REJECTED}")
@@ -99,7 +103,7 @@ class SpeechTask(Task):
     def store(self) -> Store:
         """The corpus of the run. If its cache has been deleted, it is prepared again from the source."""
         folder = Path(self.corpus["store"])
-        if self.settings.data.corpus == self.corpus["sources"] and (folder / "store.json").is_file():
+        if self.settings.data.corpus == self.corpus["sources"] and is_store(folder):
             return Store(folder)
         return open_corpus(self.settings.data, self.settings.audio, self.settings.text, self.front_end)
 
@@ -153,7 +157,9 @@ class SpeechTask(Task):
         rule = replace(DEFAULT_RULE, notation=self.settings.text.notation)
         result = score(references, predictions, rule, self.settings.text.pair_order)
         shown = result.utterances[:: max(1, len(result.utterances) // 5)][:5]
-        return Evaluation({"cer": result.cer, "wer": result.wer}, [(u.reference, u.hypothesis) for u in shown])
+        return Evaluation(
+            {"cer": result.cer, "wer": result.wer}, [(u.reference, u.hypothesis) for u in shown]
+        )
 
     def pictures(self, model: Any, batch: Batch) -> dict[str, bytes]:
         if not self.settings.trains_decoder:

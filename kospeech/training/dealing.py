@@ -8,7 +8,7 @@ from kospeech.data import BatchingSettings, Lengths, Plan, plan_epoch
 from kospeech.data.batching import padded_sizes
 
 UNEVEN_COST = 0.2
-"""Batches whose costs spread more than this, relative to the mean, would keep ranks waiting for each other."""
+"""Batches whose costs spread by more than this share of their mean would keep ranks waiting."""
 
 
 class Turn(NamedTuple):
@@ -20,17 +20,20 @@ class Turn(NamedTuple):
     """Those that this rank runs, which at the end of an epoch may be none."""
 
 
-def plan_for_ranks(lengths: Lengths, settings: BatchingSettings, seed: int, epoch: int, ranks: int) -> Plan:
-    """The epoch's plan, in an order that gives ranks batches of like cost at each step."""
+def plan_in_groups(lengths: Lengths, settings: BatchingSettings, seed: int, epoch: int, group: int) -> Plan:
+    """The epoch's plan, in an order that gives each update of `group` batches ones of like cost.
+
+    It depends on the group's size alone, so two ranks make the updates of one that accumulates two batches.
+    """
     plan = plan_epoch(lengths, settings, seed, epoch)
     costs = padded_sizes(plan, lengths.source)
-    if ranks == 1 or costs.std() <= UNEVEN_COST * costs.mean():
+    if group == 1 or costs.std() <= UNEVEN_COST * costs.mean():
         return plan
     dearest_first = np.argsort(-costs, kind="stable")
-    whole = len(plan) - len(plan) % ranks
-    steps = dearest_first[:whole].reshape(-1, ranks)
-    steps = steps[np.argsort(steps.min(1))]  # The plan's own order is random, so this shuffles the steps.
-    return [plan[place] for place in (*steps.flatten(), *dearest_first[whole:])]
+    whole = len(plan) - len(plan) % group
+    groups = dearest_first[:whole].reshape(-1, group)
+    groups = groups[np.argsort(groups.min(1))]  # The plan's own order is random, so this shuffles them.
+    return [plan[place] for place in (*groups.flatten(), *dearest_first[whole:])]
 
 
 def deal(batches: int, cursor: int, accumulate: int, rank: int, ranks: int) -> list[Turn]:

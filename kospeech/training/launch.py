@@ -37,7 +37,7 @@ class Result:
 
 
 def train(recipe: Recipe) -> Result:
-    """Train in `run.dir`, carrying on from the newest checkpoint there. Under torchrun, every rank calls it."""
+    """Train in `run.dir`, from the newest checkpoint there if any. Under torchrun, every rank calls it."""
     exit_when_orphaned()
     keep_freed_memory()
     ranks, folder = Ranks.from_environment(), RunFolder(resolve_path(recipe.run.dir))
@@ -53,8 +53,14 @@ def train(recipe: Recipe) -> Result:
         reporter = Reporter()
         if ranks.leads:
             weights = sum(weight.numel() for weight in updater.model.parameters())
-            say(f"{task.describe()}\nModel: {weights / 1e6:.1f}M weights, on {ranks.count} × {device.type} in {precision}")
-            write_text(folder.path / "config.yaml", yaml.safe_dump(recipe.plain(), allow_unicode=True, sort_keys=False))
+            say(
+                f"{task.describe()}\n"
+                f"Model: {weights / 1e6:.1f}M weights, on {ranks.count} × {device.type} in {precision}"
+            )
+            write_text(
+                folder.path / "config.yaml",
+                yaml.safe_dump(recipe.plain(), allow_unicode=True, sort_keys=False),
+            )
             folder.tidy(state, recipe.train)
             reporter = LeadingReporter(folder.path, task, state)
         trainer = Trainer(recipe, updater, state, folder, reporter)
@@ -62,7 +68,13 @@ def train(recipe: Recipe) -> Result:
             _check_memory(recipe, updater, state)
         trainer.run()
         interrupted = trainer.signal if state.evaluation_due or not trainer.finished else 0
-        return Result(state.update, state.seconds / 60, folder.best, min(state.scores.values(), default=None), interrupted)
+        return Result(
+            state.update,
+            state.seconds / 60,
+            folder.best,
+            min(state.scores.values(), default=None),
+            interrupted,
+        )
 
 
 def _resume_or_start(
@@ -92,7 +104,11 @@ def _check_memory(recipe: Recipe, updater: Updater, state: RunState) -> None:
 
     def fits_at(seconds: float | str | None) -> bool:
         batching = recipe.batching.model_copy(update={"max_seconds": seconds})
-        return all(ranks.gather(fits(updater, plan_epoch(lengths, batching, recipe.run.seed, state.epoch), state.epoch)))
+        return all(
+            ranks.gather(
+                fits(updater, plan_epoch(lengths, batching, recipe.run.seed, state.epoch), state.epoch)
+            )
+        )
 
     auto = recipe.batching.max_seconds == "auto"
     if auto and state.fitted_seconds is None:

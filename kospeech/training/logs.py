@@ -4,7 +4,6 @@ import html
 import io
 import json
 import os
-import socket
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,7 +22,7 @@ _EVENTS = "events.out.tfevents"
 
 
 class Logs:
-    """Writes as it is called. TensorBoard's own writer uses a thread, whose death on a full disk is a hang."""
+    """Writes directly. TensorBoard's own writer uses a thread, whose death on a full disk is a hang."""
 
     def __init__(self, folder: Path, sizes: Mapping[str, int], update: int) -> None:
         """Drop whatever was logged after the files had `sizes`, at `update`."""
@@ -35,7 +34,7 @@ class Logs:
                 os.truncate(path, sizes[path.name])
         lines = (folder / SKIPPED).read_bytes().splitlines() if (folder / SKIPPED).exists() else []
         self._skipped = {json.loads(line)["id"] for line in lines}
-        self._events = f"{_EVENTS}.{int(time.time())}.{socket.gethostname()}.{time.time_ns() % 10**9:09d}"
+        self._events = f"{_EVENTS}.{int(time.time())}.{time.time_ns() % 10**9:09d}"
         self._event(file_version="brain.Event:2")
         # A TensorBoard that is already running has read the events that were cut, and forgets them on this.
         self._event(step=update + 1, session_log=SessionLog(status=SessionLog.START))

@@ -27,7 +27,9 @@ class Ranks:
     def from_environment(cls) -> Self:
         if "WORLD_SIZE" not in os.environ or "RANK" not in os.environ:
             return cls()
-        return cls(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), int(os.environ.get("LOCAL_RANK", 0)))
+        return cls(
+            int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), int(os.environ.get("LOCAL_RANK", 0))
+        )
 
     @property
     def leads(self) -> bool:

@@ -78,7 +78,9 @@ def load_recipe(path: str | Path | None, overrides: Iterable[str] = ()) -> Any:
 
 def check_recipe(values: Mapping[str, Any], origin: str = "") -> Any:
     values = {key: value for key, value in values.items() if value is not None}  # An empty YAML section.
-    preamble = validate(_Preamble, {key: values[key] for key in _Preamble.model_fields if key in values}, origin)
+    preamble = validate(
+        _Preamble, {key: values[key] for key in _Preamble.model_fields if key in values}, origin
+    )
     import_plugins(preamble.plugins)
     plugins = [str(resolve_path(name)) if name.endswith(".py") else name for name in preamble.plugins]
     return validate(_schema(preamble.task), values | {"plugins": plugins}, origin)

@@ -15,7 +15,17 @@ from kospeech.training.state import RunState
 
 SECONDS_BETWEEN_LINES = 30
 """Where there is no terminal for a bar, as in a log file."""
-_TOTALS = ("tokens", "updates", "grad_norm", "seconds", "waiting", "source", "padded_source", "target", "padded_target")
+_TOTALS = (
+    "tokens",
+    "updates",
+    "grad_norm",
+    "seconds",
+    "waiting",
+    "source",
+    "padded_source",
+    "target",
+    "padded_target",
+)
 
 
 def window_metrics(window: Mapping[str, float], steps_in_unit: float) -> dict[str, float]:
@@ -108,4 +118,6 @@ class LeadingReporter(Reporter):
         return self.logs.sizes()
 
     def _log(self, split: str, values: Mapping[str, float]) -> None:
-        self.logs.metrics(split, self.state.update, self.state.epoch, {**values, "elapsed": self.state.seconds})
+        self.logs.metrics(
+            split, self.state.update, self.state.epoch, {**values, "elapsed": self.state.seconds}
+        )

@@ -24,14 +24,18 @@ class RunFolder:
 
     def locked(self) -> AbstractContextManager[None]:
         def refuse() -> None:
-            raise KospeechError(f"Another trainer is running in {self.path}. Stop it, or choose another run.dir.")
+            raise KospeechError(
+                f"Another trainer is running in {self.path}. Stop it, or choose another run.dir."
+            )
 
         return locked(self.path, refuse)
 
     def numbered(self) -> dict[int, Path]:
         """By update, newest first."""
         matches = (re.fullmatch(r"checkpoint_([0-9]+)\.pt", path.name) for path in self.path.glob("*.pt"))
-        return dict(sorted(((int(match[1]), self.path / match[0]) for match in matches if match), reverse=True))
+        return dict(
+            sorted(((int(match[1]), self.path / match[0]) for match in matches if match), reverse=True)
+        )
 
     def save(self, checkpoint: Checkpoint, state: RunState, train: TrainSettings) -> None:
         checkpoint.save(self.path / f"checkpoint_{state.update}.pt")
@@ -44,7 +48,10 @@ class RunFolder:
             if update in numbered:
                 _add_name(numbered[update], name)
         kept = {*list(numbered)[: train.keep_last], *ranked[: train.keep_best]}
-        for path in [*(numbered[update] for update in numbered.keys() - kept), *self.path.glob(f"*{PARTIAL_SUFFIX}")]:
+        for path in [
+            *(numbered[update] for update in numbered.keys() - kept),
+            *self.path.glob(f"*{PARTIAL_SUFFIX}"),
+        ]:
             path.unlink()
 
     def newest(self) -> Checkpoint | None:
@@ -60,7 +67,9 @@ class RunFolder:
                 damaged.append((path, error))
                 continue
             if newest.training is None:
-                raise KospeechError(f"{path} holds weights only. Use it as train.init_from, in another run.dir.")
+                raise KospeechError(
+                    f"{path} holds weights only. Use it as train.init_from, in another run.dir."
+                )
         if damaged and newest is None:
             raise KospeechError(
                 f"{damaged[0][1]} There is no earlier checkpoint to fall back to. Restore one, or start "

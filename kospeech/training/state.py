@@ -14,8 +14,10 @@ class RunState:
     epoch: int = 0
     cursor: int = 0
     """How many batches of this epoch's plan are done."""
+    batches: int = 1
+    """In this epoch's plan."""
     planned_with: dict[str, Any] = field(default_factory=dict)
-    """The batching settings and rank count that this epoch began with, which the cursor depends on."""
+    """The batching settings and batches an update that this epoch began with, as the cursor needs them."""
     fitted_seconds: float | None = None
     """What `batching.max_seconds=auto` found."""
     seconds: float = 0.0
@@ -34,15 +36,18 @@ class RunState:
         """Best first. Of two with the same score, the later has learnt more."""
         return sorted(self.scores, key=lambda update: (self.scores[update], -update))
 
-    def progress(self, train: TrainSettings, batches: int = 1, ahead: int = 0) -> float:
-        """The share of the budget that is used, in an epoch of `batches`.
-
-        With `ahead`, it is that in the middle of the next update, which takes so many batches.
-        """
-        used = (self.update + bool(ahead) / 2, self.epoch + (self.cursor + ahead / 2) / batches, self.seconds / 60)
+    def progress(self, train: TrainSettings, ahead: int = 0) -> float:
+        """The share of the budget that is used: now, or halfway through an update of `ahead` batches."""
+        updates = self.update + (0.5 if ahead else 0)
+        used = updates, self.epoch + (self.cursor + ahead / 2) / self.batches, self.seconds / 60
         budgets = train.max_updates, train.max_epochs, train.max_minutes
         return max(amount / budget for amount, budget in zip(used, budgets, strict=True) if budget)
 
+    def finished(self, train: TrainSettings) -> bool:
+        return self.progress(train) >= 1 or self.out_of_patience(train)
+
     def out_of_patience(self, train: TrainSettings) -> bool:
         scores = list(self.scores.values())
-        return bool(train.patience and scores and len(scores) - 1 - scores.index(min(scores)) >= train.patience)
+        return bool(
+            train.patience and scores and len(scores) - 1 - scores.index(min(scores)) >= train.patience
+        )

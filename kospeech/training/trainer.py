@@ -13,7 +13,7 @@ from kospeech.data import Batch, BatchingSettings, Lengths, Loader, Plan
 from kospeech.data.batching import padded_sizes
 from kospeech.errors import KospeechError
 from kospeech.optim import SCHEDULES
-from kospeech.training.dealing import Turn, deal, plan_for_ranks
+from kospeech.training.dealing import Turn, deal, plan_in_groups
 from kospeech.training.recipe import Recipe
 from kospeech.training.reporting import Reporter
 from kospeech.training.run_folder import RunFolder
@@ -29,18 +29,28 @@ class Trainer:
     def __init__(
         self, recipe: Recipe, updater: Updater, state: RunState, folder: RunFolder, reporter: Reporter
     ) -> None:
-        self.recipe, self.updater, self.state, self.folder, self.reporter = recipe, updater, state, folder, reporter
-        self.task, self.model, self.ranks, self.settings = updater.task, updater.model, updater.ranks, recipe.train
+        self.recipe, self.updater, self.state, self.folder, self.reporter = (
+            recipe,
+            updater,
+            state,
+            folder,
+            reporter,
+        )
+        self.task, self.model, self.ranks, self.settings = (
+            updater.task,
+            updater.model,
+            updater.ranks,
+            recipe.train,
+        )
         self.schedule = SCHEDULES[recipe.schedule.name](recipe.schedule)
         self.signal = 0
         """The signal that the ranks have agreed to stop for."""
         self._stop = StopRequest()
-        self._batches = 1
         self._clock_origin = 0.0
 
     @property
     def finished(self) -> bool:
-        return self.state.progress(self.settings, self._batches) >= 1 or self.state.out_of_patience(self.settings)
+        return self.state.finished(self.settings)
 
     def run(self) -> None:
         """Train until the budget or the patience runs out, or a signal arrives."""
@@ -58,16 +68,18 @@ class Trainer:
             batching = self.recipe.batching.plain()
             if batching["max_seconds"] == "auto":
                 batching["max_seconds"] = state.fitted_seconds
-            state.planned_with = {"batching": batching, "ranks": self.ranks.count}
+            state.planned_with = {"batching": batching, "group": self.ranks.count * self.settings.accumulate}
         lengths, batching = dataset.lengths(state.epoch), state.planned_with["batching"]
-        seed, ranks = self.recipe.run.seed, state.planned_with["ranks"]
-        plan = plan_for_ranks(lengths, BatchingSettings(**batching), seed, state.epoch, ranks)
-        self._batches = len(plan)
+        seed, group = self.recipe.run.seed, state.planned_with["group"]
+        plan = plan_in_groups(lengths, BatchingSettings(**batching), seed, state.epoch, group)
+        state.batches = len(plan)
         # Other augmentation settings on a resume can make the plan a little shorter than it was.
         cursor = min(state.cursor, len(plan) - 1)
         turns = deal(len(plan), cursor, self.settings.accumulate, self.ranks.rank, self.ranks.count)
         loader = Loader(dataset, self.recipe.loader, pin_memory=self.updater.device.type == "cuda")
-        with closing(loader.load([plan[place] for turn in turns for place in turn.own], state.epoch)) as batches:
+        with closing(
+            loader.load([plan[place] for turn in turns for place in turn.own], state.epoch)
+        ) as batches:
             for turn in turns:
                 self._take_turn(turn, batches, plan, lengths)
                 if self.finished or self.signal:
@@ -77,7 +89,7 @@ class Trainer:
         state, settings, began = self.state, self.settings, time.monotonic()
         batches = list(islice(loaded, len(turn.own)))
         waiting = time.monotonic() - began
-        progress = state.progress(settings, len(plan), ahead=len(turn.places))
+        progress = state.progress(settings, ahead=len(turn.places))
         rate = self.recipe.optimizer.lr * self.schedule(progress)  # type: ignore[attr-defined]
         seeds = [_batch_seed(self.recipe.run.seed, state.epoch, place) for place in turn.own]
         outcome, tally = self.updater.update(batches, seeds, rate)
@@ -87,9 +99,14 @@ class Trainer:
         self._count(outcome, tally)
         if outcome == "applied":
             sizes = _sizes([plan[place] for place in turn.places], lengths)
-            for name, value in {**tally.sums, **sizes, "seconds": time.monotonic() - began, "waiting": waiting}.items():
+            for name, value in {
+                **tally.sums,
+                **sizes,
+                "seconds": time.monotonic() - began,
+                "waiting": waiting,
+            }.items():
                 state.window[name] = state.window.get(name, 0) + value
-            self.reporter.updated(state.progress(settings, len(plan)))
+            self.reporter.updated(state.progress(settings))
         epoch_ended = state.cursor == len(plan)
         if epoch_ended:
             state.epoch, state.cursor = state.epoch + 1, 0
@@ -117,17 +134,23 @@ class Trainer:
             self.reporter.warn(f"Skipped an update whose loss or gradient was not finite, on: {culprits}")
         state.failures += outcome in ("non-finite", "empty")
         if state.failures >= self.settings.max_failures:
-            cause, remedy = ("could not be read", "Check the corpus") if outcome == "empty" else ("were not finite", "Lower optimizer.lr")
+            cause, remedy = (
+                ("could not be read", "Check the corpus")
+                if outcome == "empty"
+                else ("were not finite", "Lower optimizer.lr")
+            )
             raise KospeechError(
-                f"Stopping: {state.failures} updates in a row {cause} (train.max_failures). The checkpoints in "
-                f"{self.folder.path} are intact. {remedy}, and run the same command again."
+                f"Stopping: {state.failures} updates in a row {cause} (train.max_failures). The "
+                f"checkpoints in {self.folder.path} are intact. {remedy}, and run it again."
             )
 
     def _evaluate(self) -> None:
         """Score the dev set, a share on each rank. A signal leaves the evaluation due, for the resume."""
         state, task = self.state, self.task
         if task.dev_set is not None:
-            plan, predictions, skipped = task.dev_plan(), {}, {}
+            plan = task.dev_plan()
+            predictions: dict[str, str] = {}
+            skipped: dict[str, str] = {}
             self.model.eval()
             loader = Loader(task.dev_set, self.recipe.loader)
             with closing(loader.load(plan[self.ranks.rank :: self.ranks.count])) as batches:
@@ -135,7 +158,9 @@ class Trainer:
                     if self.signal or self._stop.signal:
                         break
                     skipped |= batch.skipped
-                    predictions.update(zip(batch.ids, task.predict(self.model, batch) if batch else (), strict=True))
+                    predictions.update(
+                        zip(batch.ids, task.predict(self.model, batch) if batch else (), strict=True)
+                    )
             self._agree()
             if self.signal:
                 return
@@ -172,5 +197,8 @@ def _batch_seed(seed: int, epoch: int, place: int) -> int:
 def _sizes(batches: Plan, lengths: Lengths) -> dict[str, int]:
     rows, sizes = np.concatenate(batches), {}
     for name, of_rows in vars(lengths).items():
-        sizes[name], sizes[f"padded_{name}"] = int(of_rows[rows].sum()), int(padded_sizes(batches, of_rows).sum())
+        sizes[name], sizes[f"padded_{name}"] = (
+            int(of_rows[rows].sum()),
+            int(padded_sizes(batches, of_rows).sum()),
+        )
     return sizes

@@ -72,7 +72,7 @@ class Updater:
         if outcome == "applied":
             # The ranks' gradients were averaged, and what is wanted is their sum for each token.
             scale = self.ranks.count / tally.sums["tokens"]
-            tally.sums.update({"grad_norm": norm * scale, "updates": 1})  # type: ignore[dict-item]
+            tally.sums.update({"grad_norm": norm * scale, "updates": 1})
             torch._foreach_mul_(gradients, min(scale, (self.clip_norm or math.inf) / (norm + 1e-12)))
             for group in self.optimizer.param_groups:
                 group["lr"] = rate
@@ -124,7 +124,9 @@ class Updater:
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
-    def _read(self, norm: Tensor, batches: Sequence[Batch], losses: list[tuple[Batch, Loss]]) -> tuple[float, Tally]:
+    def _read(
+        self, norm: Tensor, batches: Sequence[Batch], losses: list[tuple[Batch, Loss]]
+    ) -> tuple[float, Tally]:
         """Fetch every number from the device at once: the update's one wait for a GPU."""
         sums = [value.detach().float() for _, loss in losses for value in (loss.total, *loss.parts.values())]
         values = iter(torch.stack([norm.float(), *sums]).tolist())

@@ -1,0 +1,82 @@
+"""Time to the first update, and the memory of the index, with a store of KsponSpeech's size.
+
+The store is real but for its feature shards, which are sparse files of zeros and so take no disk space.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+from common import command, print_hardware, read_metrics
+
+from kospeech.audio.features import build_front_end, count_frames
+from kospeech.audio.locator import AudioLocator
+from kospeech.data import plan_epoch
+from kospeech.data.arrays import ensure_labels, features_folder
+from kospeech.data.ragged import RaggedArray, shard_path
+from kospeech.data.store import REJECTED, Entry, Origin, Store, write_store
+from kospeech.tasks import SpeechTask
+from kospeech.text.notation import NotationSettings
+from kospeech.training import load_recipe
+
+SHARD = 2048
+
+
+def write(folder: Path, rows: int, recipe) -> None:
+    rng = np.random.default_rng(0)
+    samples = (rng.lognormal(1.4, 0.8, rows).clip(0.5, 31) * 16_000).astype(int)
+    words = "".join(chr(0xAC00 + n) + " " * (n % 3 == 0) for n in rng.integers(0, 2000, 5000))
+    entries = []
+    for row, count in enumerate(samples.tolist()):
+        name, text = f"KsponSpeech_{row:06}", words[row % 4000 :][: count // 2800 + 2].strip()
+        audio = AudioLocator(f"/corpora/KsponSpeech/KsponSpeech_01/KsponSpeech_{row // 1000:04}/{name}.pcm")
+        entries.append(Entry(name, "train", audio, count / 16_000, text, text, None, f"{row:016x}"))
+    front_end, frames = build_front_end(recipe.features), count_frames(samples)
+    features, shards = features_folder(folder, front_end), np.arange(rows) // SHARD
+    RaggedArray.finish(features, shards, frames, np.zeros(front_end.size, np.float16), np.arange(rows))
+    for number, total in enumerate(np.bincount(shards, frames)):
+        with shard_path(features, number).open("wb") as file:
+            file.truncate(int(total) * front_end.size * 2)
+    (folder / REJECTED).touch()
+    write_store(folder, entries, Origin("", [], [], NotationSettings().plain(), {}, [], False, {}))
+    ensure_labels(Store(folder), recipe.text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=620_000)
+    parser.add_argument("--config", default="las.yaml")
+    args = parser.parse_args()
+    print_hardware()
+    with tempfile.TemporaryDirectory() as scratch:
+        store, run = Path(scratch, "store"), Path(scratch, "run")
+        settings = [f"data.corpus={store}", f"run.dir={run}", "train.log_every=1"]
+        recipe = load_recipe(args.config, settings)
+        write(store, args.rows, recipe)
+
+        tracemalloc.start()
+        task = SpeechTask.set_up(recipe, 1)
+        plan = plan_epoch(task.train_set.lengths(0), recipe.batching, 1, 0)
+        held, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        print(
+            f"Index and plan of {len(plan):,} batches: {held / 1e6:.0f} MB held, {peak / 1e6:.0f} MB at the peak"
+        )
+
+        began = time.monotonic()
+        process = subprocess.Popen(command("train", "--config", args.config, *settings))
+        while not read_metrics(run):
+            if process.poll() is not None:
+                raise SystemExit("Training failed.")
+            time.sleep(0.05)
+        print(f"From the command to the end of the first update: {time.monotonic() - began:.1f} s")
+        process.kill()
+        process.wait()
+
+
+if __name__ == "__main__":
+    main()

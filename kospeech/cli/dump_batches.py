@@ -1,0 +1,130 @@
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kospeech.cli.arguments import add_json, add_overrides, positive, print_json, print_table
+from kospeech.console import say
+from kospeech.data import STRATEGIES, Lengths, Loader, Plan, plan_epoch
+from kospeech.data.batching import padding_share
+from kospeech.data.length_table import read_lengths
+from kospeech.errors import KospeechError
+from kospeech.files.writing import atomic_write, write_json_lines
+from kospeech.tasks import SpeechTask
+from kospeech.training.recipe import load_recipe
+
+ROWS_SHOWN = 8
+COLUMNS_SHOWN = 22
+BATCHES_DRAWN = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", metavar="FILE", help="by default las.yaml, unless --lengths is given")
+    parser.add_argument(
+        "--lengths", type=Path, metavar="TSV", help="id, duration and label_length, in place of a corpus"
+    )
+    parser.add_argument("--epoch", type=int, default=0, metavar="N", help="from 0")
+    parser.add_argument(
+        "--batches", type=positive, default=2, metavar="N", help="how many of each kind to print"
+    )
+    parser.add_argument(
+        "--export", type=Path, metavar="FILE", help="write the plan, a JSON list of ids a line"
+    )
+    parser.add_argument("--plot", type=Path, metavar="FILE.png", help="save a picture of the padding")
+    add_json(parser)
+    add_overrides(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.epoch < 0:
+        raise KospeechError(f"--epoch should be 0 or more, but is {args.epoch}.")
+    recipe = load_recipe(args.config or (None if args.lengths else "las.yaml"), args.overrides)
+    id_of: Callable[[int], str]
+    if args.lengths:
+        dataset, (ids, lengths) = None, read_lengths(args.lengths)
+        id_of = ids.__getitem__
+    else:
+        dataset = SpeechTask.set_up(recipe, recipe.run.seed).train_set
+        id_of, lengths = dataset.id, dataset.lengths(args.epoch)
+    plans = {
+        name: plan_epoch(
+            lengths, recipe.batching.model_copy(update={"strategy": name}), recipe.run.seed, args.epoch
+        )
+        for name in STRATEGIES
+    }
+    chosen = recipe.batching.strategy
+    contrasted = {name: plans[name] for name in ("random", "joint" if chosen == "random" else chosen)}
+    matrices = {
+        name: [
+            batch.targets.tolist()
+            for batch in Loader(dataset, recipe.loader).load(plan[: args.batches], args.epoch)
+        ]
+        for name, plan in contrasted.items()
+        if dataset is not None
+    }
+    figures = {name: _figures(plan, lengths) for name, plan in plans.items()}
+
+    if args.json:
+        print_json(
+            {
+                "strategy": chosen,
+                "epoch": args.epoch,
+                **figures[chosen],
+                "strategies": figures,
+                "targets": matrices,
+            }
+        )
+    else:
+        for name, batches in matrices.items():
+            for number, matrix in enumerate(batches):
+                _print_matrix(f"{name}, batch {number + 1}", matrix, dataset.pad_token)  # type: ignore[union-attr]
+        rows = [
+            (name, f"{row['batches']:,}", f"{row['audio_padding']:.1f}%", f"{row['label_padding']:.1f}%")
+            for name, row in figures.items()
+        ]
+        print_table(("Strategy", "Batches", "Audio padding", "Label padding"), rows)
+    if args.export:
+        write_json_lines(args.export, ([id_of(row) for row in batch] for batch in plans[chosen]))
+    if args.plot:
+        _plot(args.plot, contrasted, lengths)
+
+
+def _figures(plan: Plan, lengths: Lengths) -> dict[str, Any]:
+    return {
+        "utterances": len(lengths.source),
+        "batches": len(plan),
+        "audio_padding": 100 * padding_share(plan, lengths.source),
+        "label_padding": 100 * padding_share(plan, lengths.target),
+    }
+
+
+def _print_matrix(title: str, matrix: list[list[int]], pad: int) -> None:
+    """A large one loses its middle columns and last rows, which keeps the padding in sight."""
+    targets = np.array(matrix)
+    print(f"\n{title}: {len(matrix)} × {len(matrix[0])} targets, of which {(targets == pad).sum()} are {pad}")
+    for row in matrix[:ROWS_SHOWN]:
+        cells = [f"{token:>4}" for token in row]
+        if len(cells) > COLUMNS_SHOWN:
+            cells[COLUMNS_SHOWN // 2 : 1 - COLUMNS_SHOWN // 2] = ["   …"]
+        print(*cells)
+    if len(matrix) > ROWS_SHOWN:
+        print(f"   … and {len(matrix) - ROWS_SHOWN} more rows")
+
+
+def _plot(path: Path, plans: dict[str, Plan], lengths: Lengths) -> None:
+    from kospeech.audio.features import FRAMES_PER_SECOND
+    from kospeech.pictures import padding_picture
+
+    kinds = {"audio (seconds)": lengths.source / FRAMES_PER_SECOND, "labels (tokens)": lengths.target}
+    panels = {
+        name: {
+            kind: ([of_rows[batch] for batch in plan[:BATCHES_DRAWN]], padding_share(plan, of_rows))
+            for kind, of_rows in kinds.items()
+        }
+        for name, plan in plans.items()
+    }
+    with atomic_write(path) as file:
+        file.write(padding_picture(panels))
+    say(f"Picture: {path}")

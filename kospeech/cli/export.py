@@ -1,0 +1,24 @@
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from kospeech.cli.arguments import add_checkpoint, add_overrides, refuse_to_replace
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_checkpoint(parser)
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE")
+    parser.add_argument("--half", action="store_true", help="store the weights in fp16, at half the size")
+    add_overrides(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from kospeech.checkpoint import load_checkpoint
+    from kospeech.inference.loading import load_trained
+
+    refuse_to_replace(args.out, [args.checkpoint])
+    checkpoint, trained = load_checkpoint(args.checkpoint), load_trained(args.checkpoint, args.overrides)
+    weights = (trained.model.half() if args.half else trained.model).cpu().state_dict()
+    config = checkpoint.config | {"decode": trained.recipe.decode.plain()}
+    replace(checkpoint, model=weights, config=config, task=trained.task.state(), training=None).save(args.out)
+    print(f"Wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB)")

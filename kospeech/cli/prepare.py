@@ -1,0 +1,86 @@
+import argparse
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kospeech.cli.arguments import add_json, corpus_override, print_json, print_table, split_overrides
+from kospeech.files.writing import write_json_lines
+
+if TYPE_CHECKING:
+    from kospeech.data.audit import Audit
+
+SHOWN = 12
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", nargs="+", metavar="SOURCE", help="a folder, zip or list; or a KEY=VALUE setting"
+    )
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument(
+        "--config", metavar="FILE", help="a recipe, for its unit, features and reading settings"
+    )
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from kospeech.audio.features import build_front_end
+    from kospeech.data.arrays import ensure_features, ensure_labels
+    from kospeech.data.audit import audit
+    from kospeech.data.prepare import open_corpus
+    from kospeech.data.store import FLAGGED
+    from kospeech.training.recipe import load_recipe
+
+    sources, overrides = split_overrides(args.sources)
+    recipe = load_recipe(args.config, overrides + [corpus_override(sources)] * bool(sources))
+    front_end = build_front_end(recipe.features)
+    store = open_corpus(recipe.data, recipe.audio, recipe.text, front_end, args.out.expanduser().resolve())
+    if recipe.data.store_features:
+        ensure_features(store, front_end, recipe.data.threads)
+    found = audit(store, ensure_labels(store, recipe.text)[0] if "train" in store.splits else None)
+    write_json_lines(store.folder / FLAGGED, (flag._asdict() for flag in found.flags))
+    flags = Counter(flag.flag for flag in found.flags)
+    if args.json:
+        print_json(asdict(found) | {"flags": flags, "out": store.folder})
+    else:
+        _print(found, flags, args.out)
+
+
+def _print(found: "Audit", flags: Mapping[str, int], out: Path) -> None:
+    print(f"Layout: {', '.join(found.layouts)}", *found.notes, sep="\n")
+    rows = [
+        (
+            name,
+            f"{split['clips']:,}",
+            f"{split['hours']:,.2f}",
+            f"{split['speakers'] or 'unknown'}",
+            " / ".join(f"{seconds:.1f}" for seconds in split["seconds"]),
+            " / ".join(f"{characters:.0f}" for characters in split["characters"]),
+        )
+        for name, split in found.splits.items()
+    ]
+    print_table(("Split", "Clips", "Hours", "Speakers", "Seconds*", "Characters*"), rows)
+    print("* shortest / median / longest\n\nTranscripts")
+    for raw, text in found.samples:
+        print(f"  before  {raw}\n  after   {text}")
+    print(f"\nLeftover marks: {_in_line(found.leftover_marks)}")
+    print(f"Characters outside the vocabulary: {_in_line(found.outside_vocabulary)}")
+    shared = {split: len(speakers) for split, speakers in found.shared_speakers.items()}
+    print(f"Speakers shared with train: {_in_line(shared)}")
+    for title, counts, file in (
+        ("Rejected", found.rejections, "rejected"),
+        ("Flagged, and kept", flags, "flagged"),
+    ):
+        print(
+            f"\n{title}: " + (f"{sum(counts.values()):,}, listed in {out / file}.jsonl" if counts else "none")
+        )
+        for reason, count in counts.items():
+            print(f"{count:>8,}  {reason}")
+    print(f"\nPrepared. Train on it with data.corpus={out}")
+
+
+def _in_line(counts: Mapping[str, int]) -> str:
+    shown = ", ".join(f"{name} ({count:,})" for name, count in list(counts.items())[:SHOWN])
+    return (shown or "none") + (f", and {len(counts) - SHOWN:,} more" if len(counts) > SHOWN else "")

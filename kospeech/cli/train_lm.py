@@ -1,0 +1,41 @@
+import argparse
+from pathlib import Path
+
+from kospeech.cli.arguments import add_checkpoint, positive, refuse_to_replace, split_overrides
+from kospeech.errors import KospeechError
+from kospeech.files.text import read_lines
+from kospeech.text.notation import strip_notation
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_checkpoint(parser)
+    parser.add_argument(
+        "texts", nargs="*", metavar="TEXT", help="a file of a sentence a line; or a KEY=VALUE setting"
+    )
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE")
+    parser.add_argument(
+        "--order", type=positive, metavar="N", help="by default, the checkpoint's decode.lm_order"
+    )
+    parser.add_argument(
+        "--transcripts", action="store_true", help="use the run's training transcripts besides TEXT"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from kospeech.inference.loading import load_trained
+    from kospeech.tasks.language_models import fit_language_model, save_language_model
+
+    names, overrides = split_overrides(args.texts)
+    refuse_to_replace(args.out, [args.checkpoint, *map(Path, names)])
+    trained = load_trained(args.checkpoint, overrides + [f"decode.lm_order={args.order}"] * bool(args.order))
+    task, order = trained.task, trained.recipe.decode.lm_order
+    texts = task.training_texts() if args.transcripts or not names else []
+    for name in names:
+        found = [
+            text for _, line in read_lines(Path(name)) if (text := strip_notation(line, trained.recipe.text))
+        ]
+        if not found:
+            raise KospeechError(f"{name} holds no text. Give a file with a sentence on each line.")
+        texts += found
+    save_language_model(args.out, fit_language_model(texts, task.tokenizer, order), task.tokenizer)
+    print(f"Learnt {order}-grams from {len(texts):,} sentences. Use them with decode.lm={args.out}")

@@ -1,0 +1,100 @@
+"""Transcribing recordings of any length."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import torch
+
+from kospeech.audio.pauses import Piece, cut_at_pauses
+from kospeech.audio.reading import SAMPLE_RATE, stream_audio, to_mono_16k
+from kospeech.data.batch import Batch, pad
+from kospeech.decoding import Hypothesis
+from kospeech.errors import KospeechError
+from kospeech.inference.loading import Trained
+from kospeech.inference.transcript import Alternative, Segment, Transcript
+from kospeech.inference.word_times import align_words
+
+Audio = str | Path | np.ndarray | torch.Tensor
+
+PIECES_AT_ONCE = 128
+"""Enough to sort into batches of like length, and few enough to hold in memory."""
+
+
+class Recognizer:
+    """Made by `kospeech.load`.
+
+    Audio is a path, or samples [time] or [time, channels] at `sample_rate`: floats from -1 to 1, or integers.
+    """
+
+    def __init__(self, trained: Trained) -> None:
+        self._trained, self._recognition = trained, trained.recognition
+        self.beam: int = trained.recipe.decode.beam
+        # A model has not learnt to read anything much longer than it was trained on.
+        self._max_seconds = float(np.clip(1.25 * trained.task.corpus["longest_seconds"], 5, 35))
+
+    def transcribe(self, audio: Audio, sample_rate: int = SAMPLE_RATE) -> str:
+        """The text. That of silence is empty."""
+        return self.recognize(audio, sample_rate).text
+
+    def recognize(self, audio: Audio, sample_rate: int = SAMPLE_RATE, nbest: int = 1) -> Transcript:
+        """The text with its times and confidence, and up to `nbest` alternatives from the beam."""
+        pieces = cut_at_pauses(self._blocks(audio, sample_rate), self._max_seconds)
+        segments: list[Segment] = []
+        while some := list(islice(pieces, PIECES_AT_ONCE)):
+            segments += sorted(self._decode(some, nbest), key=lambda segment: segment.start)
+        return Transcript([segment for segment in segments if segment.text])
+
+    def _blocks(self, audio: Audio, sample_rate: int) -> Iterable[np.ndarray]:
+        settings = self._trained.recipe.audio
+        if isinstance(audio, str | Path):
+            return stream_audio(Path(audio).expanduser(), settings)
+        samples = np.asarray(audio.detach().cpu() if isinstance(audio, torch.Tensor) else audio)
+        if samples.ndim == 2 and samples.shape[0] < samples.shape[1]:  # As torchaudio and librosa have it.
+            samples = samples.T
+        if samples.ndim not in (1, 2) or samples.dtype.kind not in "fiu" or not np.isfinite(samples).all():
+            raise KospeechError(
+                f"Audio should be a path, or finite samples in one or two dimensions, "
+                f"but is {samples.dtype} {samples.shape}."
+            )
+        return [to_mono_16k(samples, sample_rate, settings.channel)]
+
+    @torch.no_grad()
+    def _decode(self, pieces: list[Piece], nbest: int) -> Iterator[Segment]:
+        task, recognition = self._trained.task, self._recognition
+        features = [task.front_end.extract(piece.samples) for piece in pieces]
+        for rows in task.decoding_plan(np.array([len(frames) for frames in features])):
+            no_labels = pad([np.zeros(0)] * len(rows), task.tokenizer.pad, np.int64)
+            batch = Batch(
+                list(map(str, rows)), *pad([features[row] for row in rows], 0, np.float16), *no_labels
+            )
+            encoded = recognition.encode(batch)
+            for row, hypotheses, steps, length in zip(
+                rows, recognition.search(batch, encoded), encoded.values, encoded.lengths, strict=True
+            ):
+                yield self._segment(pieces[row], hypotheses, steps[:length], nbest)
+
+    def _segment(
+        self, piece: Piece, hypotheses: list[Hypothesis], steps: torch.Tensor, nbest: int
+    ) -> Segment:
+        tokenizer, best = self._recognition.tokenizer, hypotheses[0]
+        seconds, words = len(piece.samples) / SAMPLE_RATE, []
+        if self._trained.recipe.trains_ctc:
+            words = align_words(self._trained.model.ctc(steps), best.ids, tokenizer, piece.start, seconds)
+        by_score = math.exp(min(0, best.score) / (len(best.ids) + 1))
+        confidence = fmean(word.confidence for word in words) if words else by_score
+        scores: dict[str, float] = {}
+        for hypothesis in hypotheses:  # Different ids can spell the same text.
+            scores.setdefault(tokenizer.decode(hypothesis.ids), hypothesis.score)
+        alternatives = [Alternative(*pair) for pair in scores.items()][:nbest]
+        return Segment(
+            tokenizer.decode(best.ids),
+            piece.start,
+            round(piece.start + seconds, 3),
+            confidence,
+            words,
+            alternatives,
+        )

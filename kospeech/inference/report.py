@@ -1,0 +1,88 @@
+"""One self-contained HTML page that explains a score."""
+
+import base64
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import soundfile
+
+from kospeech.audio.reading import SAMPLE_RATE
+from kospeech.data.store import Store
+from kospeech.errors import UnusableUtterance
+from kospeech.files.writing import write_text
+from kospeech.inference.error_analysis import confusions, duration_band, grouped
+from kospeech.inference.evaluation import SplitResult
+from kospeech.inference.loading import Trained
+from kospeech.scoring import UtteranceScore
+
+WORST_UTTERANCES = 12
+WORST_SPEAKERS = 20
+CONFUSIONS = 10
+
+
+def write_report(
+    path: Path, trained: Trained, store: Store, results: Sequence[SplitResult], checkpoint: Path
+) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("kospeech.inference", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    page = environment.get_template("report.html").render(
+        title=Path(*checkpoint.resolve().parts[-2:]),
+        decode=trained.recipe.decode,
+        ctc_weight=trained.recipe.decode_ctc_weight,
+        splits=[_split(trained, store, result) for result in results],
+    )
+    write_text(path, page)
+
+
+def _split(trained: Trained, store: Store, result: SplitResult) -> dict[str, Any]:
+    utterances, entries = result.score.utterances, result.entries
+    speakers = grouped(utterances, lambda clip: (0, entries[clip].speaker or "unknown"))
+    wrong = sorted((utterance for utterance in utterances if utterance.errors), key=lambda one: -one.errors)
+    return {
+        "name": result.split,
+        "score": result.score,
+        "by_duration": grouped(utterances, lambda clip: duration_band(entries[clip].duration)),
+        "by_speaker": sorted(speakers, key=lambda group: -group.cer)[:WORST_SPEAKERS],
+        "speakers": len(speakers),
+        "confusions": {
+            name: counts.most_common(CONFUSIONS) for name, counts in confusions(utterances).items()
+        },
+        "worst": [_example(trained, store, result, utterance) for utterance in wrong[:WORST_UTTERANCES]],
+    }
+
+
+def _example(
+    trained: Trained, store: Store, result: SplitResult, utterance: UtteranceScore
+) -> dict[str, Any]:
+    row, picture = result.rows[utterance.id], None
+    if trained.recipe.trains_decoder:
+        batch = trained.task.evaluation_set(store, np.array([row])).fetch(np.array([0]), 0)
+        picture = _data_url("image/png", trained.recognition.attention_picture(batch)) if batch else None
+    return {
+        "utterance": utterance,
+        "entry": result.entries[utterance.id],
+        "audio": _audio(store, row),
+        "picture": picture,
+    }
+
+
+def _audio(store: Store, row: int) -> str | None:
+    """As MP3, which every browser plays. A store whose source has gone has no audio to offer."""
+    try:
+        samples = store.read_audio(row)
+    except UnusableUtterance:
+        return None
+    encoded = io.BytesIO()
+    soundfile.write(encoded, samples.clip(-1, 1), SAMPLE_RATE, format="MP3")
+    return _data_url("audio/mpeg", encoded.getvalue())
+
+
+def _data_url(kind: str, data: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"

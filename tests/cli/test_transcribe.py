@@ -1,0 +1,112 @@
+import io
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+import kospeech
+from kospeech.inference.error_analysis import confusions
+from kospeech.inference.transcript import Segment, Transcript, Word
+from kospeech.scoring import score
+from tests.support import read_jsonl
+
+
+@pytest.fixture
+def transcribe(cli, learnt):
+    return lambda *more, **options: cli("transcribe", "--checkpoint", learnt.last, *more, **options)
+
+
+@pytest.fixture(scope="module")
+def recognizer(learnt):
+    return kospeech.load(learnt.last)
+
+
+@pytest.fixture(scope="module")
+def clips(corpus):
+    return sorted((corpus / "train").rglob("*.opus"))
+
+
+def test_transcribing_a_folder_gives_what_evaluation_gives(transcribe, cli, learnt, corpus, tmp_path):
+    cli("eval", "--checkpoint", learnt.last, "--out", "out")
+    lines = [line.split("\t") for line in transcribe(corpus / "test").out.splitlines()]
+    expected = {pair["id"]: pair["hypothesis"] for pair in read_jsonl(tmp_path / "out/test.jsonl")}
+    assert {path.split("/")[-1].removesuffix(".opus"): text for path, text in lines} == expected
+
+
+def test_a_bad_file_sets_the_exit_status_and_silence_gives_empty_text(transcribe, clips, tmp_path):
+    (tmp_path / "bad.wav").write_bytes(b"not audio")
+    soundfile.write("quiet.wav", np.zeros(16000), 16000)
+    printed = transcribe("bad.wav", "gone.wav", "quiet.wav", clips[0], status=2)
+    assert re.fullmatch(f"quiet.wav\t\n{re.escape(str(clips[0]))}\t.+\n", printed.out)
+    assert "bad.wav" in printed.err
+    assert "gone.wav" in printed.err
+
+
+def test_paths_can_be_typed_one_at_a_time(transcribe, recognizer, clips, monkeypatch):
+    shutil.copy(clips[0], "내 녹음.opus")
+    monkeypatch.setattr("sys.stdin", io.StringIO("'내 녹음.opus'\n\n내 녹음.opus\r\n"))
+    assert transcribe("--interactive").out == f"내 녹음.opus\t{recognizer.transcribe(clips[0])}\n" * 2
+
+
+def test_python_takes_paths_and_arrays_at_any_rate(recognizer, clips):
+    samples, rate = soundfile.read(clips[0], dtype="float32")
+    stereo = np.stack([soxr.resample(samples, rate, 44100, "VHQ")] * 2)
+    expected = recognizer.transcribe(str(clips[0]))
+    assert expected
+    assert (
+        recognizer.transcribe(samples)
+        == recognizer.transcribe((samples * 32767).astype(np.int16))
+        == expected
+    )
+    assert recognizer.transcribe(stereo, 44100) == expected
+    assert recognizer.transcribe(np.zeros(0)) == ""
+    with pytest.raises(kospeech.KospeechError, match="finite samples"):
+        recognizer.transcribe(np.full(9, np.nan))
+
+
+def test_a_long_recording_is_cut_at_pauses_and_its_words_are_timed(transcribe, recognizer, clips):
+    recording = np.zeros((25, 4 * 16000), np.float32)
+    for slot, clip in zip(recording, clips, strict=True):
+        samples = soundfile.read(clip, dtype="float32")[0]
+        slot[16000 : 16000 + len(samples)] = samples
+    soundfile.write("long.flac", recording.flatten(), 16000)
+    (result,) = json.loads(transcribe("long.flac", "--json", "--nbest", "2", "decode.beam=4").out)["files"]
+    assert len(result["segments"]) == 25
+    for number, segment in enumerate(result["segments"]):
+        times = [time for word in segment["words"] for time in (word["start"], word["end"])]
+        assert 4 * number + 0.7 < segment["start"] <= times[0] < times[-1] <= segment["end"] < 4 * number + 4
+        assert times == sorted(times)
+        assert " ".join(word["text"] for word in segment["words"]) == segment["text"]
+        assert segment["alternatives"][0]["text"] == segment["text"]
+        assert 0 < segment["confidence"] <= 1
+    assert max(len(segment["alternatives"]) for segment in result["segments"]) == 2
+
+
+def test_files_that_are_written_never_replace_one(transcribe, recognizer, clips, tmp_path):
+    shutil.copy(clips[0], "a.opus")
+    (tmp_path / "a.txt").write_text("mine")
+    transcribe("a.opus", "--out", ".")
+    assert (tmp_path / "a.txt").read_text() == "mine"
+    assert (tmp_path / "a-2.txt").read_text("utf-8") == recognizer.transcribe(clips[0]) + "\n"
+
+
+def test_subtitles_are_cut_into_short_cues_and_stay_text():
+    words = [Word("가" * 20, 3600.5, 3601, 1), Word("<i>" + "나" * 10, 3602.25, 3603, 1)]
+    assert Transcript([Segment("", 3600, 3604, 1, words, [])]).to_srt() == (
+        f"1\n01:00:00,000 --> 01:00:02,250\n{'가' * 20}\n\n"
+        f"2\n01:00:02,250 --> 01:00:04,000\n&lt;i&gt;{'나' * 10}\n\n"
+    )
+
+
+def test_confusions_are_counted_at_each_place_in_a_syllable():
+    found = confusions(score({"a": "밥 가게"}, {"a": "팝 간개"}).utterances)
+    assert found["Syllables"] == {("밥", "팝"): 1, ("가", "간"): 1, ("게", "개"): 1}
+    assert [list(found[place]) for place in ("Initials", "Medials", "Finals")] == [
+        [("ㅂ", "ㅍ")],
+        [("ㅔ", "ㅐ")],
+        [("", "ㄴ")],
+    ]

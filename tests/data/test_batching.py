@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kospeech.data import STRATEGIES, BatchingSettings, Lengths, plan_epoch
+from kospeech.data.batching import padded_sizes, padding_share
+from kospeech.training.dealing import deal, plan_in_groups
+
+seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+any_lengths = st.lists(st.tuples(st.integers(1, 3100), st.integers(0, 260)), min_size=1, max_size=150).map(
+    lambda pairs: Lengths(*np.array(pairs).T)
+)
+
+
+def conversation(rows):
+    rng = np.random.default_rng(0)
+    labels = rng.lognormal(3.1, 0.9, rows).clip(1, 260).round().astype(int)
+    return Lengths(((15 * labels + 70) * rng.lognormal(0, 0.28, rows)).clip(50, 3100).astype(int), labels)
+
+
+def as_lists(plan):
+    return [batch.tolist() for batch in plan]
+
+
+@pytest.mark.parametrize("strategy", list(STRATEGIES))
+@seeded
+@given(any_lengths, st.integers(1, 300), st.none() | st.integers(1, 40), st.integers(0, 5))
+def test_a_plan_holds_every_row_once_within_its_limits_and_is_repeatable(
+    strategy, lengths, seconds, size, epoch
+):
+    batching = BatchingSettings(strategy=strategy, max_seconds=seconds, size=size)
+    plan = plan_epoch(lengths, batching, 1, epoch)
+    rows = np.array([len(batch) for batch in plan])
+    assert sorted(np.concatenate(plan)) == list(range(len(lengths.source)))
+    assert as_lists(plan) == as_lists(plan_epoch(lengths, batching, 1, epoch))
+    assert 1 <= rows.min() <= rows.max() <= (size or np.inf)
+    if strategy in ("audio", "joint"):
+        assert ((padded_sizes(plan, lengths.source) <= 100 * seconds) | (rows == 1)).all()
+    else:
+        assert (rows[:-1] == batching.rows_for(lengths)).all()
+
+
+def test_each_strategy_removes_the_padding_that_it_is_for():
+    lengths = conversation(50_000)
+    plans = {name: plan_epoch(lengths, BatchingSettings(strategy=name), 1, 0) for name in STRATEGIES}
+    tight = {
+        name: (padding_share(plan, lengths.source) < 0.05, padding_share(plan, lengths.target) < 0.05)
+        for name, plan in plans.items()
+    }
+    assert tight == {
+        "random": (False, False),
+        "label": (False, True),
+        "audio": (True, False),
+        "joint": (True, True),
+    }
+
+
+def test_joint_regroups_every_epoch():
+    lengths = conversation(20_000)
+    first, second = (
+        {frozenset(rows) for rows in plan_epoch(lengths, BatchingSettings(), 1, e)} for e in (0, 1)
+    )
+    assert len(first & second) < 0.01 * len(first)
+
+
+@seeded
+@given(st.integers(1, 50), st.integers(0, 49), st.integers(1, 4), st.integers(1, 5))
+def test_ranks_take_the_same_turns_and_share_out_every_batch(batches, cursor, accumulate, ranks):
+    hands = [deal(batches, cursor, accumulate, rank, ranks) for rank in range(ranks)]
+    assert len({tuple(turn.places for turn in hand) for hand in hands}) == 1
+    assert sorted(place for hand in hands for turn in hand for place in turn.own) == list(
+        range(cursor, batches)
+    )
+
+
+@pytest.mark.parametrize("strategy", list(STRATEGIES))
+def test_ranks_get_batches_of_like_cost_at_each_step(strategy):
+    lengths = conversation(20_000)
+    plan = plan_in_groups(lengths, BatchingSettings(strategy=strategy), 1, 0, group=4)
+    costs = padded_sizes(plan, lengths.source)[: len(plan) // 4 * 4].reshape(-1, 4)
+    assert sorted(np.concatenate(plan)) == list(range(20_000))
+    assert costs.mean() > 0.95 * costs.max(1).mean()

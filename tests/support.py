@@ -1,0 +1,112 @@
+"""What the tests of several packages share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+from kospeech.checkpoint import load_checkpoint
+from kospeech.training import load_recipe, train
+
+ROOT = Path(__file__).parents[1]
+TINY = ROOT / "tests" / "tiny.yaml"
+NO_DROPOUT = ("model.encoder.dropout=0", "model.decoder.dropout=0")
+FOREVER = "train.max_updates=1000000"
+
+
+def copy_sample(target, counts):
+    """The shortest clips of each of the sample's splits, so many as `counts` says."""
+    for split, count in counts.items():
+        clips = sorted((ROOT / "data/sample" / split).rglob("*.opus"), key=lambda p: (p.stat().st_size, p))
+        for clip in clips[:count]:
+            folder = target / split / clip.parent.name
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(clip, folder)
+            lines = next(clip.parent.glob("*.trans.txt")).read_text("utf-8").splitlines(keepends=True)
+            with (folder / "all.trans.txt").open("a", encoding="utf-8") as file:
+                file.writelines(line for line in lines if line.startswith(f"{clip.stem} "))
+    return target
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in Path(path).read_text("utf-8").splitlines()]
+
+
+class Run:
+    """A run of the tiny recipe, in this process or in others."""
+
+    def __init__(self, folder, corpus, *overrides):
+        self.folder = folder
+        self.last, self.best = folder / "checkpoint_last.pt", folder / "checkpoint_best.pt"
+        self.overrides = [
+            f"run.dir={folder}",
+            f"data.corpus={corpus}",
+            f"data.cache_dir={folder}-cache",
+            *overrides,
+        ]
+
+    def recipe(self, *overrides):
+        return load_recipe(TINY, [*self.overrides, *overrides])
+
+    def train(self, *overrides):
+        return train(self.recipe(*overrides))
+
+    def start(self, *overrides, torchrun=None):
+        launcher = (
+            ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", *torchrun]
+            if torchrun
+            else []
+        )
+        command = [
+            sys.executable,
+            *launcher,
+            ROOT / "bin/train.py",
+            "--config",
+            TINY,
+            *self.overrides,
+            *overrides,
+        ]
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}
+        return subprocess.Popen(
+            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
+        )
+
+    def wait_for_update(self, process, update):
+        deadline = time.monotonic() + 120
+        while self.logged_update() < update:
+            assert process.poll() is None, process.stdout.read()
+            assert time.monotonic() < deadline
+            time.sleep(0.005)
+
+    def logged_update(self):
+        try:
+            return read_jsonl(self.folder / "metrics.jsonl")[-1]["update"]
+        except (OSError, ValueError, IndexError):
+            return 0
+
+    def weights(self):
+        return load_checkpoint(self.last).model
+
+    def state(self):
+        return load_checkpoint(self.last).training["state"]
+
+    def metrics(self, split=None):
+        """Without the figures that depend on the clock."""
+        lines = [line for line in read_jsonl(self.folder / "metrics.jsonl") if split in (None, line["split"])]
+        return [{k: v for k, v in line.items() if k not in ("speed", "waiting", "elapsed")} for line in lines]
+
+
+def finish(process, status=0):
+    output = process.communicate(timeout=180)[0]
+    assert process.returncode == status, output
+    return output
+
+
+def assert_identical(weights, others):
+    assert weights.keys() == others.keys()
+    assert [name for name in weights if not torch.equal(weights[name], others[name])] == []

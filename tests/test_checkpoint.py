@@ -1,0 +1,85 @@
+import json
+import pickle
+import shutil
+
+import pytest
+import torch
+
+import kospeech
+from kospeech.checkpoint import average_checkpoints, load_checkpoint
+from kospeech.errors import KospeechError
+from tests.support import ROOT, Run
+
+FIXTURES = sorted((ROOT / "tests/fixtures").glob("v*"))
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+def test_a_checkpoint_and_a_store_of_every_released_format_still_work(fixture, cli, tmp_path):
+    copy = shutil.copytree(fixture, tmp_path / "copy")
+    expected = json.loads((copy / "expected.json").read_text("utf-8"))
+    checkpoint = copy / "run/checkpoint_last.pt"
+    found = kospeech.load(checkpoint).recognize(ROOT / expected["audio"]).segments[0].alternatives[0]
+    assert (found.text, found.score) == (expected["text"], pytest.approx(expected["score"], abs=0.05))
+    result = json.loads(cli("eval", "--checkpoint", checkpoint, "--data", copy / "store", "--json").out)
+    assert result["cer"] == pytest.approx(expected["cer"])
+    resumed = Run(copy / "run", copy / "store")
+    resumed.train("train.max_updates=14")
+    assert [line["update"] for line in resumed.metrics("train")] == [14]
+    assert (
+        "Computing features" not in cli("train", "--config", ROOT / "tests/tiny.yaml", *resumed.overrides).err
+    )
+
+
+def test_a_checkpoint_opens_with_plain_torch_and_no_code(learnt):
+    saved = torch.load(learnt.best, weights_only=True)
+    assert (saved["format"], saved["version"]) == ("kospeech-checkpoint", 1)
+    assert "ctc.weight" in saved["model"]
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+@pytest.mark.parametrize(
+    ("write", "expected"),
+    [
+        (
+            lambda path: torch.save({"model": Trap(path.with_name("ran"))}, path),
+            "pickled objects, which were not run",
+        ),
+        (
+            lambda path: path.write_bytes(pickle.dumps(Trap(path.with_name("ran")))),
+            "not a kospeech checkpoint",
+        ),
+        (lambda path: torch.save({"weight": torch.ones(1)}, path), "not a kospeech checkpoint"),
+        (
+            lambda path: (
+                shutil.make_archive(path.with_suffix(""), "zip", ROOT / "configs")
+                and path.with_suffix(".zip").rename(path)
+            ),
+            "not a kospeech",
+        ),
+        (lambda path: torch.save({"format": "kospeech-checkpoint", "version": 2}, path), "Upgrade kospeech"),
+        (lambda path: None, "There is no checkpoint"),
+    ],
+)
+def test_a_foreign_newer_or_pickled_file_is_refused_and_never_run(write, expected, tmp_path):
+    write(tmp_path / "file.pt")
+    with pytest.raises(KospeechError, match=expected):
+        load_checkpoint(tmp_path / "file.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_averaging_takes_the_mean_of_one_run_s_weights(learnt, cli, tmp_path):
+    cli("average", learnt.folder, "--best", "3", "--out", "mean.pt")
+    biases = [
+        load_checkpoint(learnt.folder / f"checkpoint_{n}.pt").model["ctc.bias"] for n in (100, 200, 300)
+    ]
+    torch.testing.assert_close(load_checkpoint(tmp_path / "mean.pt").model["ctc.bias"], sum(biases) / 3)
+    assert "train.keep_best=4" in cli("average", learnt.folder, "--best", "4", "--out", "x.pt", status=2).err
+    with pytest.raises(KospeechError, match="another model"):
+        average_checkpoints([learnt.last, FIXTURES[0] / "run/checkpoint_last.pt"])

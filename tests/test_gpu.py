@@ -1,0 +1,112 @@
+"""What only a GPU can show. `benchmarks/gpu_check.py` runs these, and then learns the sample."""
+
+import json
+import math
+
+import pytest
+import torch
+
+from kospeech.data import Loader
+from kospeech.hardware import autocast, pick_precision
+from kospeech.tasks import SpeechTask
+from kospeech.training.ranks import Ranks
+from kospeech.training.updating import Updater
+from tests.models.zoo import ARCHITECTURES, build, random_batch
+from tests.support import NO_DROPOUT, copy_sample, finish
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+GPU = torch.device("cuda")
+ON_GPU = "train.device=cuda"
+
+
+@pytest.fixture(autouse=True)
+def full_precision():
+    """By default cuDNN rounds fp32 to TF32, which would hide a real disagreement."""
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
+def loss_and_gradient(task, model, device, precision="fp32"):
+    model.to(device).zero_grad()
+    with autocast(device, precision):
+        loss = task.loss(model, random_batch().to(device)).total
+    loss.backward()
+    return loss.detach().cpu(), torch.cat([weight.grad.flatten() for weight in model.parameters()]).cpu()
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_losses_gradients_and_hypotheses_agree_with_the_cpu_s(architecture):
+    task, model = build(architecture, "decode.beam=3")
+    on_cpu = (
+        loss_and_gradient(task, model, torch.device("cpu")),
+        task.recognition(model).transcribe(random_batch()),
+    )
+    torch.testing.assert_close(loss_and_gradient(task, model, GPU), on_cpu[0], atol=2e-3, rtol=2e-3)
+    assert task.recognition(model.eval()).transcribe(random_batch()) == on_cpu[1]
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_mixed_precision_points_the_same_way(architecture):
+    task, model = build(architecture)
+    exact, reduced = (loss_and_gradient(task, model, GPU, p) for p in ("fp32", pick_precision("auto", GPU)))
+    assert reduced[0].item() == pytest.approx(exact[0].item(), rel=0.03)
+    assert torch.cosine_similarity(exact[1], reduced[1], dim=0) > 0.98
+
+
+def test_the_loader_pins_its_batches(new_run):
+    task = SpeechTask.set_up(new_run().recipe(), 1)
+    assert all(
+        batch.source.is_pinned() for batch in Loader(task.dev_set, pin_memory=True).load(task.dev_plan())
+    )
+
+
+def test_a_resume_ends_close_to_an_unbroken_run_and_its_checkpoint_scores_alike_on_a_cpu(new_run, cli):
+    run = new_run(ON_GPU, "train.precision=fp32")
+    run.train()
+    unbroken = run.weights()
+    for path in (run.last, run.best, run.folder / "checkpoint_12.pt"):
+        path.unlink()
+    run.train()
+    torch.testing.assert_close(run.weights(), unbroken, atol=2e-3, rtol=0)
+    scores = [
+        cli("eval", "--checkpoint", run.last, "--json", f"train.device={d}").out for d in ("cuda", "cpu")
+    ]
+    assert json.loads(scores[0])["cer"] == pytest.approx(json.loads(scores[1])["cer"], abs=5)
+
+
+def test_a_real_lack_of_memory_splits_the_batch_and_drops_nothing(new_run, capsys):
+    recipe = new_run(*NO_DROPOUT, "model.subsampler={name: vgg, channels: 256}", "features.mels=128").recipe()
+    task = SpeechTask.set_up(recipe, 1)
+    batch = task.train_set.fetch(torch.arange(25).repeat(4).numpy(), 0)
+    updater = Updater(task, task.build_model().to(GPU), recipe, GPU, "fp32", Ranks())
+    torch.cuda.reset_peak_memory_stats()
+    _, roomy = updater.update([batch], [0], rate=0.0)
+    needed = torch.cuda.max_memory_allocated()
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(
+        0.3 * needed / torch.cuda.get_device_properties(0).total_memory
+    )
+    try:
+        outcome, cramped = updater.update([batch], [0], rate=0.0)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert "Out of memory" in capsys.readouterr().err
+    assert (outcome, cramped.ids) == ("applied", roomy.ids)
+    assert cramped.sums["grad_norm"] == pytest.approx(roomy.sums["grad_norm"], rel=0.01)
+
+
+@pytest.mark.parametrize("precision", ["auto", "fp16"])
+def test_mixed_precision_trains_with_an_automatic_batch_size(new_run, precision, tmp_path):
+    corpus = copy_sample(tmp_path / "more", {"train": 300, "dev": 2, "test": 1})
+    run = new_run(ON_GPU, f"train.precision={precision}", "batching.max_seconds=auto", corpus=corpus)
+    run.train("train.max_updates=60", "optimizer.lr=5e-3")
+    losses = [line["loss"] for line in run.metrics("train")]
+    assert all(map(math.isfinite, losses))
+    assert losses[-1] < 0.8 * losses[0]
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there are not two GPUs")
+def test_two_gpus_use_every_utterance_once(new_run):
+    run = new_run(ON_GPU, "train.precision=fp32", "train.max_epochs=2")
+    finish(run.start(torchrun=["--nproc-per-node=2"]))
+    assert sum(line["utterances"] for line in run.metrics("train")) == 50
