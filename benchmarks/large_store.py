@@ -42,7 +42,7 @@ def write(folder: Path, rows: int, recipe) -> None:
         with shard_path(features, number).open("wb") as file:
             file.truncate(int(total) * front_end.size * 2)
     (folder / REJECTED).touch()
-    write_store(folder, entries, Origin("", [], [], NotationSettings().plain(), {}, [], False, {}))
+    write_store(folder, entries, Origin("", [], {}, [], [], NotationSettings().plain(), {}, [], False, {}))
     ensure_labels(Store(folder), recipe.text)
 
 
@@ -63,9 +63,7 @@ def main() -> None:
         plan = plan_epoch(task.train_set.lengths(0), recipe.batching, 1, 0)
         held, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        print(
-            f"Index and plan of {len(plan):,} batches: {held / 1e6:.0f} MB held, {peak / 1e6:.0f} MB at the peak"
-        )
+        print(f"Index, and a plan of {len(plan):,}: {held / 1e6:.0f} MB held, {peak / 1e6:.0f} MB at most")
 
         began = time.monotonic()
         process = subprocess.Popen(command("train", "--config", args.config, *settings))

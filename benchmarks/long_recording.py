@@ -43,9 +43,7 @@ def main() -> None:
         seconds = time.monotonic() - began
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     cer = score({"all": " ".join(said)}, {"all": heard}).cer
-    print(
-        f"{args.minutes:g} minutes of 44.1 kHz stereo: {seconds:.0f} s, at most {peak / 1e6:,.0f} MB, CER {cer:.2f}%"
-    )
+    print(f"44.1 kHz stereo: {seconds:.0f} s, at most {peak / 1e6:,.0f} MB, CER {cer:.2f}%")
 
 
 if __name__ == "__main__":

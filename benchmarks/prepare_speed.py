@@ -64,9 +64,7 @@ def main() -> None:
         ]
     theirs, ours, ours_large = map(statistics.median, zip(*rounds, strict=True))
     print(f"torchaudio's Kaldi fbank, {clips:,} clips: {audio[small] / theirs:,.0f} s of audio a second")
-    print(
-        f"prepare, {clips:,} clips: {audio[small] / ours:,.0f} s of audio a second, {theirs / ours:.1f} times that"
-    )
+    print(f"prepare, {clips:,} clips: {audio[small] / ours:,.0f} s of audio a second ({theirs / ours:.1f}×)")
     print(f"prepare, {10 * clips:,} clips: {audio[large] / ours_large:,.0f} s of audio a second")
     print(f"Ten times the clips took {ours_large / ours:.1f} times as long (medians of three)")
 

@@ -17,6 +17,5 @@ batching:
 optimizer:
   lr: 3e-3
 train:
-  max_updates: 1500
-  max_minutes: 3.2
+  max_updates: 1000
   eval_every: 250

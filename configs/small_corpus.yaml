@@ -1,24 +1,38 @@
+# The best recipe here for a few hours of speech, from scratch, in half an hour of a CPU. Set data.corpus.
 run:
   dir: runs/small_corpus
 text:
   unit: jamo
 augment:
-  speed: 0.1
-  warp: 0.1
-  time_masks_per_second: 1.0
+  speed: 0.15
+  warp: 0.12
+  time_masks_per_second: 1.2
   max_mask_seconds: 0.15
 model:
-  name: ctc
+  name: encoder_decoder
   subsampler: {name: conv2d, channels: 16}
-  encoder: {name: conformer, size: 128, layers: 6, heads: 4, expansion: 2, kernel: 15, window: 16, dropout: 0.1}
+  encoder: {name: conformer, size: 144, layers: 4, expansion: 2, window: 16, dropout: 0.15}
+  decoder: {name: speller, size: 128, dropout: 0.2}
+criterion:
+  ctc_weight: 0.7
 batching:
-  max_seconds: 60
+  max_seconds: 50
+loader:
+  workers: 1
 optimizer:
   name: muon
-  lr: 3e-3
-  weight_decay: 0.05
+  lr: 4e-3
+  weight_decay: 0.08
 schedule:
-  warmup: 0.05
+  warmup: 0.03
 train:
-  max_minutes: 28
-  eval_every: 500
+  max_minutes: 29
+  eval_every: 400
+  keep_best: 5
+decode:
+  beam: 5
+  ctc_weight: 0.7
+  lm: transcripts
+  lm_order: 6
+  lm_weight: 0.35
+  length_penalty: 0.7

@@ -17,4 +17,4 @@ def load(checkpoint: str | Path, *overrides: str) -> "Recognizer":
     from kospeech.inference.loading import load_trained
     from kospeech.inference.recognizer import Recognizer
 
-    return Recognizer(load_trained(checkpoint, overrides, own_corpus=False))
+    return Recognizer(load_trained(checkpoint, overrides))

@@ -45,12 +45,9 @@ def average_checkpoints(paths: Sequence[Path]) -> Checkpoint:
     sums = {name: weight.double().clone() for name, weight in first.model.items()}
     for path in paths[1:]:
         other = load_checkpoint(path)
-        if (other.config["model"], other.task["tokenizer"]) != (
-            first.config["model"],
-            first.task["tokenizer"],
-        ):
+        if _kind(other) != _kind(first):
             raise KospeechError(
-                f"{path} has another model or vocabulary than {paths[0]}. Average within one run."
+                f"{path} has another model or vocabulary than {paths[0]}. Average within a run."
             )
         for name, weight in other.model.items():
             sums[name] += weight
@@ -58,11 +55,23 @@ def average_checkpoints(paths: Sequence[Path]) -> Checkpoint:
     return replace(first, model=means, training=None)
 
 
+def _kind(checkpoint: Checkpoint) -> tuple[Any, ...]:
+    shapes = {name: weight.shape for name, weight in checkpoint.model.items()}
+    return shapes, checkpoint.config.get("features"), checkpoint.task["tokenizer"]
+
+
+def _on_cpu(value: Any) -> Any:
+    """So that the file opens on a machine with no GPU."""
+    if isinstance(value, dict):
+        return {key: _on_cpu(inner) for key, inner in value.items()}
+    return value.cpu() if isinstance(value, Tensor) else value
+
+
 def save_plain(path: Path, kind: str, values: dict[str, Any]) -> None:
     """Write `values` atomically, marked with their kind and the format version."""
     with atomic_write(path) as file:
         try:
-            torch.save({"format": f"kospeech-{kind}", "version": VERSION, **values}, file)
+            torch.save({"format": f"kospeech-{kind}", "version": VERSION, **_on_cpu(values)}, file)
         except RuntimeError as error:  # After a failed write, torch fails again as it closes the archive.
             raise error.__context__ if isinstance(error.__context__, OSError) else error from None
 

@@ -6,11 +6,11 @@ import pytest
 import torch
 
 import kospeech
-from kospeech.checkpoint import average_checkpoints, load_checkpoint
+from kospeech.checkpoint import VERSION, average_checkpoints, load_checkpoint
 from kospeech.errors import KospeechError
 from tests.support import ROOT, Run
 
-FIXTURES = sorted((ROOT / "tests/fixtures").glob("v*"))
+FIXTURES = [ROOT / f"tests/fixtures/v{version}" for version in range(1, VERSION + 1)]
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)

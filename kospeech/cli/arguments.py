@@ -30,10 +30,6 @@ def split_overrides(words: list[str]) -> tuple[list[str], list[str]]:
     return [word for word in words if word not in overrides], overrides
 
 
-def corpus_override(sources: list[str]) -> str:
-    return f"data.corpus={json.dumps(sources, ensure_ascii=False)}"
-
-
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"should be a whole number from 1 up, but is '{text}'")

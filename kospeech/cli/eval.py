@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, corpus_override, print_json
+from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, print_json
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
 from kospeech.files.writing import write_json_lines, write_text
@@ -38,9 +38,8 @@ def run(args: argparse.Namespace) -> None:
     from kospeech.inference.loading import load_trained
 
     rule = get_rule(args.rule)
-    other_data = [corpus_override([args.data]), "data.max_rejected=1"] if args.data else []
-    trained = load_trained(args.checkpoint, other_data + args.overrides, own_corpus=not args.data)
-    store = trained.task.store
+    trained = load_trained(args.checkpoint, args.overrides, args.data)
+    store = trained.task.open_corpus() if trained.reads_anew else trained.task.store
     if not args.data and store.fingerprint != trained.task.corpus["fingerprint"]:
         warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")
     warn_of_other_side(trained, store, rule)
@@ -56,9 +55,8 @@ def run(args: argparse.Namespace) -> None:
         except KospeechError as error:
             warn(f"{error} Choose a folder for the hypotheses with --out.")
     if args.json:
-        print_json(
-            results[0].to_json() if len(results) == 1 else {"splits": {r.split: r.to_json() for r in results}}
-        )
+        by_split = {result.split: result.to_json() for result in results}
+        print_json(results[0].to_json() if len(results) == 1 else {"splits": by_split})
     if args.report:
         from kospeech.inference.report import write_report
 

@@ -1,11 +1,12 @@
 import argparse
+import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kospeech.cli.arguments import add_json, corpus_override, print_json, print_table, split_overrides
+from kospeech.cli.arguments import add_json, print_json, print_table, split_overrides
 from kospeech.files.writing import write_json_lines
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     from kospeech.training.recipe import load_recipe
 
     sources, overrides = split_overrides(args.sources)
-    recipe = load_recipe(args.config, overrides + [corpus_override(sources)] * bool(sources))
+    recipe = load_recipe(args.config, [*overrides, f"data.corpus={json.dumps(sources, ensure_ascii=False)}"])
     front_end = build_front_end(recipe.features)
     store = open_corpus(recipe.data, recipe.audio, recipe.text, front_end, args.out.expanduser().resolve())
     if recipe.data.store_features:

@@ -27,7 +27,9 @@ def run(args: argparse.Namespace) -> None:
 
     names, overrides = split_overrides(args.texts)
     refuse_to_replace(args.out, [args.checkpoint, *map(Path, names)])
-    trained = load_trained(args.checkpoint, overrides + [f"decode.lm_order={args.order}"] * bool(args.order))
+    if args.order:
+        overrides.append(f"decode.lm_order={args.order}")
+    trained = load_trained(args.checkpoint, overrides)
     task, order = trained.task, trained.recipe.decode.lm_order
     texts = task.training_texts() if args.transcripts or not names else []
     for name in names:

@@ -23,7 +23,7 @@ class Loss:
     total: Tensor
     tokens: int
     parts: dict[str, Tensor] = field(default_factory=dict)
-    """Further sums, logged for each token."""
+    """Further sums. One whose name ends in `loss` is logged for each token."""
     counts: dict[str, int] = field(default_factory=dict)
     """Events, logged as they are."""
 

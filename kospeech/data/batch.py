@@ -42,6 +42,14 @@ class Batch:
             augmentation=self.augmentation and self.augmentation.take(rows),
         )
 
+    def split(self, pieces: int) -> list[Self]:
+        """Up to so many batches, none of them empty."""
+        if pieces == 1:
+            return [self] if len(self) else []
+        return [
+            self.take(rows.tolist()) for rows in np.array_split(np.arange(len(self)), pieces) if len(rows)
+        ]
+
     def pinned(self) -> Self:
         return replace(self, source=self.source.pin_memory(), targets=self.targets.pin_memory())
 

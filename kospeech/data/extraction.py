@@ -110,8 +110,8 @@ class Extraction:
         if needed > free:
             raise KospeechError(
                 f"{self.folder.parent} needs about {needed / 1e6:,.0f} MB, but its disk has "
-                f"{free / 1e6:,.0f} MB free. Free some space, choose another folder (--out or data.cache_dir), "
-                "or set data.store_features=false to do without."
+                f"{free / 1e6:,.0f} MB free. Free some space, choose another folder (--out or "
+                "data.cache_dir), or set data.store_features=false to compute features while training."
             )
 
 

@@ -1,21 +1,18 @@
 """From a corpus as its user holds it to a prepared store."""
 
-import os
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from pydantic import Field
 
 from kospeech.audio.features import FrontEnd
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, estimate_seconds
-from kospeech.config import PathList, PathText, Share, resolve_path
-from kospeech.console import say
+from kospeech.config import flatten, resolve_path
+from kospeech.console import say, warn
 from kospeech.corpora import (
-    CorpusSettings,
     Rejection,
     Utterance,
     assign_splits,
@@ -24,6 +21,7 @@ from kospeech.corpora import (
 )
 from kospeech.data.arrays import features_folder, waiting_lock
 from kospeech.data.extraction import Extraction
+from kospeech.data.settings import DataSettings
 from kospeech.data.store import (
     FLAGGED,
     HEADER,
@@ -46,25 +44,6 @@ UNFINISHED = "unfinished.txt"
 """Marks a folder that is being prepared, and holds the key of that work."""
 
 
-class DataSettings(CorpusSettings):
-    corpus: PathList = Field(default_factory=list)
-    """One raw source or several, or one prepared folder."""
-    cache_dir: PathText = "cache"
-    """Where raw sources are prepared."""
-    max_hours: float | None = Field(None, gt=0)
-    """Train on a seeded subset. Dev and test stay whole, so scores can be compared."""
-    max_rejected: Share = 0.1
-    store_features: bool = True
-    """Stored features take 58 MB an hour. Without them, the loader computes features in every epoch."""
-    workers: int | None = Field(None, ge=1)
-    """Threads that prepare the corpus; by default, one for each core, up to 16."""
-
-    @property
-    def threads(self) -> int:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.workers or min(cores or 1, 16)
-
-
 def open_corpus(
     data: DataSettings,
     audio: AudioSettings,
@@ -75,14 +54,14 @@ def open_corpus(
     """The store of `data.corpus`. A raw source is prepared in `out` or the cache, if it has not been."""
     sources = _find_sources(data)
     if is_store(sources[0]):
-        if out or data.max_hours:
-            remedy = "Name the raw source" if out else "For data.max_hours, name the raw source"
-            raise KospeechError(f"{sources[0]} is already prepared. {remedy}.")
-        return Store(sources[0])
+        if out:
+            raise KospeechError(f"{sources[0]} is already prepared. Name the raw source.")
+        store = Store(sources[0])
+        _warn_of_ignored_settings(store, data, audio)
+        return store
     notation = NotationSettings(**{name: getattr(notation, name) for name in NotationSettings.model_fields})
-    reading = data.model_dump(mode="json", include={*CorpusSettings.model_fields, "max_hours"})
-    signature = source_signature(sources, data)
-    key = short_hash(VERSION, list(map(str, sources)), signature, reading, audio.plain(), notation.plain())
+    settings = data.reading(), data.max_hours, audio.plain(), notation.plain()
+    key = short_hash(VERSION, list(map(str, sources)), source_signature(sources, data), settings)
     folder = out or resolve_path(data.cache_dir) / f"{sources[0].stem[:40]}-{key}"
     for source in sources:
         if folder.is_relative_to(source):
@@ -93,12 +72,37 @@ def open_corpus(
     if not _is_ready(folder, key):
         with waiting_lock(folder):
             if not _is_ready(folder, key):
-                _prepare(
-                    sources, folder, key, data, audio, notation, front_end if data.store_features else None
-                )
+                stored_front_end = front_end if data.store_features else None
+                _prepare(sources, folder, key, data, audio, notation, stored_front_end)
     store = Store(folder)
     _check_rejections(sum(store.origin.rejected.values()), len(store), folder, data)
     return store
+
+
+def subset(store: Store, max_hours: float | None) -> np.ndarray:
+    """The rows of the training split, or a seeded choice of them that lasts up to `max_hours`."""
+    rows = store.rows("train")
+    return rows[_seeded_choice(len(rows), lambda n: store.samples[rows[n]] / SAMPLE_RATE, max_hours)]
+
+
+def _seeded_choice(count: int, seconds_of: Callable[[int], float], max_hours: float | None) -> np.ndarray:
+    """[count]: which clips to keep, at least one. Only those, and one more, are asked for their length."""
+    kept, seconds = np.full(count, max_hours is None), 0.0
+    for taken, clip in enumerate(np.random.default_rng(0).permutation(count) if max_hours else ()):
+        seconds += seconds_of(clip)
+        if taken and max_hours and seconds > max_hours * 3600:
+            break
+        kept[clip] = True
+    return kept
+
+
+def _warn_of_ignored_settings(store: Store, data: DataSettings, audio: AudioSettings) -> None:
+    asked = {"data": data.reading(), "audio": audio.plain()}
+    defaults = dict(flatten({"data": DataSettings().reading(), "audio": AudioSettings().plain()}))
+    prepared = dict(flatten({"data": store.origin.reading, "audio": store.origin.audio}))
+    for key, value in flatten(asked):
+        if value not in (defaults.get(key), prepared.get(key)):
+            warn(f"{key}={value} has no effect: {store.folder} was prepared with {prepared.get(key)}.")
 
 
 def _find_sources(data: DataSettings) -> list[Path]:
@@ -128,6 +132,8 @@ def _prepare(
     notation: NotationSettings,
     front_end: FrontEnd | None,
 ) -> None:
+    if is_store(folder) and (others := Store(folder).origin.sources) != list(map(str, sources)):
+        raise KospeechError(f"{folder} holds the store of {', '.join(others)}. Delete it, or choose another.")
     say(f"Preparing {', '.join(map(str, sources))} in {folder}")
     corpus = read_corpus(sources, data)
     _claim(folder, key)
@@ -152,11 +158,17 @@ def _prepare(
         entries.append(Entry(one.id, split, one.audio, seconds, one.raw_text, text, one.speaker, clip.digest))
 
     write_json_lines(folder / REJECTED, map(asdict, rejections))
-    _check_rejections(len(rejections), len(entries), folder, data, rejections)
+    try:
+        _check_rejections(len(rejections), len(entries), folder, data, rejections)
+    except KospeechError:
+        extraction.clean_up()  # The cure may be to install ffmpeg, so the next run must try them again.
+        raise
     extraction.write_index(clips, np.flatnonzero([not clip.reason for clip in clips]))
     given_splits = {utterance.split or "train" for utterance in corpus.utterances}
     origin = Origin(
         key=key,
+        sources=list(map(str, sources)),
+        reading=data.reading(),
         layouts=corpus.layouts,
         notes=corpus.notes,
         notation=notation.plain(),
@@ -189,16 +201,12 @@ def _claim(folder: Path, key: str) -> None:
 
 
 def _subset(utterances: list[Utterance], max_hours: float | None, audio: AudioSettings) -> list[Utterance]:
-    if max_hours is None:
-        return utterances
-    kept = np.array([utterance.split != "train" for utterance in utterances])
-    seconds = 0.0
-    for count, row in enumerate(np.random.default_rng(0).permutation(np.flatnonzero(~kept))):
-        seconds += min(estimate_seconds(utterances[row].audio, audio), audio.max_seconds)
-        if count and seconds > max_hours * 3600:
-            break
-        kept[row] = True
-    return [utterances[row] for row in np.flatnonzero(kept)]
+    """As `subset`, but before any audio is decoded, so that a trial on a large corpus is quick."""
+    training = [utterance for utterance in utterances if utterance.split == "train"]
+    kept = iter(
+        _seeded_choice(len(training), lambda n: estimate_seconds(training[n].audio, audio), max_hours)
+    )
+    return [utterance for utterance in utterances if utterance.split != "train" or next(kept)]
 
 
 def _rejection(utterance: Utterance, reason: str, detail: str) -> Rejection:

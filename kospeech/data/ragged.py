@@ -1,5 +1,6 @@
 """Rows of unequal length, kept in shard files."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -20,22 +21,25 @@ class RaggedArray:
         self._step: np.ndarray = index["step"]
         sizes = np.zeros(self._shards.max(initial=-1) + 1, np.int64)
         np.maximum.at(sizes, self._shards, (self._offsets + self.lengths) * self._step.nbytes)
-        for number, size in enumerate(sizes):
+        self._sizes = {}
+        for number in np.flatnonzero(sizes).tolist():
             path = shard_path(folder, number)
-            if size and not (path.is_file() and path.stat().st_size >= size):
+            if not path.is_file() or path.stat().st_size < sizes[number]:
                 raise KospeechError(f"{path} is missing or cut short. Delete {folder} to have it made again.")
+            self._sizes[number] = path.stat().st_size
 
     def __getitem__(self, row: int) -> np.ndarray:
         values = np.empty((self.lengths[row], *self._step.shape), self._step.dtype)
         path = shard_path(self.folder, self._shards[row])
         try:
             with path.open("rb") as file:
+                unchanged = file.seek(0, os.SEEK_END) == self._sizes.get(self._shards[row], 0)
                 file.seek(self._offsets[row] * self._step.nbytes)
                 whole = file.readinto(values.reshape(-1).view(np.uint8).data) == values.nbytes
         except OSError as error:
             raise UnusableUtterance("unreadable store", f"{path}: {error.strerror}") from None
-        if not whole:
-            raise UnusableUtterance("unreadable store", f"{path} is cut short")
+        if not (whole and unchanged):
+            raise UnusableUtterance("unreadable store", f"{path} has changed since it was opened")
         return values
 
     @staticmethod

@@ -57,6 +57,9 @@ class Origin:
 
     key: str
     """Changes whenever the source or the settings do."""
+    sources: list[str]
+    reading: dict[str, Any]
+    """The data settings that decide which utterances there are, and their splits."""
     layouts: list[str]
     notes: list[str]
     notation: dict[str, Any]
@@ -98,6 +101,10 @@ class Store:
         if split not in self.splits:
             raise KospeechError(f"{self.folder} has no split '{split}'. {suggest(split, self.splits)}")
         return np.flatnonzero(self._splits == self.splits.index(split))
+
+    def test_ids_hash(self) -> str:
+        """Recognises a corpus by its test splits, whatever share of the rest was taken."""
+        return short_hash([[self.id(row) for row in self.rows(split)] for split in self.test_splits])
 
     def hours(self, split: str) -> float:
         return float(self.samples[self.rows(split)].sum() / SAMPLE_RATE / 3600)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kospeech.console import progress_bar, warn
+from kospeech.console import progress_bar, say, warn
 from kospeech.data import Loader
 from kospeech.data.store import Entry, Store
 from kospeech.inference.loading import Trained
@@ -34,10 +34,11 @@ class SplitResult:
 
 def default_splits(trained: Trained, store: Store) -> list[str]:
     """The test splits. Another corpus that has none of its own is scored whole, not just a drawn share."""
-    own = store.fingerprint == trained.task.corpus["fingerprint"]
-    return [split for split in store.test_splits if own or split not in store.origin.drawn_splits] or [
-        WHOLE_CORPUS
-    ]
+    own = store.test_ids_hash() == trained.task.corpus["test_ids_hash"]
+    splits = [split for split in store.test_splits if own or split not in store.origin.drawn_splits]
+    if not splits:
+        say(f"This corpus has no test split, so all its {len(store):,} clips are scored, trained on or not.")
+    return splits or [WHOLE_CORPUS]
 
 
 def evaluate(trained: Trained, store: Store, split: str, rule: Rule) -> SplitResult:
@@ -53,7 +54,7 @@ def evaluate(trained: Trained, store: Store, split: str, rule: Rule) -> SplitRes
         for batch in batches:
             for clip, reason in batch.skipped.items():
                 warn(f"{clip} counts as wrong, because it could not be read: {reason}")
-            hypotheses.update(zip(batch.ids, recognition.transcribe(batch) if batch else (), strict=True))
+            hypotheses |= recognition.transcribe(batch)
             advance(len(batch) + len(batch.skipped))
     seconds = time.monotonic() - began
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kospeech.checkpoint import load_checkpoint
+from kospeech.checkpoint import Checkpoint, load_checkpoint
 from kospeech.config import flatten, merge, parse_overrides
+from kospeech.decoding.settings import TRANSCRIPTS
 from kospeech.errors import KospeechError
 from kospeech.hardware import keep_freed_memory, pick_device
 from kospeech.models import Model
@@ -15,6 +16,8 @@ from kospeech.tasks.recognition import Recognition
 from kospeech.training.recipe import check_recipe
 
 _CHANGEABLE = ("decode.", "data.", "audio.", "loader.", "plugins", "text.pair_order", "train.device")
+_ANY_CORPUS = ("cache_dir", "store_features", "dev_share", "test_share", "max_held_out", "split_seed")
+"""The data settings that carry over to another source. The rest describe the files of the run's own."""
 
 
 @dataclass(frozen=True)
@@ -22,46 +25,55 @@ class Trained:
     recipe: Any
     task: SpeechTask
     model: Model
+    reads_anew: bool
+    """Whether an override changes which corpus is read, or how."""
 
     @property
     def recognition(self) -> Recognition:
         return self.task.recognition(self.model)
 
 
-def load_trained(path: str | Path, overrides: Iterable[str] = (), own_corpus: bool = True) -> Trained:
+def load_trained(path: str | Path, overrides: Iterable[str] = (), source: str | None = None) -> Trained:
     """The model at `path`, ready to decode in fp32, with `key=value` overrides of its config.
 
-    Unless it is to read its `own_corpus`, the settings that describe that corpus's files are dropped.
+    A `source` takes the place of the run's own corpus.
     """
     path = Path(path).expanduser()
     checkpoint, changes = load_checkpoint(path), parse_overrides(overrides)
     changed = dict(flatten(changes))
     if fixed := [key for key in changed if not key.startswith(_CHANGEABLE)]:
-        allowed = ", ".join(key + "*" * key.endswith(".") for key in _CHANGEABLE)
+        allowed = ", ".join(f"{key}*" if key.endswith(".") else key for key in _CHANGEABLE)
         raise KospeechError(f"'{fixed[0]}' cannot be set for a trained model. These can: {allowed}.")
-    saved = checkpoint.config
-    # A checkpoint is data: only the user's own command may name code to run.
-    config = merge(saved, {"plugins": [], "train": {"device": "auto"}})
-    config["data"] = saved["data"] | {"corpus": checkpoint.task["corpus"]["sources"]}
-    if not own_corpus:
-        config |= {"data": {"cache_dir": saved["data"]["cache_dir"]}, "audio": {}}
     try:
-        recipe = check_recipe(merge(config, changes))
+        recipe = check_recipe(merge(_config_for_use(checkpoint, source), changes))
     except KospeechError as error:
-        if saved["plugins"] and "plugins" not in changed:
-            raise KospeechError(
-                f"{error}\n{path} was trained with plug-ins, which a checkpoint never runs by itself. If you "
-                f"trust them, add 'plugins=[{', '.join(saved['plugins'])}]'."
-            ) from None
-        raise
-    other_language_model = any(
-        saved["decode"][key] != getattr(recipe.decode, key) for key in ("lm", "lm_order")
-    )
+        if not checkpoint.config["plugins"] or "plugins" in changed:
+            raise
+        raise KospeechError(
+            f"{error}\n{path} was trained with plug-ins, which a checkpoint never runs by itself. If you "
+            f"trust them, add 'plugins=[{', '.join(checkpoint.config['plugins'])}]'."
+        ) from None
+
+    state, decode = checkpoint.task, recipe.decode
+    if decode.lm == TRANSCRIPTS == checkpoint.config["decode"]["lm"]:
+        other_language_model = decode.lm_order != checkpoint.config["decode"]["lm_order"]
+    else:
+        other_language_model = "decode.lm" in changed
     task = TASKS[recipe.task].restore(
-        recipe, checkpoint.task | ({"language_model": None} if other_language_model else {})
+        recipe, state | {"language_model": None} if other_language_model else state
     )
     assert isinstance(task, SpeechTask)
     model = task.build_model()
     model.load_state_dict(checkpoint.model)
     keep_freed_memory()
-    return Trained(recipe, task, model.to(pick_device(recipe.train.device)).eval())
+    reads_anew = bool(source) or any(key.startswith(("data.", "audio.")) for key in changed)
+    return Trained(recipe, task, model.to(pick_device(recipe.train.device)).eval(), reads_anew)
+
+
+def _config_for_use(checkpoint: Checkpoint, source: str | None) -> dict[str, Any]:
+    # A checkpoint is data: only the user's own command may name code to run.
+    config = merge(checkpoint.config, {"plugins": [], "train": {"device": "auto"}})
+    data = config["data"] | {"corpus": checkpoint.task["corpus"]["sources"]}
+    if source:
+        data = {key: data[key] for key in _ANY_CORPUS} | {"corpus": [source], "max_rejected": 1.0}
+    return config | {"data": data}

@@ -5,7 +5,7 @@ from kospeech.models.decoder import DECODERS, Decoder
 from kospeech.models.encoder import ENCODERS, Encoder
 from kospeech.models.layers import Padded
 from kospeech.models.model import MODELS, Model, ModelSection
-from kospeech.models.subsampling import SUBSAMPLERS
+from kospeech.models.subsampling import SUBSAMPLERS, Subsampler
 
 __all__ = [
     "DECODERS",
@@ -17,6 +17,7 @@ __all__ = [
     "Model",
     "ModelSection",
     "Padded",
+    "Subsampler",
     "conformer",
     "listener",
     "speller",

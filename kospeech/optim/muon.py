@@ -7,7 +7,6 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from kospeech.hardware import pick_precision
 from kospeech.optim.optimizers import OPTIMIZERS, AdamSettings, AdamW
 
 
@@ -30,7 +29,6 @@ class Muon(AdamW):
         for name, weight in model.named_parameters():
             if weight.requires_grad and weight.ndim == 2 and name not in outer:
                 self._by_shape[weight.shape].append(weight)
-        self._dtype = torch.bfloat16 if pick_precision("auto", weight.device) == "bf16" else torch.float32
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -53,7 +51,7 @@ class Muon(AdamW):
         if not state:
             state.update(step=torch.zeros((), device=weight.device), momentum=torch.zeros_like(weight))
         state["momentum"].lerp_(weight.grad, 1 - self._momentum)
-        return weight.grad.lerp(state["momentum"], self._momentum).to(self._dtype)
+        return weight.grad.lerp(state["momentum"], self._momentum)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from kospeech.decoding import (
     SpellingScorer,
     beam_search,
 )
+from kospeech.errors import KospeechError
 from kospeech.models import Model, Padded
 from kospeech.models.layers import valid_steps
 from kospeech.text.units import Tokenizer
@@ -63,8 +64,18 @@ class Recognition:
         limits = (batch.source_lengths * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil().to(device)
         return beam_search(scorers, self.tokenizer.prompt, end, limits, decode.beam, decode.length_penalty)
 
-    def transcribe(self, batch: Batch) -> list[str]:
-        return [self.tokenizer.decode(hypotheses[0].ids) for hypotheses in self.search(batch)]
+    def transcribe(self, batch: Batch) -> dict[str, str]:
+        """The best text of each utterance, by id. A batch that does not fit in memory is halved."""
+        if not batch:
+            return {}
+        try:
+            texts = [self.tokenizer.decode(hypotheses[0].ids) for hypotheses in self.search(batch)]
+            return dict(zip(batch.ids, texts, strict=True))
+        except torch.OutOfMemoryError:
+            if len(batch) == 1:
+                raise KospeechError(f"Out of memory for {batch.ids[0]} alone. Lower decode.beam.") from None
+        first, second = batch.split(2)
+        return self.transcribe(first) | self.transcribe(second)
 
     @torch.no_grad()
     def attention_picture(self, batch: Batch, row: int = 0) -> bytes:

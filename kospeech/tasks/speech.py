@@ -14,11 +14,12 @@ from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
 from kospeech.data.arrays import ensure_features, ensure_labels, stored_features, transcripts
 from kospeech.data.batching import fill_batches, longest_first
-from kospeech.data.prepare import open_corpus
+from kospeech.data.prepare import open_corpus, subset
 from kospeech.data.rows import StoredRows
 from kospeech.data.store import REJECTED, Store, is_store, short_hash
 from kospeech.decoding import NgramModel
 from kospeech.decoding.settings import TRANSCRIPTS
+from kospeech.errors import KospeechError
 from kospeech.models import MODELS, Model
 from kospeech.scoring import DEFAULT_RULE, score
 from kospeech.tasks.language_models import fit_language_model, load_language_model
@@ -47,13 +48,14 @@ class SpeechTask(Task):
     def set_up(cls, settings: SpeechSettings, seed: int) -> Self:
         front_end, data = build_front_end(settings.features), settings.data
         store = open_corpus(data, settings.audio, settings.text, front_end)
-        chosen = store.rows("train")
+        chosen = subset(store, data.max_hours)
         features = ensure_features(store, front_end, data.threads) if data.store_features else None
         tokenizer, labels = ensure_labels(store, settings.text)
         corpus = {
             "store": str(store.folder),
             "sources": [str(resolve_path(source)) for source in data.corpus],
             "fingerprint": store.fingerprint,
+            "test_ids_hash": store.test_ids_hash(),
             "longest_seconds": float(np.percentile(store.samples[chosen], 99.9) / SAMPLE_RATE),
             "notation": "pronunciation" if store.origin.pronunciation_only else settings.text.notation,
         }
@@ -63,6 +65,7 @@ class SpeechTask(Task):
         task.train_set = dataset.from_rows(rows, settings.dataset, tokenizer.pad, settings.augment, seed)
         task.store = store
         task.dev_set = task.evaluation_set(store, store.rows("dev")) if "dev" in store.splits else None
+        _ = task.language_model  # A wrong decode.lm should show now, and not at the first save.
         return task
 
     @classmethod
@@ -84,6 +87,7 @@ class SpeechTask(Task):
         sizes = ", ".join(f"{len(self.store.rows(split))} {split}" for split in self.store.splits)
         return {
             "data.corpus": f"{sizes} utterances, fingerprint {self.store.fingerprint[:12]}",
+            "training utterances": len(self.train_set.rows),
             "text": {key: value for key, value in sections["text"].items() if key != "vocabulary"},
             "vocabulary": f"{len(self.tokenizer)} ids, fingerprint {short_hash(self.tokenizer.state())}",
             **{name: sections[name] for name in ("features", "dataset", "model")},
@@ -95,6 +99,8 @@ class SpeechTask(Task):
             f"{name} {len(store.rows(name)):,} clips, {store.hours(name):.2f} h" for name in store.splits
         )
         lines = [f"Corpus: {'; '.join(splits)}", *store.origin.notes]
+        if len(self.train_set.rows) < len(store.rows("train")):
+            lines.append(f"Training on {len(self.train_set.rows):,} of those clips (data.max_hours)")
         if rejected := sum(store.origin.rejected.values()):
             lines.append(f"Skipped {rejected:,} unusable utterances, listed in {store.folder / REJECTED}")
         return "\n".join(lines)
@@ -103,8 +109,10 @@ class SpeechTask(Task):
     def store(self) -> Store:
         """The corpus of the run. If its cache has been deleted, it is prepared again from the source."""
         folder = Path(self.corpus["store"])
-        if self.settings.data.corpus == self.corpus["sources"] and is_store(folder):
-            return Store(folder)
+        return Store(folder) if is_store(folder) else self.open_corpus()
+
+    def open_corpus(self) -> Store:
+        """The corpus that the settings name."""
         return open_corpus(self.settings.data, self.settings.audio, self.settings.text, self.front_end)
 
     @cached_property
@@ -118,6 +126,11 @@ class SpeechTask(Task):
         return fit_language_model(self.training_texts(), self.tokenizer, decode.lm_order)
 
     def training_texts(self) -> list[str]:
+        if self.store.fingerprint != self.corpus["fingerprint"]:
+            raise KospeechError(
+                f"The transcripts that this model was trained on are no longer in {self.corpus['store']}. "
+                "Make a language model from a text file with `kospeech train_lm`."
+            )
         texts = transcripts(self.store, self.settings.text)
         return [texts[row] for row in self.store.rows("train")]
 
@@ -149,7 +162,7 @@ class SpeechTask(Task):
     def dev_plan(self) -> Plan:
         return self.decoding_plan(self.dev_set.lengths(0).source) if self.dev_set else []
 
-    def predict(self, model: Any, batch: Batch) -> list[str]:
+    def predict(self, model: Any, batch: Batch) -> dict[str, str]:
         return self._quick_recognition(model).transcribe(batch)
 
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
@@ -157,9 +170,8 @@ class SpeechTask(Task):
         rule = replace(DEFAULT_RULE, notation=self.settings.text.notation)
         result = score(references, predictions, rule, self.settings.text.pair_order)
         shown = result.utterances[:: max(1, len(result.utterances) // 5)][:5]
-        return Evaluation(
-            {"cer": result.cer, "wer": result.wer}, [(u.reference, u.hypothesis) for u in shown]
-        )
+        samples = [(utterance.reference, utterance.hypothesis) for utterance in shown]
+        return Evaluation({"cer": result.cer, "wer": result.wer}, samples)
 
     def pictures(self, model: Any, batch: Batch) -> dict[str, bytes]:
         if not self.settings.trains_decoder:

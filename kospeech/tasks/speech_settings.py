@@ -10,7 +10,7 @@ from kospeech.audio.reading import AudioSettings
 from kospeech.config import Settings
 from kospeech.criteria import CriterionSection
 from kospeech.data.dataset import DatasetSection
-from kospeech.data.prepare import DataSettings
+from kospeech.data.settings import DataSettings
 from kospeech.decoding import DecodeSettings
 from kospeech.models import MODELS, ModelSection
 from kospeech.text.units import TextSettings

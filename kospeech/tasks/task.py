@@ -70,8 +70,8 @@ class Task(ABC):
     def dev_plan(self) -> Plan: ...
 
     @abstractmethod
-    def predict(self, model: nn.Module, batch: Batch) -> list[str]:
-        """The model's free-running output for each row of a dev batch."""
+    def predict(self, model: nn.Module, batch: Batch) -> dict[str, str]:
+        """The model's free-running output for each row of a dev batch, by id."""
 
     @abstractmethod
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:

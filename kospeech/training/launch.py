@@ -19,7 +19,7 @@ from kospeech.training.ranks import Ranks, exit_when_orphaned
 from kospeech.training.recipe import Recipe
 from kospeech.training.reporting import LeadingReporter, Reporter
 from kospeech.training.run_folder import RunFolder
-from kospeech.training.starting import check_same_run, initialize_from, run_identity
+from kospeech.training.starting import check_ranks_agree, check_same_run, initialize_from, run_identity
 from kospeech.training.state import RunState
 from kospeech.training.trainer import Trainer
 from kospeech.training.updating import Updater
@@ -42,6 +42,8 @@ def train(recipe: Recipe) -> Result:
     keep_freed_memory()
     ranks, folder = Ranks.from_environment(), RunFolder(resolve_path(recipe.run.dir))
     device = pick_device(recipe.train.device, ranks.local_rank)
+    if ranks.count > 1 and ":" in recipe.train.device:
+        raise KospeechError("Under torchrun each rank takes a GPU of its own. Set train.device=cuda.")
     precision = pick_precision(recipe.train.precision, device)
     with ExitStack() as held:
         if ranks.leads:
@@ -52,15 +54,7 @@ def train(recipe: Recipe) -> Result:
         updater, state = _resume_or_start(recipe, task, folder, ranks, device, precision)
         reporter = Reporter()
         if ranks.leads:
-            weights = sum(weight.numel() for weight in updater.model.parameters())
-            say(
-                f"{task.describe()}\n"
-                f"Model: {weights / 1e6:.1f}M weights, on {ranks.count} × {device.type} in {precision}"
-            )
-            write_text(
-                folder.path / "config.yaml",
-                yaml.safe_dump(recipe.plain(), allow_unicode=True, sort_keys=False),
-            )
+            _introduce(recipe, updater, folder)
             folder.tidy(state, recipe.train)
             reporter = LeadingReporter(folder.path, task, state)
         trainer = Trainer(recipe, updater, state, folder, reporter)
@@ -68,27 +62,36 @@ def train(recipe: Recipe) -> Result:
             _check_memory(recipe, updater, state)
         trainer.run()
         interrupted = trainer.signal if state.evaluation_due or not trainer.finished else 0
-        return Result(
-            state.update,
-            state.seconds / 60,
-            folder.best,
-            min(state.scores.values(), default=None),
-            interrupted,
-        )
+        best_score = min(state.scores.values(), default=None)
+        return Result(state.update, state.seconds / 60, folder.best, best_score, interrupted)
+
+
+def _introduce(recipe: Recipe, updater: Updater, folder: RunFolder) -> None:
+    weights = sum(weight.numel() for weight in updater.model.parameters())
+    say(updater.task.describe())
+    say(
+        f"Model: {weights:,} weights, on {updater.ranks.count} × {updater.device.type} in {updater.precision}"
+    )
+    settings = yaml.safe_dump(recipe.plain(), allow_unicode=True, sort_keys=False)
+    write_text(folder.path / "resolved_config.yaml", settings)
 
 
 def _resume_or_start(
     recipe: Recipe, task: Task, folder: RunFolder, ranks: Ranks, device: torch.device, precision: str
 ) -> tuple[Updater, RunState]:
+    identity = run_identity(recipe, task)
+    check_ranks_agree(ranks.gather(identity))
     # Only the leader reads the checkpoint, so the other machines need not see its disk.
     checkpoint = ranks.broadcast(folder.newest() if ranks.leads else None)
     torch.manual_seed(recipe.run.seed)
     model = task.build_model()
     if checkpoint is None or checkpoint.training is None:
-        if recipe.train.init_from and ranks.leads:
-            initialize_from(resolve_path(recipe.train.init_from), model, task)
+        if ranks.leads:
+            folder.start_afresh()
+            if recipe.train.init_from:
+                initialize_from(resolve_path(recipe.train.init_from), model, task)
         return Updater(task, model.to(device), recipe, device, precision, ranks), RunState()
-    check_same_run(checkpoint.training["identity"], run_identity(recipe, task), folder.path)
+    check_same_run(checkpoint.training["identity"], identity, folder.path)
     model.load_state_dict(checkpoint.model)
     updater = Updater(task, model.to(device), recipe, device, precision, ranks)
     updater.restore(checkpoint.training)
@@ -104,11 +107,8 @@ def _check_memory(recipe: Recipe, updater: Updater, state: RunState) -> None:
 
     def fits_at(seconds: float | str | None) -> bool:
         batching = recipe.batching.model_copy(update={"max_seconds": seconds})
-        return all(
-            ranks.gather(
-                fits(updater, plan_epoch(lengths, batching, recipe.run.seed, state.epoch), state.epoch)
-            )
-        )
+        plan = plan_epoch(lengths, batching, recipe.run.seed, state.epoch)
+        return all(ranks.gather(fits(updater, plan, state.epoch)))
 
     auto = recipe.batching.max_seconds == "auto"
     if auto and state.fitted_seconds is None:

@@ -18,7 +18,7 @@ from kospeech.files.writing import explain_write_errors, json_line
 
 METRICS = "metrics.jsonl"
 SKIPPED = "skipped.jsonl"
-_EVENTS = "events.out.tfevents"
+_EVENTS = "events.out.tfevents.{}.kospeech"
 
 
 class Logs:
@@ -34,7 +34,7 @@ class Logs:
                 os.truncate(path, sizes[path.name])
         lines = (folder / SKIPPED).read_bytes().splitlines() if (folder / SKIPPED).exists() else []
         self._skipped = {json.loads(line)["id"] for line in lines}
-        self._events = f"{_EVENTS}.{int(time.time())}.{time.time_ns() % 10**9:09d}"
+        self._events = _EVENTS.format(f"{time.time():.6f}")
         self._event(file_version="brain.Event:2")
         # A TensorBoard that is already running has read the events that were cut, and forgets them on this.
         self._event(step=update + 1, session_log=SessionLog(status=SessionLog.START))
@@ -69,7 +69,9 @@ class Logs:
         return {path.name: path.stat().st_size for path in self._files()}
 
     def _files(self) -> list[Path]:
-        return [path for pattern in (METRICS, SKIPPED, f"{_EVENTS}.*") for path in self.folder.glob(pattern)]
+        return [
+            path for pattern in (METRICS, SKIPPED, _EVENTS.format("*")) for path in self.folder.glob(pattern)
+        ]
 
     def _event(self, **fields: Any) -> None:
         record = io.BytesIO()

@@ -51,7 +51,7 @@ def largest_fitting(fits_at: Callable[[float], bool], ceiling: float) -> float:
     """Seconds a batch, up to `ceiling`, that fit with a margin: by doubling, and then by halving the gap."""
     if not fits_at(SMALLEST_SECONDS):
         raise KospeechError(
-            "Even the smallest batches do not fit in memory. Lower audio.max_seconds, or use a smaller model."
+            "Even the smallest batches do not fit in memory. Use a smaller model, or shorter clips."
         )
     low, ceiling = SMALLEST_SECONDS, min(ceiling, LARGEST_SECONDS)
     while low < ceiling and fits_at(high := min(2 * low, ceiling)):

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,12 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from kospeech.errors import KospeechError
+
 T = TypeVar("T")
+
+JOIN_SECONDS = 1800
+"""As long as torch's store waits for a key."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +49,29 @@ class Ranks:
             return
         store, _, _ = next(dist.rendezvous("env://", self.rank, self.count))
         # torchrun's store outlives a restart, and still holds the addresses of the ranks that died.
-        store = dist.PrefixStore(f"restart-{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+        store = dist.PrefixStore(self._name_this_attempt(store), store)
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, store=store, rank=self.rank, world_size=self.count)
         yield
         dist.destroy_process_group()
+
+    def _name_this_attempt(self, store: dist.Store) -> str:
+        """Agree on a new name. torchrun's restart count will not do, because each machine keeps its own."""
+        name = uuid.uuid4().hex
+        if not self.leads:
+            store.set(f"asks/{self.rank}", name)
+            attempt = store.get(f"answers/{name}").decode()
+            store.set(f"heard/{attempt}/{self.rank}", "")
+            return attempt
+        others = range(1, self.count)
+        deadline = time.monotonic() + JOIN_SECONDS
+        while not store.check([f"heard/{name}/{rank}" for rank in others]):
+            if time.monotonic() > deadline:
+                raise KospeechError("Some ranks never joined. Look at the messages on the other machines.")
+            for rank in others:  # An answer to a dead rank's question does no harm.
+                store.set(f"answers/{store.get(f'asks/{rank}').decode()}", name)
+            time.sleep(0.05)
+        return name
 
     def gather(self, value: T) -> list[T]:
         """Every rank's `value`, in rank order. It travels between the hosts, and never waits for a GPU."""

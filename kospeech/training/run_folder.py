@@ -10,7 +10,8 @@ from kospeech.checkpoint import Checkpoint, DamagedFile, load_checkpoint
 from kospeech.console import warn
 from kospeech.errors import KospeechError
 from kospeech.files.locking import locked
-from kospeech.files.writing import PARTIAL_SUFFIX, atomic_write
+from kospeech.files.writing import PARTIAL_SUFFIX, atomic_write, write_text
+from kospeech.training.logs import METRICS
 from kospeech.training.recipe import TrainSettings
 from kospeech.training.state import RunState
 
@@ -21,6 +22,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.last, self.best = path / "checkpoint_last.pt", path / "checkpoint_best.pt"
+        self._unsaved = path / ".unsaved"
 
     def locked(self) -> AbstractContextManager[None]:
         def refuse() -> None:
@@ -40,6 +42,7 @@ class RunFolder:
     def save(self, checkpoint: Checkpoint, state: RunState, train: TrainSettings) -> None:
         checkpoint.save(self.path / f"checkpoint_{state.update}.pt")
         self.tidy(state, train)
+        self._unsaved.unlink(missing_ok=True)
 
     def tidy(self, state: RunState, train: TrainSettings) -> None:
         """Point the last and the best at their files, and only then delete what is no longer kept."""
@@ -47,39 +50,54 @@ class RunFolder:
         for name, update in ((self.best, ranked[0] if ranked else state.update), (self.last, state.update)):
             if update in numbered:
                 _add_name(numbered[update], name)
+        if not self.best.exists() and (remaining := [update for update in ranked if update in numbered]):
+            _add_name(numbered[remaining[0]], self.best)
         kept = {*list(numbered)[: train.keep_last], *ranked[: train.keep_best]}
-        for path in [
-            *(numbered[update] for update in numbered.keys() - kept),
-            *self.path.glob(f"*{PARTIAL_SUFFIX}"),
-        ]:
-            path.unlink()
+        for update in numbered.keys() - kept:
+            numbered[update].unlink()
+        for partial in self.path.glob(f"checkpoint_*{PARTIAL_SUFFIX}"):
+            partial.unlink()
 
     def newest(self) -> Checkpoint | None:
-        """The newest checkpoint that is whole. Damaged ones before it are renamed, and never deleted."""
-        newest, damaged = None, []
+        """The newest checkpoint that is whole. Damaged ones are renamed, and never deleted."""
+        damaged: dict[Path, DamagedFile] = {}
+        newest = _open(self.last, damaged)
         # A save that was killed may have written its numbered file, and not yet named it the last.
-        for update, path in [(None, self.last), *self.numbered().items(), (0, self.best)]:
-            if not path.exists() or (newest and (update or 0) <= _update(newest)):
-                continue
-            try:
-                newest = load_checkpoint(path)
-            except DamagedFile as error:
-                damaged.append((path, error))
-                continue
-            if newest.training is None:
+        for update, path in self.numbered().items():
+            if newest is None or update > _update(newest):
+                newest = _open(path, damaged) or newest
+        if damaged or newest is None:
+            best = _open(self.best, damaged)
+            newest = max(filter(None, (newest, best)), key=_update, default=None)
+        for path, problem in damaged.items():
+            if newest is None:
                 raise KospeechError(
-                    f"{path} holds weights only. Use it as train.init_from, in another run.dir."
+                    f"{problem} There is no earlier checkpoint to fall back to. Restore one, or start "
+                    "again in another run.dir."
                 )
-        if damaged and newest is None:
-            raise KospeechError(
-                f"{damaged[0][1]} There is no earlier checkpoint to fall back to. Restore one, or start "
-                "again in another run.dir."
-            )
-        for path, problem in damaged:
-            assert newest is not None
             warn(f"{problem} Falling back to the checkpoint of update {_update(newest):,}.")
             path.replace(path.with_suffix(".damaged"))
         return newest
+
+    def start_afresh(self) -> None:
+        """Refuse a folder whose log is neither of a run that can resume, nor of one that never saved."""
+        log = self.path / METRICS
+        if log.exists() and not self._unsaved.exists():
+            raise KospeechError(f"{log} is there, but no checkpoint. Delete it, or choose another run.dir.")
+        write_text(self._unsaved, "")
+
+
+def _open(path: Path, damaged: dict[Path, DamagedFile]) -> Checkpoint | None:
+    if not path.exists():
+        return None
+    try:
+        checkpoint = load_checkpoint(path)
+    except DamagedFile as problem:
+        damaged[path] = problem
+        return None
+    if checkpoint.training is None:
+        raise KospeechError(f"{path} holds weights only. Use it as train.init_from, in another run.dir.")
+    return checkpoint
 
 
 def _update(checkpoint: Checkpoint) -> int:

@@ -20,14 +20,25 @@ def run_identity(recipe: Recipe, task: Task) -> dict[str, Any]:
 
 
 def check_same_run(saved: dict[str, Any], present: dict[str, Any], folder: Path) -> None:
-    # A key that only one side has comes with a changed component name, or with a newer release.
-    changed = [key for key in saved if key in present and saved[key] != present[key]]
-    if changed:
-        differences = "".join(f"  {key}: was {saved[key]}, is now {present[key]}\n" for key in changed)
+    if differences := _differences(saved, present, "was {}, is now {}"):
         raise KospeechError(
             f"Cannot resume the run in {folder}, which differs from this one:\n{differences}"
             "Choose another run.dir. To start from the old weights there, set train.init_from."
         )
+
+
+def check_ranks_agree(identities: list[dict[str, Any]]) -> None:
+    for rank, identity in enumerate(identities):
+        if differences := _differences(identities[0], identity, "{} against {}"):
+            raise KospeechError(
+                f"Ranks 0 and {rank} differ:\n{differences}Give every machine the same corpus and config."
+            )
+
+
+def _differences(one: dict[str, Any], other: dict[str, Any], form: str) -> str:
+    # A key that only one side has comes with a changed component name, or with a newer release.
+    changed = [key for key in one if key in other and one[key] != other[key]]
+    return "".join(f"  {key}: {form.format(one[key], other[key])}\n" for key in changed)
 
 
 def initialize_from(path: Path, model: nn.Module, task: Task) -> None:

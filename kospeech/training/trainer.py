@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from kospeech.checkpoint import Checkpoint
-from kospeech.data import Batch, BatchingSettings, Lengths, Loader, Plan
+from kospeech.data import Batch, BatchingSettings, Dataset, Lengths, Loader, Plan
 from kospeech.data.batching import padded_sizes
 from kospeech.errors import KospeechError
 from kospeech.optim import SCHEDULES
@@ -22,6 +22,11 @@ from kospeech.training.starting import run_identity
 from kospeech.training.state import RunState
 from kospeech.training.updating import Outcome, Tally, Updater
 
+_CAUSES = {
+    "empty": "had no clip that could be read. Check the corpus, and run the same command again.",
+    "non-finite": "were not finite. Run it again with a lower optimizer.lr, or with train.precision=fp32.",
+}
+
 
 class Trainer:
     """Every rank runs this loop in step, with the same `state`."""
@@ -29,19 +34,9 @@ class Trainer:
     def __init__(
         self, recipe: Recipe, updater: Updater, state: RunState, folder: RunFolder, reporter: Reporter
     ) -> None:
-        self.recipe, self.updater, self.state, self.folder, self.reporter = (
-            recipe,
-            updater,
-            state,
-            folder,
-            reporter,
-        )
-        self.task, self.model, self.ranks, self.settings = (
-            updater.task,
-            updater.model,
-            updater.ranks,
-            recipe.train,
-        )
+        self.recipe, self.settings, self.state = recipe, recipe.train, state
+        self.updater, self.task, self.ranks = updater, updater.task, updater.ranks
+        self.folder, self.reporter = folder, reporter
         self.schedule = SCHEDULES[recipe.schedule.name](recipe.schedule)
         self.signal = 0
         """The signal that the ranks have agreed to stop for."""
@@ -77,9 +72,8 @@ class Trainer:
         cursor = min(state.cursor, len(plan) - 1)
         turns = deal(len(plan), cursor, self.settings.accumulate, self.ranks.rank, self.ranks.count)
         loader = Loader(dataset, self.recipe.loader, pin_memory=self.updater.device.type == "cuda")
-        with closing(
-            loader.load([plan[place] for turn in turns for place in turn.own], state.epoch)
-        ) as batches:
+        own_batches = [plan[place] for turn in turns for place in turn.own]
+        with closing(loader.load(own_batches, state.epoch)) as batches:
             for turn in turns:
                 self._take_turn(turn, batches, plan, lengths)
                 if self.finished or self.signal:
@@ -99,20 +93,23 @@ class Trainer:
         self._count(outcome, tally)
         if outcome == "applied":
             sizes = _sizes([plan[place] for place in turn.places], lengths)
-            for name, value in {
-                **tally.sums,
-                **sizes,
-                "seconds": time.monotonic() - began,
-                "waiting": waiting,
-            }.items():
+            times = {"seconds": time.monotonic() - began, "waiting": waiting}
+            for name, value in {**tally.sums, **sizes, **times}.items():
                 state.window[name] = state.window.get(name, 0) + value
             self.reporter.updated(state.progress(settings))
         epoch_ended = state.cursor == len(plan)
         if epoch_ended:
             state.epoch, state.cursor = state.epoch + 1, 0
+        self._log_evaluate_and_save(outcome == "applied", epoch_ended, rate)
+
+    def _log_evaluate_and_save(self, updated: bool, epoch_ended: bool, rate: float) -> None:
+        """Whichever of them is due."""
+        state, settings = self.state, self.settings
+        if state.failures > 1 and not self.finished:
+            return  # In a streak of failures the weights are suspect, so the last good checkpoint stays last.
 
         def every(updates: int) -> bool:
-            return outcome == "applied" and state.update % updates == 0
+            return updated and state.update % updates == 0
 
         due = self.finished or (every(settings.eval_every) if settings.eval_every else epoch_ended)
         if state.window and (every(settings.log_every) or due):
@@ -134,33 +131,18 @@ class Trainer:
             self.reporter.warn(f"Skipped an update whose loss or gradient was not finite, on: {culprits}")
         state.failures += outcome in ("non-finite", "empty")
         if state.failures >= self.settings.max_failures:
-            cause, remedy = (
-                ("could not be read", "Check the corpus")
-                if outcome == "empty"
-                else ("were not finite", "Lower optimizer.lr")
-            )
             raise KospeechError(
-                f"Stopping: {state.failures} updates in a row {cause} (train.max_failures). The "
-                f"checkpoints in {self.folder.path} are intact. {remedy}, and run it again."
+                f"Stopping: {state.failures} updates in a row {_CAUSES[outcome]} The checkpoints in "
+                f"{self.folder.path} are intact."
             )
 
     def _evaluate(self) -> None:
         """Score the dev set, a share on each rank. A signal leaves the evaluation due, for the resume."""
-        state, task = self.state, self.task
+        state, task, model = self.state, self.task, self.updater.model
         if task.dev_set is not None:
             plan = task.dev_plan()
-            predictions: dict[str, str] = {}
-            skipped: dict[str, str] = {}
-            self.model.eval()
-            loader = Loader(task.dev_set, self.recipe.loader)
-            with closing(loader.load(plan[self.ranks.rank :: self.ranks.count])) as batches:
-                for batch in batches:
-                    if self.signal or self._stop.signal:
-                        break
-                    skipped |= batch.skipped
-                    predictions.update(
-                        zip(batch.ids, task.predict(self.model, batch) if batch else (), strict=True)
-                    )
+            model.eval()
+            predictions, skipped = self._predict(task.dev_set, plan[self.ranks.rank :: self.ranks.count])
             self._agree()
             if self.signal:
                 return
@@ -170,9 +152,21 @@ class Trainer:
             evaluation = task.evaluate(predictions)
             state.scores[state.update] = evaluation.metrics[task.metric]
             shown = task.dev_set.fetch(plan[len(plan) // 2][:1], 0) if self.ranks.leads else None
-            self.reporter.evaluated(evaluation, task.pictures(self.model, shown) if shown else {})
-            self.model.train()
+            self.reporter.evaluated(evaluation, task.pictures(model, shown) if shown else {})
+            model.train()
         state.evaluation_due, state.evaluated_at = False, state.update
+
+    def _predict(self, dataset: Dataset, plan: Plan) -> tuple[dict[str, str], dict[str, str]]:
+        """By id, the model's output and why any row was skipped."""
+        predictions: dict[str, str] = {}
+        skipped: dict[str, str] = {}
+        with closing(Loader(dataset, self.recipe.loader).load(plan)) as batches:
+            for batch in batches:
+                if self.signal or self._stop.signal:
+                    break
+                predictions |= self.task.predict(self.updater.model, batch)
+                skipped |= batch.skipped
+        return predictions, skipped
 
     def _agree(self) -> None:
         """Take the leader's clock and anyone's signal, so that all ranks make the same decisions."""
@@ -180,13 +174,13 @@ class Trainer:
         self.state.seconds, self.signal = views[0][0], max(signal for _, signal in views)
 
     def _save(self) -> None:
-        # In a streak of failures, the present weights are the suspects: the last good checkpoint stays last.
-        if not self.ranks.leads or (self.state.failures > 1 and not self.finished):
+        if not self.ranks.leads:
             return
         self.state.log_sizes = self.reporter.log_sizes()
         identity = run_identity(self.recipe, self.task)
         training = {"state": asdict(self.state), "identity": identity, **self.updater.state()}
-        checkpoint = Checkpoint(self.model.state_dict(), self.recipe.plain(), self.task.state(), training)
+        weights = self.updater.model.state_dict()
+        checkpoint = Checkpoint(weights, self.recipe.plain(), self.task.state(), training)
         self.folder.save(checkpoint, self.state, self.settings)
 
 
@@ -197,8 +191,6 @@ def _batch_seed(seed: int, epoch: int, place: int) -> int:
 def _sizes(batches: Plan, lengths: Lengths) -> dict[str, int]:
     rows, sizes = np.concatenate(batches), {}
     for name, of_rows in vars(lengths).items():
-        sizes[name], sizes[f"padded_{name}"] = (
-            int(of_rows[rows].sum()),
-            int(padded_sizes(batches, of_rows).sum()),
-        )
+        sizes[name] = int(of_rows[rows].sum())
+        sizes[f"padded_{name}"] = int(padded_sizes(batches, of_rows).sum())
     return sizes

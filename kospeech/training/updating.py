@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -38,6 +37,9 @@ class Tally:
         self.skipped |= other.skipped
 
 
+SMALLEST_LOSS_SCALE = 2**-6
+"""A gradient that overflows even so is broken, and not merely large."""
+
 Outcome = Literal["applied", "rescaled", "non-finite", "empty"]
 """`rescaled` is the loss scaler finding its range, which is no failure."""
 
@@ -68,19 +70,17 @@ class Updater:
         for other in self.ranks.gather(own):
             tally.add(other)
 
-        outcome = self._judge(norm, tally)
-        if outcome == "applied":
+        if tally.sums["tokens"] and not tally.non_finite and math.isfinite(norm):
             # The ranks' gradients were averaged, and what is wanted is their sum for each token.
             scale = self.ranks.count / tally.sums["tokens"]
             tally.sums.update({"grad_norm": norm * scale, "updates": 1})
             torch._foreach_mul_(gradients, min(scale, (self.clip_norm or math.inf) / (norm + 1e-12)))
             for group in self.optimizer.param_groups:
                 group["lr"] = rate
-            self.optimizer.step()
-        if gradients:
-            self.scaler.update()
+            with autocast(self.device, self.precision):  # For an optimizer that multiplies matrices.
+                self.optimizer.step()
         self.model.zero_grad()
-        return outcome, tally
+        return self._conclude(tally, bool(gradients)), tally
 
     def backward(self, batch: Batch) -> Loss:
         with autocast(self.device, self.precision):
@@ -105,13 +105,13 @@ class Updater:
             try:
                 for batch, seed in zip(batches, seeds, strict=True):
                     self._seed(seed)
-                    losses += [(piece, self.backward(piece)) for piece in _split(batch, pieces)]
+                    losses += [(piece, self.backward(piece)) for piece in batch.split(pieces)]
                 return losses
             except torch.OutOfMemoryError:
                 if pieces >= max(map(len, batches)):
                     raise KospeechError(
                         f"Out of memory even for one utterance at a time, among {', '.join(batch.ids[:5])}. "
-                        "Lower audio.max_seconds, or use a smaller model."
+                        "Free the GPU of other work, or start a new run with a lower audio.max_seconds."
                     ) from None
             # This is outside the handler, whose traceback would keep the failed pass's tensors alive.
             pieces *= 2
@@ -140,16 +140,15 @@ class Updater:
             tally.skipped |= batch.skipped
         return norm_value, tally
 
-    def _judge(self, norm: float, tally: Tally) -> Outcome:
+    def _conclude(self, tally: Tally, had_gradients: bool) -> Outcome:
+        """Let the loss scaler adapt, and say what became of the update."""
+        if tally.sums["updates"]:
+            self.scaler.update()
+            return "applied"
+        before = self.scaler.get_scale()
+        if had_gradients:
+            self.scaler.update()
         if not tally.sums["tokens"]:
             return "empty"
-        if not tally.non_finite and math.isfinite(norm):
-            return "applied"
-        can_rescale = self.scaler.is_enabled() and self.scaler.get_scale() > 2**-14
-        return "rescaled" if can_rescale and not tally.non_finite else "non-finite"
-
-
-def _split(batch: Batch, pieces: int) -> list[Batch]:
-    if pieces == 1:
-        return [batch] if len(batch) else []
-    return [batch.take(rows.tolist()) for rows in np.array_split(np.arange(len(batch)), pieces) if len(rows)]
+        backed_off = SMALLEST_LOSS_SCALE <= self.scaler.get_scale() < before
+        return "rescaled" if backed_off and not tally.non_finite else "non-finite"

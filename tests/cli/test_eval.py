@@ -3,7 +3,9 @@ import shutil
 
 import jiwer
 import pytest
+import torch
 
+from kospeech.tasks.recognition import Recognition
 from tests.corpora.layouts import write
 from tests.support import copy_sample, read_jsonl
 
@@ -104,3 +106,32 @@ def test_the_report_stands_alone_and_keeps_transcripts_as_text(evaluate, tmp_pat
     assert "<script" not in page
     assert page.count('src="') == page.count('src="data:') == 4
     assert all(part in page for part in ("95% interval", "Duration", "Speaker", "Finals", 'class="delete"'))
+
+
+def test_naming_the_run_s_own_corpus_scores_the_test_split_that_was_drawn_from_it(new_run, cli, tmp_path):
+    source = (copy_sample(tmp_path, {"train": 40}) / "train").rename(tmp_path / "mine")
+    run = new_run("data.split_seed=3", "data.max_hours=0.004", corpus=source)
+    run.train("train.max_updates=1")
+    own, named = (
+        cli("eval", "--checkpoint", run.best, "--json", *more).out for more in ((), ("--data", source))
+    )
+    assert json.loads(named) | {"speed": 0} == json.loads(own) | {"speed": 0}
+
+
+def test_a_language_model_is_never_learnt_from_the_corpus_being_scored(new_run, corpus, cli, tmp_path):
+    run = new_run("train.max_updates=1", corpus=corpus)
+    run.train()
+    shutil.rmtree(f"{run.folder}-cache")
+    other = "--data", write("ksponspeech", tmp_path / "other"), "decode.lm=transcripts"
+    assert "no longer in" in cli("eval", "--checkpoint", run.best, *other, status=2).err
+
+
+def test_decoding_halves_a_batch_that_does_not_fit_in_memory(evaluate, monkeypatch):
+    def cramped(recognition, batch):
+        if len(batch) > 2:
+            raise torch.OutOfMemoryError
+        return search(recognition, batch)
+
+    roomy, search = json.loads(evaluate("--json").out), Recognition.search
+    monkeypatch.setattr(Recognition, "search", cramped)
+    assert json.loads(evaluate("--json").out) | {"speed": 0} == roomy | {"speed": 0}

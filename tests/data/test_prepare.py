@@ -179,6 +179,9 @@ def test_neither_the_source_nor_a_user_s_files_are_written_over(cli, corpus, tmp
     (tmp_path / "manifest.jsonl").write_text("mine")
     assert "not part of a prepared store" in cli("prepare", corpus, "--out", tmp_path, status=2).err
     assert (tmp_path / "manifest.jsonl").read_text() == "mine"
+    cli("prepare", corpus, "--out", "out")
+    other = recordings(tmp_path / "other", numbered(3))
+    assert "holds the store of" in cli("prepare", other, "--out", "out", status=2).err
 
 
 @pytest.mark.parametrize(

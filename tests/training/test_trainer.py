@@ -248,3 +248,40 @@ def test_a_run_whose_checkpoints_are_all_damaged_is_not_started_over(new_run):
     with pytest.raises(KospeechError, match="no earlier checkpoint"):
         run.train()
     assert run.logged_update() == 12
+
+
+def test_a_log_without_a_checkpoint_is_kept_unless_its_run_never_saved(new_run, wrap_loss):
+    run = new_run("train.log_every=1", "train.checkpoint_every=99", "train.eval_every=99")
+    wrap_loss(lambda loss, batch, call: 1 / 0 if call == 9 else loss)
+    with pytest.raises(ZeroDivisionError):
+        run.train()
+    assert run.logged_update() > 0
+    run.train()
+    assert [line["update"] for line in run.metrics("train")] == list(range(1, 13))
+    for path in run.folder.glob("*.pt"):
+        path.unlink()
+    with pytest.raises(KospeechError, match="is there, but no checkpoint"):
+        run.train()
+
+
+def test_max_hours_takes_a_subset_of_a_prepared_folder_and_reading_settings_are_warned_of(new_run, capsys):
+    run = new_run("data.max_hours=0.003", "audio.channel=1", "train.max_epochs=1")
+    run.train()
+    assert 8 <= sum(line["utterances"] for line in run.metrics("train")) <= 10
+    assert "audio.channel=1 has no effect" in capsys.readouterr().err
+
+
+def test_a_wrong_language_model_is_found_before_training(new_run):
+    run = new_run("decode.lm=gone.pt")
+    with pytest.raises(KospeechError, match="no language model file"):
+        run.train()
+    assert run.logged_update() == 0
+
+
+def test_the_loss_scaler_s_skips_are_no_failures_but_cannot_go_on_for_ever(new_run, monkeypatch):
+    scaler = torch.amp.GradScaler
+    monkeypatch.setattr("torch.amp.GradScaler", lambda device, **_: scaler(device, init_scale=2.0**126))
+    assert new_run("train.max_failures=1").train().updates == 12
+    monkeypatch.setattr("torch.nn.utils.get_total_norm", lambda _: torch.tensor(torch.inf))
+    with pytest.raises(KospeechError, match="not finite"):
+        new_run(name="broken").train()

@@ -1,0 +1,32 @@
+"""The `data` section of a config."""
+
+import os
+from typing import Any
+
+from pydantic import Field
+
+from kospeech.config import PathList, PathText, Share
+from kospeech.corpora import CorpusSettings
+
+
+class DataSettings(CorpusSettings):
+    corpus: PathList = Field(default_factory=list)
+    """One raw source or several, or one prepared folder."""
+    cache_dir: PathText = "cache"
+    """Where raw sources are prepared."""
+    max_hours: float | None = Field(None, gt=0)
+    """Train on a seeded subset. Dev and test stay whole, so scores can be compared."""
+    max_rejected: Share = 0.1
+    store_features: bool = True
+    """Stored features take 58 MB an hour. Without them, the loader computes features in every epoch."""
+    workers: int | None = Field(None, ge=1)
+    """Threads that prepare the corpus; by default, one for each core, up to 16."""
+
+    @property
+    def threads(self) -> int:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.workers or min(cores or 1, 16)
+
+    def reading(self) -> dict[str, Any]:
+        """The settings that decide which utterances a source has, and their splits."""
+        return self.model_dump(mode="json", include=set(CorpusSettings.model_fields))
