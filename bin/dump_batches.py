@@ -5,7 +5,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from kospeech.cli import main
+from kospeech.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main(["dump_batches", *sys.argv[1:]]))
+    program("dump_batches")

@@ -1,3 +1,3 @@
-from kospeech.cli import main
+from kospeech.cli import program
 
-raise SystemExit(main())
+program()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from kospeech.config import Choice
 from kospeech.errors import KospeechError, suggest
@@ -38,6 +38,10 @@ class Registry(Generic[T]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)
 
+    def key(self) -> AfterValidator:
+        """Validate a setting whose value is the name of an entry."""
+        return AfterValidator(self._known)
+
     def section(self, default: str) -> BeforeValidator:
         """Validate a config section with the `Settings` class of the entry that its `name` key chooses."""
 
@@ -47,10 +51,15 @@ class Registry(Generic[T]):
             if not isinstance(section, dict):
                 return section
             section = {"name": default, **section}
-            try:
-                entry = self[str(section["name"])]
-            except KospeechError as error:
-                raise ValueError(str(error)) from None
-            return getattr(entry, "Settings", Choice).model_validate(section)
+            return getattr(self[self._known(str(section["name"]))], "Settings", Choice).model_validate(
+                section
+            )
 
         return BeforeValidator(choose)
+
+    def _known(self, name: str) -> str:
+        try:
+            self[name]
+        except KospeechError as error:
+            raise ValueError(str(error)) from None  # Which pydantic reports under the setting's key.
+        return name

@@ -5,12 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+import unicodedata
 import zipfile
 
 import pytest
 
 from kospeech.cli import COMMANDS
-from tests.support import ROOT, read_jsonl
+from tests.support import ROOT, TINY, read_jsonl
 
 
 def python(*arguments, cwd, status=0, **environment):
@@ -32,7 +33,7 @@ def test_a_wheel_carries_the_configs_and_the_sample_and_trains_outside_the_check
         assert "kospeech/inference/report.html" in wheel.namelist()
     quick = "train.max_updates=1", "data.max_hours=0.01", "decode.max_tokens_per_second=1"
     command = "-m", "kospeech", "train", "--config", "configs/las.yaml", "--json", *quick
-    done = python(*command, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site"), LC_ALL="C", PYTHONUTF8="0")
+    done = python(*command, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site"))
     assert json.loads(done.stdout)["updates"] == 1
     assert f"Preparing {tmp_path / 'site'}" in done.stderr
 
@@ -50,9 +51,18 @@ def test_the_plug_in_example_trains_and_a_checkpoint_never_runs_it_unasked(corpu
     assert json.loads(python(*evaluate, "plugins=my_plugin.py", cwd=work).stdout)["utterances"] == 6
 
 
+def test_korean_paths_work_in_an_ascii_locale_and_on_a_disk_that_decomposes_them(corpus, tmp_path):
+    shutil.copytree(corpus, tmp_path / unicodedata.normalize("NFD", "말뭉치"))
+    (tmp_path / "설정.yaml").write_bytes(f"extends: {TINY}\ndata: {{corpus: 말뭉치}}\n".encode("cp949"))
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = python(ROOT / "bin/train.py", "--config", "설정.yaml", "run.dir=실험", cwd=tmp_path, **locale)
+    assert "실험/checkpoint_best.pt" in done.stdout
+    assert (tmp_path / "실험/checkpoint_best.pt").is_file()
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_a_script_and_help(command, cli, capsys):
-    assert f'main(["{command}",' in (ROOT / f"bin/{command}.py").read_text("utf-8")
+    assert f'program("{command}")' in (ROOT / f"bin/{command}.py").read_text("utf-8")
     with pytest.raises(SystemExit, match="0"):
         cli(command, "--help")
     assert f"usage: kospeech {command}" in capsys.readouterr().out

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from kospeech import __version__
 from kospeech.errors import KospeechError
@@ -23,12 +24,19 @@ COMMANDS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def program(*command: str) -> NoReturn:
+    """Run as a program of its own, with the process's arguments after `command`."""
+    if not "한".encode(sys.getfilesystemencoding(), "ignore"):
+        # In this locale Python could not name a Korean file, and only a new interpreter can change that.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    sys.exit(main([*command, *sys.argv[1:]]))
+
+
+def main(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status: 2 for a user's mistake, 130 when interrupted."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
     name = _command_parser().parse_args(arguments[:1]).command
     command = importlib.import_module(f"kospeech.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"kospeech {name}", description=COMMANDS[name])

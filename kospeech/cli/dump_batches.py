@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.cli.arguments import add_json, add_overrides, positive, print_json, print_table
 from kospeech.console import say
 from kospeech.data import STRATEGIES, Lengths, Loader, Plan, plan_epoch
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--epoch", type=int, default=0, metavar="N", help="from 0")
     parser.add_argument(
-        "--batches", type=positive, default=2, metavar="N", help="how many of each kind to print"
+        "--batches", type=positive, default=3, metavar="N", help="how many of each kind to print"
     )
     parser.add_argument(
         "--export", type=Path, metavar="FILE", help="write the plan, a JSON list of ids a line"
@@ -48,38 +49,24 @@ def run(args: argparse.Namespace) -> None:
     else:
         dataset = SpeechTask.set_up(recipe, recipe.run.seed).train_set
         id_of, lengths = dataset.id, dataset.lengths(args.epoch)
-    plans = {
-        name: plan_epoch(
-            lengths, recipe.batching.model_copy(update={"strategy": name}), recipe.run.seed, args.epoch
-        )
-        for name in STRATEGIES
-    }
+    plans = {}
+    for name in STRATEGIES:
+        batching = recipe.batching.model_copy(update={"strategy": name})
+        plans[name] = plan_epoch(lengths, batching, recipe.run.seed, args.epoch)
+    figures = {name: _figures(plan, lengths) for name, plan in plans.items()}
     chosen = recipe.batching.strategy
     contrasted = {name: plans[name] for name in ("random", "joint" if chosen == "random" else chosen)}
-    matrices = {
-        name: [
-            batch.targets.tolist()
-            for batch in Loader(dataset, recipe.loader).load(plan[: args.batches], args.epoch)
-        ]
-        for name, plan in contrasted.items()
-        if dataset is not None
-    }
-    figures = {name: _figures(plan, lengths) for name, plan in plans.items()}
 
+    targets = {}
+    if dataset is not None:
+        for name, plan in contrasted.items():
+            batches = Loader(dataset, recipe.loader).load(plan[: args.batches], args.epoch)
+            targets[name] = [batch.targets.tolist() for batch in batches if batch]
+            for number, matrix in enumerate(() if args.json else targets[name], 1):
+                _print_matrix(f"{name}, batch {number}", matrix, dataset.pad_token)
     if args.json:
-        print_json(
-            {
-                "strategy": chosen,
-                "epoch": args.epoch,
-                **figures[chosen],
-                "strategies": figures,
-                "targets": matrices,
-            }
-        )
+        print_json({"strategy": chosen, **figures[chosen], "strategies": figures, "targets": targets})
     else:
-        for name, batches in matrices.items():
-            for number, matrix in enumerate(batches):
-                _print_matrix(f"{name}, batch {number + 1}", matrix, dataset.pad_token)  # type: ignore[union-attr]
         rows = [
             (name, f"{row['batches']:,}", f"{row['audio_padding']:.1f}%", f"{row['label_padding']:.1f}%")
             for name, row in figures.items()
@@ -114,7 +101,6 @@ def _print_matrix(title: str, matrix: list[list[int]], pad: int) -> None:
 
 
 def _plot(path: Path, plans: dict[str, Plan], lengths: Lengths) -> None:
-    from kospeech.audio.features import FRAMES_PER_SECOND
     from kospeech.pictures import padding_picture
 
     kinds = {"audio (seconds)": lengths.source / FRAMES_PER_SECOND, "labels (tokens)": lengths.target}

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
     from kospeech.audio.features import build_front_end
     from kospeech.data.arrays import ensure_features, ensure_labels
     from kospeech.data.audit import audit
-    from kospeech.data.prepare import open_corpus
+    from kospeech.data.opening import open_corpus
     from kospeech.data.store import FLAGGED
     from kospeech.training.recipe import load_recipe
 
@@ -70,16 +70,15 @@ def _print(found: "Audit", flags: Mapping[str, int], out: Path) -> None:
     print(f"Characters outside the vocabulary: {_in_line(found.outside_vocabulary)}")
     shared = {split: len(speakers) for split, speakers in found.shared_speakers.items()}
     print(f"Speakers shared with train: {_in_line(shared)}")
-    for title, counts, file in (
-        ("Rejected", found.rejections, "rejected"),
-        ("Flagged, and kept", flags, "flagged"),
-    ):
-        print(
-            f"\n{title}: " + (f"{sum(counts.values()):,}, listed in {out / file}.jsonl" if counts else "none")
-        )
-        for reason, count in counts.items():
-            print(f"{count:>8,}  {reason}")
+    _print_reasons("Rejected", found.rejections, out / "rejected.jsonl")
+    _print_reasons("Flagged, and kept", flags, out / "flagged.jsonl")
     print(f"\nPrepared. Train on it with data.corpus={out}")
+
+
+def _print_reasons(title: str, counts: Mapping[str, int], listing: Path) -> None:
+    print(f"\n{title}: {sum(counts.values()):,}, listed in {listing}" if counts else f"\n{title}: none")
+    for reason, count in counts.items():
+        print(f"{count:>8,}  {reason}")
 
 
 def _in_line(counts: Mapping[str, int]) -> str:

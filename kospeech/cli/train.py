@@ -19,19 +19,16 @@ def run(args: argparse.Namespace) -> int:
 
     recipe = load_recipe(args.config, args.overrides)
     result = train(recipe)
-    if Ranks.from_environment().leads:
-        if args.json:
-            print_json(asdict(result))
-        elif result.signal:
-            print(f"Stopped at update {result.updates:,}. Run the same command to carry on.")
-        else:
-            best = (
-                ""
-                if result.best_score is None
-                else f" (dev {TASKS[recipe.task].metric.upper()} {result.best_score:.2f})"
-            )
-            print(
-                f"Finished {result.updates:,} updates in {result.minutes:.1f} min.\n"
-                f"Best: {result.best_checkpoint}{best}"
-            )
-    return 128 + result.signal if result.signal else 0
+    status = 128 + result.signal if result.signal else 0
+    if not Ranks.from_environment().leads:
+        return status
+    if args.json:
+        print_json(asdict(result))
+    elif result.signal:
+        print(f"Stopped at update {result.updates:,}. Run the same command to carry on.")
+    else:
+        print(f"Finished {result.updates:,} updates in {result.minutes:.1f} min.")
+        metric = TASKS[recipe.task].metric.upper()
+        score = "no dev set" if result.best_score is None else f"dev {metric} {result.best_score:.2f}"
+        print(f"Best: {result.best_checkpoint} ({score})")
+    return status

@@ -1,5 +1,7 @@
 """The recipes and the sample corpus that come with the package."""
 
+import os
+import unicodedata
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -16,4 +18,6 @@ def resolve_path(text: str) -> Path:
     """Make a path from a config absolute. `bundled:sample` names the sample corpus, wherever it lies."""
     if text.startswith(_PREFIX):
         return bundled("data") / text.removeprefix(_PREFIX)
-    return Path(text).expanduser().resolve()
+    # A config is read with its Hangul composed, but folders that came from a Mac have theirs decomposed.
+    path, decomposed = (Path(form).expanduser() for form in (text, unicodedata.normalize("NFD", text)))
+    return (decomposed if not os.path.lexists(path) and os.path.lexists(decomposed) else path).resolve()

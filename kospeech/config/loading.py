@@ -32,6 +32,8 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     new_budget = any(changes.get(key) is not None for key in BUDGETS)
     merged = {key: value for key, value in base.items() if not (new_budget and key in BUDGETS)}
     for key, change in changes.items():
+        if change is None and isinstance(merged.get(key), dict):
+            continue  # A section whose lines have all been deleted or commented out.
         both_sections = isinstance(change, dict) and isinstance(merged.get(key), dict)
         merged[key] = merge(merged[key], change) if both_sections else change
     return merged

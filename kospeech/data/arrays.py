@@ -40,22 +40,22 @@ def ensure_features(store: Store, front_end: FrontEnd, workers: int) -> RaggedAr
     if not RaggedArray.is_whole(folder):
         with waiting_lock(store.folder):
             if not RaggedArray.is_whole(folder):
-                say(f"Computing features in {folder}")
-                extraction = Extraction(
-                    folder, [entry.audio for entry in store.entries()], store.audio, front_end
-                )
-                clips = extraction.run(workers)
-                if problems := [f"{clip.reason}: {clip.detail}" for clip in clips if clip.reason]:
-                    message = (
-                        f"{len(problems):,} clips of {store.folder} can no longer be read ({problems[0]})."
-                    )
-                    if 2 * len(problems) > len(clips):
-                        extraction.clean_up()
-                        raise KospeechError(f"{message} Prepare the corpus again from where it is now.")
-                    warn(f"{message} They will be skipped.")
-                extraction.write_index(clips, np.arange(len(clips)))
-                extraction.clean_up()
+                _add_features(store, front_end, folder, workers)
     return RaggedArray(folder)
+
+
+def _add_features(store: Store, front_end: FrontEnd, folder: Path, workers: int) -> None:
+    say(f"Computing features in {folder}")
+    extraction = Extraction(folder, [entry.audio for entry in store.entries()], store.audio, front_end)
+    clips = extraction.run(workers)
+    if problems := [f"{clip.reason}: {clip.detail}" for clip in clips if clip.reason]:
+        message = f"{len(problems):,} clips of {store.folder} can no longer be read ({problems[0]})."
+        if 2 * len(problems) > len(clips):
+            extraction.clean_up()
+            raise KospeechError(f"{message} Prepare the corpus again from where it is now.")
+        warn(f"{message} They will be skipped.")
+    extraction.write_index(clips, np.arange(len(clips)))
+    extraction.clean_up()
 
 
 def ensure_labels(store: Store, settings: TextSettings) -> tuple[Tokenizer, RaggedArray]:
@@ -92,6 +92,5 @@ def _write_labels(folder: Path, labels: list[list[int]]) -> None:
     with atomic_write(shard_path(folder, 0)) as file:
         file.write(np.fromiter(chain.from_iterable(labels), np.int32).tobytes())
     lengths = np.array([len(ids) for ids in labels], np.int64)
-    RaggedArray.finish(
-        folder, np.zeros_like(lengths), lengths, np.zeros((), np.int32), np.arange(len(labels))
-    )
+    shards, every_row = np.zeros_like(lengths), np.arange(len(labels))
+    RaggedArray.finish(folder, shards, lengths, np.zeros((), np.int32), every_row)

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.config import Settings
-from kospeech.errors import suggest
 from kospeech.registry import Registry
 
 Plan = list[np.ndarray]
@@ -29,19 +28,12 @@ STRATEGIES = Registry("batching strategy")
 
 
 class BatchingSettings(Settings):
-    strategy: str = "joint"
+    strategy: Annotated[str, STRATEGIES.key()] = "joint"
     max_seconds: float | Literal["auto"] = 200.0
     """Padded audio in a batch of `audio` or `joint`. A longer clip goes alone."""
     size: int | None = Field(None, ge=1)
     """Rows in a batch of `random` or `label`; by default, as many average clips as fill `max_seconds`.
     For `audio` and `joint` it is an upper limit."""
-
-    @field_validator("strategy")
-    @classmethod
-    def _is_registered(cls, strategy: str) -> str:
-        if strategy not in STRATEGIES:
-            raise ValueError(f"Unknown strategy '{strategy}'. {suggest(strategy, STRATEGIES)}")
-        return strategy
 
     @field_validator("max_seconds", mode="before")
     @classmethod

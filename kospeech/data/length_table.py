@@ -1,6 +1,7 @@
 """A table of utterance lengths, for planning batches without any audio."""
 
 import math
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from kospeech.files.tables import read_table
 
 _COLUMNS = {"id": ["id"], "duration": ["duration", "seconds"], "label_length": ["label_length"]}
 _LARGEST = 1e6
+_NOT_IDS = {"", "total", "sum", "합계", "총계"}
 
 
 def read_lengths(path: Path) -> tuple[list[str], Lengths]:
@@ -24,6 +26,10 @@ def read_lengths(path: Path) -> tuple[list[str], Lengths]:
                 f"{path}, line {line}: duration should be a positive number of seconds and label_length a "
                 f"whole number, but they are '{cells['duration']}' and '{cells['label_length']}'."
             )
+        if cells["id"].casefold() in _NOT_IDS:
+            raise KospeechError(
+                f"{path}, line {line}: '{cells['id']}' is no utterance's id. Delete this row."
+            )
         ids.append(cells["id"])
         frames.append(math.ceil(round(seconds * FRAMES_PER_SECOND, 6)))
         tokens.append(int(label))
@@ -34,6 +40,7 @@ def read_lengths(path: Path) -> tuple[list[str], Lengths]:
 
 def _number(cell: str) -> float:
     """NaN if it is none. A decimal comma is read, unless it could be a thousands separator."""
+    cell = unicodedata.normalize("NFKC", cell)
     whole, comma, fraction = cell.partition(",")
     try:
         return float(f"{whole}.{fraction}" if comma and len(fraction) != 3 else cell)

@@ -23,6 +23,8 @@ MANIFEST = "manifest.jsonl"
 REJECTED = "rejected.jsonl"
 FLAGGED = "flagged.jsonl"
 INDEX = "index.npz"
+FILES = HEADER, MANIFEST, REJECTED, FLAGGED, INDEX
+"""The header is first, so that a store that is being deleted stops being one at once."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,34 +55,28 @@ def beam_search(
     finished = torch.zeros(utterances * beam, dtype=torch.bool, device=device)
 
     while not finished.all():
-        steps = [scorer.step(state, tokens) for (_, scorer), state in zip(scorers, states, strict=True)]
-        scores = torch.stack(
-            [weight * step[0].float() for (weight, _), step in zip(scorers, steps, strict=True)]
-        )
-        scores = scores.sum(0).nan_to_num(-torch.inf, neginf=-torch.inf)
+        scores = torch.zeros((), device=device)
+        for number, (weight, scorer) in enumerate(scorers):
+            own_scores, states[number] = scorer.step(states[number], tokens)
+            scores = scores + weight * own_scores.float()
+        scores = scores.nan_to_num(-torch.inf, neginf=-torch.inf)
         # A finished hypothesis keeps its place by repeating the end token for nothing.
-        ending = scores[:, end].masked_fill(finished, 0)
-        scores = (scores + length_penalty).masked_fill(
-            (finished | (limits <= written.size(1)))[:, None], -torch.inf
-        )
+        ending, must_end = scores[:, end].masked_fill(finished, 0), finished | (limits <= written.size(1))
+        scores = (scores + length_penalty).masked_fill(must_end[:, None], -torch.inf)
         scores[:, end] = ending
 
         totals, choices = (totals.view(-1, 1) + scores).view(utterances, -1).topk(beam)
-        parents, tokens = (
-            (first_rows + choices // scores.size(1)).flatten(),
-            choices.flatten() % scores.size(1),
-        )
-        tokens = tokens.masked_fill(totals.flatten().isinf(), end)
+        parents = (first_rows + choices // scores.size(1)).flatten()
+        tokens = (choices % scores.size(1)).masked_fill(totals.isinf(), end).flatten()
         written = torch.cat([written[parents], tokens[:, None]], 1)
         finished = tokens == end
-        states = [scorer.select(step[1], parents) for (_, scorer), step in zip(scorers, steps, strict=True)]
+        states = [scorer.select(state, parents) for (_, scorer), state in zip(scorers, states, strict=True)]
 
-    return [
-        [
-            Hypothesis(ids[: ids.index(end)], score)
-            for ids, score in zip(rows, row_scores, strict=True)
-            if score > -torch.inf
-        ]
-        or [Hypothesis([], -torch.inf)]
-        for rows, row_scores in zip(written.view(utterances, beam, -1).tolist(), totals.tolist(), strict=True)
-    ]
+    beams = zip(written.view(utterances, beam, -1).tolist(), totals.tolist(), strict=True)
+    return [_hypotheses(rows, row_totals, end) for rows, row_totals in beams]
+
+
+def _hypotheses(rows: list[list[int]], totals: list[float], end: int) -> list[Hypothesis]:
+    """Those of one beam that are possible. A broken model may leave none, and then the first stands."""
+    found = [Hypothesis(ids[: ids.index(end)], total) for ids, total in zip(rows, totals, strict=True)]
+    return [hypothesis for hypothesis in found if hypothesis.score > -torch.inf] or found[:1]

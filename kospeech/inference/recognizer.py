@@ -57,7 +57,7 @@ class Recognizer:
             samples = samples.T
         if samples.ndim not in (1, 2) or samples.dtype.kind not in "fiu" or not np.isfinite(samples).all():
             raise KospeechError(
-                f"Audio should be a path, or finite samples in one or two dimensions, "
+                "Audio should be a path, or finite samples in one or two dimensions, "
                 f"but is {samples.dtype} {samples.shape}."
             )
         return [to_mono_16k(samples, sample_rate, settings.channel)]
@@ -68,14 +68,12 @@ class Recognizer:
         features = [task.front_end.extract(piece.samples) for piece in pieces]
         for rows in task.decoding_plan(np.array([len(frames) for frames in features])):
             no_labels = pad([np.zeros(0)] * len(rows), task.tokenizer.pad, np.int64)
-            batch = Batch(
-                list(map(str, rows)), *pad([features[row] for row in rows], 0, np.float16), *no_labels
-            )
+            source = pad([features[row] for row in rows], 0, np.float16)
+            batch = Batch([str(row) for row in rows], *source, *no_labels)
             encoded = recognition.encode(batch)
-            for row, hypotheses, steps, length in zip(
-                rows, recognition.search(batch, encoded), encoded.values, encoded.lengths, strict=True
-            ):
-                yield self._segment(pieces[row], hypotheses, steps[:length], nbest)
+            for place, hypotheses in enumerate(recognition.search(batch, encoded)):
+                steps = encoded.values[place, : encoded.lengths[place]]
+                yield self._segment(pieces[rows[place]], hypotheses, steps, nbest)
 
     def _segment(
         self, piece: Piece, hypotheses: list[Hypothesis], steps: torch.Tensor, nbest: int
@@ -90,11 +88,5 @@ class Recognizer:
         for hypothesis in hypotheses:  # Different ids can spell the same text.
             scores.setdefault(tokenizer.decode(hypothesis.ids), hypothesis.score)
         alternatives = [Alternative(*pair) for pair in scores.items()][:nbest]
-        return Segment(
-            tokenizer.decode(best.ids),
-            piece.start,
-            round(piece.start + seconds, 3),
-            confidence,
-            words,
-            alternatives,
-        )
+        end = round(piece.start + seconds, 3)
+        return Segment(tokenizer.decode(best.ids), piece.start, end, confidence, words, alternatives)

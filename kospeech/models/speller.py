@@ -71,9 +71,8 @@ class Speller(Decoder):
         position = add_positions(torch.zeros_like(values[:1]), state.position)
         for number, (norm, hop) in enumerate(zip(self.norms, self.hops, strict=True)):
             name = f"weights{number}"
-            heard, weights = hop(
-                norm(values) + position, state.memories[number], state.carried.get(name), weigh
-            )
+            query = norm(values) + position
+            heard, weights = hop(query, state.memories[number], state.carried.get(name), weigh)
             values = values + self.dropout(heard)
             if self.stepwise:
                 carried[name] = weights

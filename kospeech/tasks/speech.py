@@ -14,9 +14,10 @@ from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
 from kospeech.data.arrays import ensure_features, ensure_labels, stored_features, transcripts
 from kospeech.data.batching import fill_batches, longest_first
-from kospeech.data.prepare import open_corpus, subset
+from kospeech.data.opening import open_corpus
 from kospeech.data.rows import StoredRows
 from kospeech.data.store import REJECTED, Store, is_store, short_hash
+from kospeech.data.subsets import training_rows
 from kospeech.decoding import NgramModel
 from kospeech.decoding.settings import TRANSCRIPTS
 from kospeech.errors import KospeechError
@@ -48,7 +49,7 @@ class SpeechTask(Task):
     def set_up(cls, settings: SpeechSettings, seed: int) -> Self:
         front_end, data = build_front_end(settings.features), settings.data
         store = open_corpus(data, settings.audio, settings.text, front_end)
-        chosen = subset(store, data.max_hours)
+        chosen = training_rows(store, data.max_hours)
         features = ensure_features(store, front_end, data.threads) if data.store_features else None
         tokenizer, labels = ensure_labels(store, settings.text)
         corpus = {

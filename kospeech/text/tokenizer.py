@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from kospeech.config import PathText
-from kospeech.errors import suggest
 from kospeech.registry import Registry
 from kospeech.text.notation import NotationSettings
 
@@ -16,19 +15,12 @@ UNITS: Registry[type["Tokenizer"]] = Registry("unit")
 
 
 class TextSettings(NotationSettings):
-    unit: str = "syllable"
+    unit: Annotated[str, UNITS.key()] = "syllable"
     """`syllable` suits hundreds of hours or more, `jamo` small corpora, and `subword` long transcripts."""
     subwords: int = Field(5000, ge=10)
     """The most ids that the `subword` unit may have."""
     vocabulary: PathText | None = None
     """A KoSpeech vocabulary file whose ids to use, in place of those learnt from the training split."""
-
-    @field_validator("unit")
-    @classmethod
-    def _is_registered(cls, unit: str) -> str:
-        if unit not in UNITS:
-            raise ValueError(f"Unknown unit '{unit}'. {suggest(unit, UNITS)}")
-        return unit
 
     @model_validator(mode="after")
     def _vocabulary_fits_unit(self) -> Self:

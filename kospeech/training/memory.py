@@ -28,13 +28,10 @@ def fits(updater: Updater, plan: Plan, epoch: int) -> bool:
     """Try the hardest batches of `plan`, leaving the weights and the random state as they were."""
     dataset, device = updater.task.train_set, updater.device
     buffers = {name: buffer.clone() for name, buffer in updater.model.named_buffers()}
+    without_moments = [] if updater.optimizer.state else list(updater.model.parameters())
     try:
         # Stands in for the optimizer's two moments, which are made only by its first step.
-        _moments = (
-            [weight.new_empty(2, *weight.shape) for weight in updater.model.parameters()]
-            if not updater.optimizer.state
-            else []
-        )
+        _moments = [weight.new_empty(2, *weight.shape) for weight in without_moments]
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             for rows in hardest_batches(plan, dataset.lengths(epoch)):
                 if batch := dataset.fetch(rows, epoch):

@@ -52,23 +52,21 @@ class TrainSettings(Settings):
         return section
 
 
-class Recipe(Settings):
+class _Preamble(Settings):
+    """What has to be known before the rest can be checked."""
+
     task: str = "speech"
     plugins: PathList = Field(default_factory=list)
     """Python files or modules that register components of their own."""
+
+
+class Recipe(_Preamble):
     run: RunSettings = RunSettings()
     train: TrainSettings = Field(default_factory=dict)  # type: ignore[assignment]
     batching: BatchingSettings = BatchingSettings()
     loader: LoaderSettings = LoaderSettings()
     optimizer: OptimizerSection = Field(default_factory=dict)  # type: ignore[assignment]
     schedule: ScheduleSection = Field(default_factory=dict)  # type: ignore[assignment]
-
-
-class _Preamble(Settings):
-    """What has to be known before the rest can be checked."""
-
-    task: str = "speech"
-    plugins: PathList = Field(default_factory=list)
 
 
 def load_recipe(path: str | Path | None, overrides: Iterable[str] = ()) -> Any:

@@ -15,17 +15,9 @@ from kospeech.training.state import RunState
 
 SECONDS_BETWEEN_LINES = 30
 """Where there is no terminal for a bar, as in a log file."""
-_TOTALS = (
-    "tokens",
-    "updates",
-    "grad_norm",
-    "seconds",
-    "waiting",
-    "source",
-    "padded_source",
-    "target",
-    "padded_target",
-)
+_SIZES = ("source", "padded_source", "target", "padded_target")
+_TOTALS = ("tokens", "updates", "grad_norm", "seconds", "waiting", *_SIZES)
+"""The sums that are logged only as parts of ratios."""
 
 
 def window_metrics(window: Mapping[str, float], steps_in_unit: float) -> dict[str, float]:

@@ -33,7 +33,9 @@ def test_a_table_of_lengths_is_planned_and_exported(cli, tmp_path):
     assert sorted(map(sorted, read_jsonl(tmp_path / "plan.jsonl"))) == [["007", "c"], ["b"]]
 
 
-@pytest.mark.parametrize("row", ["a\tlong\t3", "a\t-1\t3", "a\t1\t2.5", "a\tnan\t3", "a\t1,500\t3"])
+@pytest.mark.parametrize(
+    "row", ["a\tlong\t3", "a\t-1\t3", "a\t1\t2.5", "a\tnan\t3", "a\t1,500\t3", "Total\t9\t9"]
+)
 def test_a_bad_length_is_refused_with_its_line(cli, tmp_path, row):
     (tmp_path / "lengths.tsv").write_text(f"id\tduration\tlabel_length\n{row}\n")
     assert "lengths.tsv, line 2" in cli("dump_batches", "--lengths", "lengths.tsv", status=2).err

@@ -80,7 +80,11 @@ def test_a_broken_file_is_refused_with_its_line(tmp_path, text, expected):
 
 
 def test_a_file_changes_only_what_it_names_in_the_recipe_that_it_extends(tmp_path):
-    base, recipe = load_recipe("las"), recipe_of(tmp_path, "extends: las.yaml\nmodel.encoder.layers: 5\n")
+    base, recipe = (
+        load_recipe("las"),
+        recipe_of(tmp_path, "extends: las.yaml\nmodel.encoder.layers: 5\naugment:\n"),
+    )
+    assert recipe.augment == base.augment
     assert (recipe.model.encoder.layers, recipe.model.encoder.size) == (5, base.model.encoder.size)
 
 
