@@ -7,6 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import torch
+
+from kospeech.data import Lengths
+
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -29,7 +34,26 @@ def read_metrics(run: Path) -> list[dict]:
 
 
 def print_hardware() -> None:
-    import torch
-
     name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", platform.machine())
     print(f"{name}, {os.cpu_count()} cores, {torch.get_num_threads()} threads, torch {torch.__version__}")
+
+
+def conversation_lengths(rows: int) -> Lengths:
+    """Modelled lengths with KsponSpeech's skew: a mean near 5.6 s, and a tail to 31 s."""
+    rng = np.random.default_rng(0)
+    labels = rng.lognormal(3.1, 0.95, rows).clip(1, 260).round().astype(int)
+    frames = ((14.6 * labels + 67) * rng.lognormal(0, 0.28, rows)).clip(50, 3100).astype(int)
+    return Lengths(frames, labels)
+
+
+def write_corpus(folder: Path, clips: int) -> float:
+    """Noise in KsponSpeech's layout, with such lengths and random syllables. Returns its seconds."""
+    rng, lengths = np.random.default_rng(0), conversation_lengths(clips)
+    noise = rng.integers(-3000, 3000, 16_000 * 31 + clips, "<i2")
+    for number, (frames, label) in enumerate(zip(lengths.source, lengths.target, strict=True), 1):
+        stem = folder / f"KsponSpeech_01/KsponSpeech_{(number - 1) // 1000 + 1:04}/KsponSpeech_{number:06}"
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        noise[number : number + 160 * frames].tofile(f"{stem}.pcm")
+        syllables = "".join(chr(0xAC00 + code) for code in rng.integers(0, 2000, label))
+        Path(f"{stem}.txt").write_text(f"b/ {syllables}.", "cp949")
+    return lengths.source.sum() / 100

@@ -11,7 +11,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
-from common import command, print_hardware, read_metrics
+from common import command, conversation_lengths, print_hardware, read_metrics
 
 from kospeech.audio.features import build_front_end, count_frames
 from kospeech.audio.locator import AudioLocator
@@ -28,7 +28,7 @@ SHARD = 2048
 
 def write(folder: Path, rows: int, recipe) -> None:
     rng = np.random.default_rng(0)
-    samples = (rng.lognormal(1.4, 0.8, rows).clip(0.5, 31) * 16_000).astype(int)
+    samples = 160 * conversation_lengths(rows).source
     words = "".join(chr(0xAC00 + n) + " " * (n % 3 == 0) for n in rng.integers(0, 2000, 5000))
     entries = []
     for row, count in enumerate(samples.tolist()):

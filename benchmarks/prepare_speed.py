@@ -11,23 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import print_hardware
+from common import print_hardware, write_corpus
 from torchaudio.compliance.kaldi import fbank
 
 from kospeech.cli import main as kospeech
-
-
-def write_corpus(folder: Path, clips: int) -> float:
-    """Noise with lengths like KsponSpeech's, each clip beside a CP949 transcript. Returns its seconds."""
-    rng = np.random.default_rng(0)
-    noise = rng.integers(-3000, 3000, 16_000 * 200, "<i2")
-    lengths = (rng.lognormal(1.4, 0.8, clips).clip(0.5, 31) * 16_000).astype(int)
-    for number, length in enumerate(lengths, 1):
-        stem = folder / f"KsponSpeech_01/KsponSpeech_{(number - 1) // 1000 + 1:04}/KsponSpeech_{number:06}"
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        noise[number : number + length].tofile(f"{stem}.pcm")
-        Path(f"{stem}.txt").write_text("b/ 어/ (3시)/(세 시)에 " + "보자 그럼 " * (length // 20_000), "cp949")
-    return lengths.sum() / 16_000
 
 
 def time_prepare(source: Path, out: Path) -> float:

@@ -30,9 +30,9 @@ train:
   eval_every: 400
   keep_best: 5
 decode:
-  beam: 5
+  beam: 20
   ctc_weight: 0.7
   lm: transcripts
-  lm_order: 6
-  lm_weight: 0.35
-  length_penalty: 0.7
+  lm_order: 8
+  lm_weight: 0.6
+  length_penalty: 1.3
