@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -33,9 +34,16 @@ def read_metrics(run: Path) -> list[dict]:
     return [json.loads(line) for line in (path.read_bytes().split(b"\n")[:-1] if path.exists() else ())]
 
 
-def print_hardware() -> None:
+def print_hardware(device: str = "cpu") -> None:
     name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", platform.machine())
+    if device != "cpu":
+        name = f"{torch.cuda.get_device_name(device)}, {name}"
     print(f"{name}, {os.cpu_count()} cores, {torch.get_num_threads()} threads, torch {torch.__version__}")
+
+
+def spread(values: list[float], digits: int = 1) -> str:
+    """The median, with the least and the most."""
+    return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f}-{max(values):,.{digits}f})"
 
 
 def conversation_lengths(rows: int) -> Lengths:
@@ -46,14 +54,14 @@ def conversation_lengths(rows: int) -> Lengths:
     return Lengths(frames, labels)
 
 
-def write_corpus(folder: Path, clips: int) -> float:
-    """Noise in KsponSpeech's layout, with such lengths and random syllables. Returns its seconds."""
-    rng, lengths = np.random.default_rng(0), conversation_lengths(clips)
-    noise = rng.integers(-3000, 3000, 16_000 * 31 + clips, "<i2")
+def write_corpus(folder: Path, lengths: Lengths) -> float:
+    """Noise in KsponSpeech's layout, with these lengths and random syllables. Returns its seconds."""
+    rng = np.random.default_rng(0)
+    noise = rng.integers(-3000, 3000, 160 * lengths.source.max() + len(lengths.source), "<i2")
     for number, (frames, label) in enumerate(zip(lengths.source, lengths.target, strict=True), 1):
         stem = folder / f"KsponSpeech_01/KsponSpeech_{(number - 1) // 1000 + 1:04}/KsponSpeech_{number:06}"
         stem.parent.mkdir(parents=True, exist_ok=True)
-        noise[number : number + 160 * frames].tofile(f"{stem}.pcm")
+        noise[number : number + 160 * frames - 1].tofile(f"{stem}.pcm")
         syllables = "".join(chr(0xAC00 + code) for code in rng.integers(0, 2000, label))
         Path(f"{stem}.txt").write_text(f"b/ {syllables}.", "cp949")
     return lengths.source.sum() / 100

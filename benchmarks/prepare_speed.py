@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import print_hardware, write_corpus
+from common import conversation_lengths, print_hardware, write_corpus
 from torchaudio.compliance.kaldi import fbank
 
 from kospeech.cli import main as kospeech
@@ -45,7 +45,8 @@ def main() -> None:
     print_hardware()
     with tempfile.TemporaryDirectory() as scratch:
         small, large, out = (Path(scratch, name) for name in ("small", "large", "out"))
-        audio = {small: write_corpus(small, clips), large: write_corpus(large, 10 * clips)}
+        counts = {small: clips, large: 10 * clips}
+        audio = {path: write_corpus(path, conversation_lengths(count)) for path, count in counts.items()}
         rounds = [
             (time_torchaudio(small), time_prepare(small, out), time_prepare(large, out)) for _ in range(3)
         ]

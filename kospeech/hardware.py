@@ -51,6 +51,19 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager[obj
     return torch.autocast(device.type, DTYPES[precision] if reduced else None, enabled=reduced)
 
 
+def compile_layers(model: torch.nn.Module) -> None:
+    """Compile each module that says `compiles_well`: a layer of many small operations, and no RNN."""
+    for module in model.modules():
+        if getattr(module, "compiles_well", False):
+            module.compile(dynamic=True)
+
+
+def wait_for(device: torch.device) -> None:
+    """Let the device finish its queued work, so that a clock measures it."""
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from handing large tensors back to the kernel, only to fault them in again next step."""
     if platform.libc_ver()[0] == "glibc":

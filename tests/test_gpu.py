@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from kospeech.data import Loader
-from kospeech.hardware import autocast, pick_precision
+from kospeech.hardware import autocast, compile_layers, pick_precision
 from kospeech.tasks import SpeechTask
 from kospeech.training.ranks import Ranks
 from kospeech.training.updating import Updater
@@ -53,11 +53,34 @@ def test_mixed_precision_points_the_same_way(architecture):
     assert torch.cosine_similarity(exact[1], reduced[1], dim=0) > 0.98
 
 
-def test_the_loader_pins_its_batches(new_run):
+def test_the_loader_s_workers_copy_batches_to_the_gpu(new_run):
     task = SpeechTask.set_up(new_run().recipe(), 1)
-    assert all(
-        batch.source.is_pinned() for batch in Loader(task.dev_set, pin_memory=True).load(task.dev_plan())
-    )
+    plain, uploaded = (Loader(task.dev_set, device=device).load(task.dev_plan()) for device in (None, GPU))
+    for on_cpu, on_gpu in zip(plain, uploaded, strict=True):
+        assert on_gpu.source.is_cuda
+        assert torch.equal(on_gpu.source.cpu(), on_cpu.source)
+
+
+@pytest.mark.parametrize("architecture", ["pyramidal_gru", "conformer"])
+def test_an_update_waits_for_the_gpu_once(architecture):
+    task, model = build(architecture, "criterion.ctc_weight=0")
+    updater = Updater(task, model.to(GPU), task.settings, GPU, pick_precision("auto", GPU), Ranks())
+    for _ in range(10):  # Until the loss scaler has found its range.
+        updater.update([random_batch()], [0], rate=0.0)
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with pytest.warns(UserWarning, match="synchroniz") as waits:
+            updater.update([random_batch(), random_batch()], [0, 1], rate=0.0)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert len(waits) == 1
+
+
+def test_compiled_layers_give_the_plain_ones_gradients():
+    task, model = build("conformer")
+    plain = loss_and_gradient(task, model, GPU)
+    compile_layers(model)
+    torch.testing.assert_close(loss_and_gradient(task, model, GPU), plain, atol=2e-3, rtol=2e-3)
 
 
 def test_a_resume_ends_close_to_an_unbroken_run_and_its_checkpoint_scores_alike_on_a_cpu(new_run, cli):

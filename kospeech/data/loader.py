@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable
 
 import numpy as np
+import torch
 from pydantic import Field
 
 from kospeech.config import Settings
@@ -21,20 +22,37 @@ class LoaderSettings(Settings):
 
 
 class Loader:
-    """Fetches batches ahead of their use. Their order and content do not depend on the worker count."""
+    """Fetches batches ahead of their use. Their order and content do not depend on the worker count.
+
+    Given a GPU as `device`, the workers also pin each batch and copy it there while the GPU computes.
+    """
 
     def __init__(
-        self, dataset: Dataset, settings: LoaderSettings | None = None, pin_memory: bool = False
+        self, dataset: Dataset, settings: LoaderSettings | None = None, device: torch.device | None = None
     ) -> None:
-        self.dataset, self.settings, self.pin_memory = dataset, settings or LoaderSettings(), pin_memory
+        self.dataset, self.settings = dataset, settings or LoaderSettings()
+        self._copying = torch.cuda.Stream(device) if device and device.type == "cuda" else None
 
     def load(self, plan: Iterable[np.ndarray], epoch: int = 0) -> Generator[Batch, None, None]:
         """Yield the batches of `plan`. Closing the generator stops the threads."""
 
         def fetch(rows: np.ndarray) -> Batch:
             batch = self.dataset.fetch(rows, epoch)
-            return batch.pinned() if self.pin_memory else batch
+            return _upload(batch, self._copying) if self._copying is not None else batch
 
         workers = self.settings.workers
         ahead = max(workers, self.settings.prefetch)
         return ordered_map(fetch, plan, workers, ahead, self.settings.timeout_seconds)
+
+
+def _upload(batch: Batch, stream: torch.cuda.Stream) -> Batch:
+    with torch.cuda.stream(stream):
+        pinned = batch.pinned()
+        try:
+            uploaded = pinned.to(stream.device)
+        except torch.OutOfMemoryError:  # The trainer knows how to recover, so it makes this copy itself.
+            return pinned
+    stream.synchronize()  # Only this worker waits.
+    for tensor in (uploaded.source, uploaded.targets):
+        tensor.record_stream(torch.cuda.default_stream(stream.device))
+    return uploaded

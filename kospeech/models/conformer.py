@@ -26,6 +26,8 @@ class ConformerEncoder(TransformerEncoder):
 
 
 class ConformerLayer(nn.Module):
+    compiles_well = True
+
     def __init__(self, settings: ConformerEncoder.Settings) -> None:
         super().__init__()
         self.before = FeedForward(settings.size, settings.expansion, settings.dropout)

@@ -63,6 +63,8 @@ class TransformerEncoder(Encoder):
 
 
 class TransformerLayer(nn.Module):
+    compiles_well = True
+
     def __init__(self, settings: TransformerSettings) -> None:
         super().__init__()
         self.attention = SelfAttention(settings.size, settings.heads, settings.dropout)

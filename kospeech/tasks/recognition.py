@@ -21,6 +21,9 @@ from kospeech.models import Model, Padded
 from kospeech.models.layers import valid_steps
 from kospeech.text.units import Tokenizer
 
+FRAMES_ROUNDED_TO = {"cuda": 16}
+"""By device. cuDNN plans again for every new shape, so there a little padding buys far fewer of them."""
+
 
 def model_input(batch: Batch, front_end: FrontEnd) -> Batch:
     """Normalise and augment the source, all clips at once, on the device that it is on."""
@@ -31,6 +34,8 @@ def model_input(batch: Batch, front_end: FrontEnd) -> Batch:
         source = front_end.normalize(source, valid_steps(lengths, source.size(1), source.device))
         if augmentation:
             source = augmentation.mask(source)
+    if extra := -source.size(1) % FRAMES_ROUNDED_TO.get(source.device.type, 1):
+        source = torch.nn.functional.pad(source, (0, 0, 0, extra))
     return replace(batch, source=source, source_lengths=lengths, augmentation=None)
 
 

@@ -30,6 +30,8 @@ class TrainSettings(Settings):
     clip_norm: float | None = Field(5.0, gt=0)
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
     precision: Precision = "auto"
+    compile: bool = False
+    """Run Transformer and Conformer encoder layers through `torch.compile`. It needs a C++ compiler."""
     eval_every: int | None = Field(None, ge=1)
     """In updates; by default, once an epoch."""
     patience: int | None = Field(None, ge=1)

@@ -71,7 +71,7 @@ class Trainer:
         # Other augmentation settings on a resume can make the plan a little shorter than it was.
         cursor = min(state.cursor, len(plan) - 1)
         turns = deal(len(plan), cursor, self.settings.accumulate, self.ranks.rank, self.ranks.count)
-        loader = Loader(dataset, self.recipe.loader, pin_memory=self.updater.device.type == "cuda")
+        loader = Loader(dataset, self.recipe.loader, self.updater.device)
         own_batches = [plan[place] for turn in turns for place in turn.own]
         with closing(loader.load(own_batches, state.epoch)) as batches:
             for turn in turns:

@@ -13,7 +13,7 @@ from kospeech.console import warn
 from kospeech.criteria import Loss
 from kospeech.data import Batch
 from kospeech.errors import KospeechError
-from kospeech.hardware import autocast
+from kospeech.hardware import autocast, compile_layers
 from kospeech.optim import OPTIMIZERS
 from kospeech.tasks import Task
 from kospeech.training.ranks import GradientAverager, Ranks
@@ -50,6 +50,8 @@ class Updater:
     ) -> None:
         self.task, self.model, self.device, self.precision, self.ranks = task, model, device, precision, ranks
         self.clip_norm = recipe.train.clip_norm
+        if recipe.train.compile:
+            compile_layers(model)
         self.optimizer = OPTIMIZERS[recipe.optimizer.name](recipe.optimizer, model)
         # On a GPU, cuDNN runs RNNs in fp16 even under bf16. The scale starts low because the loss is a sum.
         needs_scaling = device.type == "cuda" and precision != "fp32"
@@ -82,9 +84,12 @@ class Updater:
         self.model.zero_grad()
         return self._conclude(tally, bool(gradients)), tally
 
-    def backward(self, batch: Batch) -> Loss:
+    def forward(self, batch: Batch) -> Loss:
         with autocast(self.device, self.precision):
-            loss = self.task.loss(self.model, batch.to(self.device))
+            return self.task.loss(self.model, batch.to(self.device))
+
+    def backward(self, batch: Batch) -> Loss:
+        loss = self.forward(batch)
         self.scaler.scale(loss.total).backward()
         return loss
 

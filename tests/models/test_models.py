@@ -9,6 +9,7 @@ from kospeech.models import Padded
 from kospeech.models.layers import Dropout
 from kospeech.models.listener import BidirectionalLayer
 from kospeech.models.subsampling import _activate
+from kospeech.tasks.recognition import FRAMES_ROUNDED_TO, model_input
 from tests.models.zoo import ARCHITECTURES, build, random_batch
 
 every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -28,6 +29,15 @@ def test_loss_and_gradients_are_the_same_alone_and_in_a_padded_batch(architectur
     together = gradients(task, model, [batch])
     alone = gradients(task, model, [batch.take([row]) for row in range(len(batch))])
     torch.testing.assert_close(together, alone, atol=2e-4, rtol=1e-4)
+
+
+@every_architecture
+def test_rounding_the_frames_up_as_on_a_gpu_changes_nothing(architecture, monkeypatch):
+    (task, model), batch = build(architecture), random_batch()
+    plain = gradients(task, model, [batch])
+    monkeypatch.setitem(FRAMES_ROUNDED_TO, "cpu", 64)
+    assert model_input(batch, task.front_end).source.size(1) == 128
+    torch.testing.assert_close(gradients(task, model, [batch]), plain, atol=2e-4, rtol=1e-4)
 
 
 @every_architecture
