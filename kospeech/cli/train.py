@@ -51,9 +51,10 @@ def _profile(recipe: Any, as_json: bool) -> None:
     if as_json:
         print_json(asdict(found) | {"advice": advice})
         return
+    unit = TASKS[recipe.task].speed_unit[0]
     print(
-        f"{found.updates} updates on the {found.device} in {found.precision}: {found.seconds_an_update:.3f} s "
-        f"each, {found.speed:,.0f} {TASKS[recipe.task].speed_unit[0]} a second"
+        f"{found.updates} updates on the {found.device} in {found.precision}: "
+        f"{found.seconds_an_update:.3f} s each, {found.speed:,.0f} {unit} a second"
     )
     for title, shares in {
         "Phase": found.phases,
