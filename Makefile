@@ -8,7 +8,7 @@ demo: install
 	$(BIN)/python bin/eval.py --checkpoint runs/las/checkpoint_best.pt
 
 test: install
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from common import command, conversation_lengths, print_hardware, read_metrics
 
-from kospeech.audio.features import build_front_end, count_frames
+from kospeech.audio.features import build_front_end
 from kospeech.audio.locator import AudioLocator
 from kospeech.data import plan_epoch
 from kospeech.data.arrays import ensure_labels, features_folder
@@ -35,7 +35,8 @@ def write(folder: Path, rows: int, recipe) -> None:
         name, text = f"KsponSpeech_{row:06}", words[row % 4000 :][: count // 2800 + 2].strip()
         audio = AudioLocator(f"/corpora/KsponSpeech/KsponSpeech_01/KsponSpeech_{row // 1000:04}/{name}.pcm")
         entries.append(Entry(name, "train", audio, count / 16_000, text, text, None, f"{row:016x}"))
-    front_end, frames = build_front_end(recipe.features), count_frames(samples)
+    front_end = build_front_end(recipe.features)
+    frames = front_end.count_frames(samples)
     features, shards = features_folder(folder, front_end), np.arange(rows) // SHARD
     RaggedArray.finish(features, shards, frames, np.zeros(front_end.size, np.float16), np.arange(rows))
     for number, total in enumerate(np.bincount(shards, frames)):

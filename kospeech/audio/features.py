@@ -23,11 +23,6 @@ FRONT_ENDS: Registry[type["FrontEnd"]] = Registry("front end")
 FeatureSection = Annotated[Choice, FRONT_ENDS.section("log_mel")]
 
 
-def count_frames(samples: Any) -> Any:
-    """How many frames a front end makes of a number of samples, or of an array of such numbers."""
-    return samples // HOP_SAMPLES + 1
-
-
 class FrontEnd(ABC):
     """`extract` gives what a store keeps, and `normalize` finishes it, a batch at a time, on the device."""
 
@@ -36,6 +31,10 @@ class FrontEnd(ABC):
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    def count_frames(self, samples: Any) -> Any:
+        """How many frames `extract` makes of a number of samples, or of an array of such numbers."""
+        return samples // HOP_SAMPLES + 1
 
     @abstractmethod
     def extract(self, samples: np.ndarray) -> np.ndarray:
@@ -72,10 +71,13 @@ class LogMel(FrontEnd):
         self._bands = scipy.sparse.csr_array(_mel_bands(self.FFT_SAMPLES // 2 + 1, self.size).T)
 
     def extract(self, samples: np.ndarray) -> np.ndarray:
-        padded = np.pad(samples, self.WINDOW_SAMPLES // 2)
+        power = self._band_power(np.pad(samples, self.WINDOW_SAMPLES // 2))
+        return np.log(power + self.FLOOR).astype(np.float16, order="C")
+
+    def _band_power(self, padded: np.ndarray) -> np.ndarray:
         frames = np.lib.stride_tricks.sliding_window_view(padded, self.WINDOW_SAMPLES)[::HOP_SAMPLES]
         power = np.square(np.abs(scipy.fft.rfft(frames * self._window, self.FFT_SAMPLES)))
-        return np.log(self._bands @ power.T + self.FLOOR).T.astype(np.float16, order="C")
+        return (self._bands @ power.T).T
 
     def normalize(self, features: Tensor, valid: Tensor) -> Tensor:
         """Remove each band's mean over the utterance, which holds the microphone's and the room's colour."""
@@ -89,6 +91,33 @@ class LogMel(FrontEnd):
     def band_hertz(self) -> np.ndarray:
         hertz = np.fft.rfftfreq(self.FFT_SAMPLES, 1 / SAMPLE_RATE)
         return self._bands @ hertz / self._bands.sum(axis=1)
+
+
+@FRONT_ENDS.register("whisper")
+class WhisperMel(LogMel):
+    """The first frames of what Whisper computes for a clip that is followed by silence."""
+
+    FFT_SAMPLES = 400
+    FLOOR = 1e-10
+    TAIL_FRAMES = 2
+    """Those past the clip's end whose windows still reach into it."""
+
+    def count_frames(self, samples: Any) -> Any:
+        return super().count_frames(samples) + self.TAIL_FRAMES
+
+    def extract(self, samples: np.ndarray) -> np.ndarray:
+        half = self.WINDOW_SAMPLES // 2
+        padded = np.pad(np.pad(samples, (0, self.TAIL_FRAMES * HOP_SAMPLES + half)), (half, 0), "reflect")
+        return (np.log10(self._band_power(padded).clip(self.FLOOR)) / 4 + 1).astype(np.float16, order="C")
+
+    def normalize(self, features: Tensor, valid: Tensor) -> Tensor:
+        return features.maximum(self.silence(features, valid)) * valid[..., None]
+
+    @staticmethod
+    def silence(features: Tensor, valid: Tensor) -> Tensor:
+        """[batch, 1, 1]: silence in each clip, which is 80 dB under its loudest, or the floor."""
+        loudest = features.masked_fill(~valid[..., None], -torch.inf).amax((1, 2), keepdim=True)
+        return (loudest - 2).clamp(min=-1.5)
 
 
 def build_front_end(settings: Choice) -> FrontEnd:

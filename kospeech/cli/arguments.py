@@ -21,7 +21,9 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_checkpoint(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--checkpoint", required=True, type=Path, metavar="FILE")
+    parser.add_argument(
+        "--checkpoint", required=True, type=Path, metavar="FILE", help="or openai/whisper-*, or its folder"
+    )
 
 
 def split_overrides(words: list[str]) -> tuple[list[str], list[str]]:

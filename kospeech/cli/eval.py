@@ -39,8 +39,11 @@ def run(args: argparse.Namespace) -> None:
 
     rule = get_rule(args.rule)
     trained = load_trained(args.checkpoint, args.overrides, args.data)
+    known = trained.task.corpus["fingerprint"]
+    if not trained.recipe.data.corpus:
+        raise KospeechError(f"{args.checkpoint} has no corpus of its own. Name one with --data.")
     store = trained.task.open_corpus() if trained.reads_anew else trained.task.store
-    if not args.data and store.fingerprint != trained.task.corpus["fingerprint"]:
+    if not args.data and known not in (None, store.fingerprint):
         warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")
     warn_of_other_side(trained, store, rule)
 
@@ -51,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
             _print(result)
         name = f"{Path(args.data).resolve().stem}-{split}" if args.data else split
         try:
-            _write(result, args.out or args.checkpoint.parent / f"{args.checkpoint.stem}-eval", name)
+            _write(result, _out_folder(args), name)
         except KospeechError as error:
             warn(f"{error} Choose a folder for the hypotheses with --out.")
     if args.json:
@@ -62,6 +65,11 @@ def run(args: argparse.Namespace) -> None:
 
         write_report(args.report, trained, store, results, args.checkpoint)
         say(f"Report: {args.report}")
+
+
+def _out_folder(args: argparse.Namespace) -> Path:
+    beside = args.checkpoint.parent if args.checkpoint.is_file() else Path()
+    return args.out or beside / f"{args.checkpoint.stem}-eval"
 
 
 def _print(result: "SplitResult") -> None:

@@ -3,20 +3,32 @@ from dataclasses import replace
 from pathlib import Path
 
 from kospeech.cli.arguments import add_checkpoint, add_overrides, refuse_to_replace
+from kospeech.console import warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_checkpoint(parser)
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE")
+    parser.add_argument("--out", required=True, type=Path, metavar="PATH")
+    parser.add_argument(
+        "--format", choices=("kospeech", "huggingface"), default="kospeech", help="huggingface is for Whisper"
+    )
     parser.add_argument("--half", action="store_true", help="store the weights in fp16, at half the size")
     add_overrides(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from kospeech.checkpoint import load_checkpoint
+    from kospeech.inference.hugging_face import export_folder
     from kospeech.inference.loading import load_trained
 
     refuse_to_replace(args.out, [args.checkpoint])
+    if args.format == "huggingface":
+        trained = load_trained(args.checkpoint, args.overrides)
+        export_folder(trained.task, trained.model.cpu(), args.out, args.half)
+        if not trained.recipe.window.least:
+            warn("Other tools will add the pad that this model was tuned without: see model.pad_to_30s.")
+        print(f"Wrote {args.out}")
+        return
     checkpoint, trained = load_checkpoint(args.checkpoint), load_trained(args.checkpoint, args.overrides)
     weights = (trained.model.half() if args.half else trained.model).cpu().state_dict()
     config = checkpoint.config | {"decode": trained.recipe.decode.plain()}

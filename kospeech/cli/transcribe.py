@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import kospeech
 from kospeech.audio.reading import AUDIO_SUFFIXES
@@ -12,9 +13,14 @@ from kospeech.cli.arguments import add_checkpoint, positive, print_json, split_o
 from kospeech.console import console, say
 from kospeech.errors import KospeechError
 from kospeech.files.writing import write_text
+from kospeech.inference.labelling import ModelLabels
 from kospeech.inference.transcript import Transcript
 
+if TYPE_CHECKING:
+    from kospeech.inference.recognizer import Recognizer
+
 SUFFIXES = {"text": ".txt", "json": ".json", "srt": ".srt"}
+MIN_CONFIDENCE = 0.6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="write a file for each recording, instead of printing"
     )
+    parser.add_argument(
+        "--manifest", type=Path, metavar="FILE.jsonl", help="also write model-labelled segments for `prepare`"
+    )
+    parser.add_argument(
+        "--min-confidence", type=float, metavar="P", help=f"for the manifest; by default {MIN_CONFIDENCE}"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -46,16 +58,40 @@ def run(args: argparse.Namespace) -> int:
         raise KospeechError("Subtitles for several recordings need a folder: add --out DIR.")
     if args.nbest > 1 and args.format != "json":
         raise KospeechError("Alternatives are written in JSON only: add --json.")
+    labels = _model_labels(args)
     recognizer = kospeech.load(args.checkpoint, *overrides)
     if args.nbest > recognizer.beam:
         raise KospeechError(f"--nbest {args.nbest} needs a beam as wide: add decode.beam={args.nbest}.")
+    try:
+        return _transcribe(args, recognizer, chain(given, _typed() if args.interactive else ()), labels)
+    finally:
+        if labels:  # After a Ctrl-C too, which would otherwise lose hours of work.
+            say(labels.write())
 
+
+def _model_labels(args: argparse.Namespace) -> ModelLabels | None:
+    least = MIN_CONFIDENCE if args.min_confidence is None else args.min_confidence
+    if not 0 <= least <= 1:
+        raise KospeechError(f"--min-confidence should be from 0 to 1, but is {least:g}.")
+    if args.min_confidence is not None and not args.manifest:
+        raise KospeechError("--min-confidence filters a manifest: add --manifest FILE.jsonl.")
+    return args.manifest and ModelLabels(args.manifest, args.checkpoint.as_posix(), least)
+
+
+def _transcribe(
+    args: argparse.Namespace,
+    recognizer: "Recognizer",
+    recordings: Iterable[tuple[Path, Path]],
+    labels: ModelLabels | None,
+) -> int:
     files, failed = [], []
-    for path, relative in chain(given, _typed() if args.interactive else ()):
+    for path, relative in recordings:
         try:
             if path.is_dir():
                 raise KospeechError("this folder holds no audio")
             transcript = recognizer.recognize(path, nbest=args.nbest)
+            if labels:
+                labels.add(path, transcript)
             if args.out:
                 target = _target(args.out / relative, SUFFIXES[args.format])
                 write_text(target, _render(path, transcript, args.format, alone=True))

@@ -15,7 +15,7 @@ from kospeech.models.layers import valid_steps
 class JointCriterion(Criterion):
     class Settings(Choice):
         ctc_weight: Share | None = None
-        """By default 0.3, or 1 for a model with no decoder. At 0 or 1, the other output is not trained."""
+        """By default 0.3, if the model has both outputs. At 0 or 1, the other one is not trained."""
         label_smoothing: Share = 0.1
         teacher_forcing: Share = 1.0
         """Below 1, the decoder has to train a step at a time, which is several times slower."""
@@ -23,7 +23,7 @@ class JointCriterion(Criterion):
     def __call__(self, model: Model, batch: Batch) -> Loss:
         weight = self.settings.ctc_weight
         if weight is None:
-            weight = 0.3 if model.has_decoder else 1.0
+            weight = 0.3 if model.has_decoder and model.has_ctc else float(model.has_ctc)
         encoded = model.encode(batch.source, batch.source_lengths)
         parts, counts = {}, {}
         if weight > 0:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kospeech.audio.features import FRAMES_PER_SECOND, FrontEnd, count_frames
+from kospeech.audio.features import FRAMES_PER_SECOND, FrontEnd
 from kospeech.audio.locator import AudioLocator
 from kospeech.audio.reading import AudioSettings, estimate_seconds, read_audio
 from kospeech.console import progress_bar, say
@@ -70,7 +70,8 @@ class Extraction:
     def write_index(self, clips: Sequence[Clip], kept: np.ndarray) -> None:
         """Make the features of the clips `kept` into a whole array."""
         if self.front_end:
-            lengths = np.array([0 if clip.reason else count_frames(clip.samples) for clip in clips], np.int64)
+            frames = self.front_end.count_frames
+            lengths = np.array([0 if clip.reason else frames(clip.samples) for clip in clips], np.int64)
             shards = np.arange(len(clips)) // self.shard_size
             RaggedArray.finish(self.folder, shards, lengths, np.zeros(self.front_end.size, np.float16), kept)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kospeech.audio.features import FrontEnd, count_frames
+from kospeech.audio.features import FrontEnd
 from kospeech.audio.locator import AudioLocator
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, estimate_seconds, read_audio
 from kospeech.data.ragged import RaggedArray
@@ -55,7 +55,7 @@ class StoredRows(Rows):
     ) -> None:
         self.store, self.chosen, self.front_end = store, chosen, front_end
         self._features, self._labels = features, labels
-        self.source_lengths = count_frames(store.samples[chosen])
+        self.source_lengths = front_end.count_frames(store.samples[chosen])
         self.target_lengths = np.zeros_like(chosen) if labels is None else labels.lengths[chosen]
 
     def id(self, row: int) -> str:
@@ -105,7 +105,7 @@ class FileRows(Rows):
     @cached_property
     def source_lengths(self) -> np.ndarray:  # type: ignore[override]
         seconds = [estimate_seconds(self._locator(row), self._audio) for row in range(len(self))]
-        return count_frames(np.rint(np.array(seconds) * SAMPLE_RATE).astype(np.int64))
+        return self.front_end.count_frames(np.rint(np.array(seconds) * SAMPLE_RATE).astype(np.int64))
 
     def id(self, row: int) -> str:
         return Path(self._audio_paths[row]).stem

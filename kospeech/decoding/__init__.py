@@ -2,7 +2,7 @@
 
 from kospeech.decoding.ctc_prefix import CtcPrefixScorer
 from kospeech.decoding.ngram import NgramModel
-from kospeech.decoding.scorers import DecoderScorer, SpellingScorer
+from kospeech.decoding.scorers import DecoderScorer, RepetitionScorer, SpellingScorer
 from kospeech.decoding.search import Hypothesis, Scorer, beam_search
 from kospeech.decoding.settings import DecodeSettings
 
@@ -12,6 +12,7 @@ __all__ = [
     "DecoderScorer",
     "Hypothesis",
     "NgramModel",
+    "RepetitionScorer",
     "Scorer",
     "SpellingScorer",
     "beam_search",

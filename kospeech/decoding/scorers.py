@@ -1,4 +1,4 @@
-"""Scorers for a model's decoder, and for the rules of its vocabulary."""
+"""Scorers for a model's decoder, for the rules of its vocabulary, and against loops."""
 
 import torch
 from torch import Tensor
@@ -37,12 +37,44 @@ class SpellingScorer:
         if (successors := tokenizer.successors()) is not None:
             scores = scores + torch.where(torch.from_numpy(successors), 0.0, MISSPELLING)
         self._scores = scores.to(device).expand(len(tokenizer), -1)
+        # A decoder with an id for silence never learnt to end at once, though it gives that a fair score.
+        self._not_first = [] if tokenizer.no_speech is None else [tokenizer.end]
 
-    def start(self, prompt: Tensor) -> None:
-        return None
+    def start(self, prompt: Tensor) -> bool:
+        return True
 
-    def step(self, state: None, tokens: Tensor) -> tuple[Tensor, None]:
-        return self._scores[tokens], None
+    def step(self, first: bool, tokens: Tensor) -> tuple[Tensor, bool]:
+        scores = self._scores[tokens]
+        if first and self._not_first:
+            scores[:, self._not_first] = MISSPELLING
+        return scores, False
 
-    def select(self, state: None, parents: Tensor) -> None:
-        return None
+    def select(self, state: bool, parents: Tensor) -> bool:
+        return state
+
+
+class RepetitionScorer:
+    """Ends a hypothesis that has fallen into a loop. Its state is the tokens so far."""
+
+    LONGEST_PHRASE = 32
+    SHORTEST_LOOP = 10
+    """In tokens, so that a laugh or a run of zeros is none."""
+
+    def __init__(self, max_repeats: int, size: int, end: int, device: torch.device) -> None:
+        self._max_repeats = max_repeats
+        self._only_end = torch.where(torch.arange(size, device=device) == end, 0.0, MISSPELLING)
+
+    def start(self, prompt: Tensor) -> Tensor:
+        return prompt[:, :0]
+
+    def step(self, state: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        written = torch.cat([state, tokens[:, None]], 1)
+        looping = torch.zeros_like(tokens, dtype=torch.bool)
+        for phrase in range(1, self.LONGEST_PHRASE + 1):
+            span = max(self._max_repeats * phrase, self.SHORTEST_LOOP)
+            if span <= written.size(1):
+                looping |= (written[:, phrase - span :] == written[:, -span:-phrase]).all(1)
+        return looping[:, None] * self._only_end, written
+
+    def select(self, state: Tensor, parents: Tensor) -> Tensor:
+        return state[parents]

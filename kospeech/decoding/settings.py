@@ -22,3 +22,7 @@ class DecodeSettings(Settings):
     """Bounds a hypothesis by the length of its audio."""
     batch_seconds: float = Field(200.0, gt=0)
     """Padded audio decoded at once."""
+    max_repeats: int | None = Field(None, ge=2)
+    """End a hypothesis once it has said a phrase so many times in a row. Whisper needs it, and gets 3."""
+    max_no_speech: Share = 0.6
+    """Doubtful text is dropped if Whisper finds it likelier than this that the clip holds no speech."""

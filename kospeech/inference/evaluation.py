@@ -34,7 +34,8 @@ class SplitResult:
 
 def default_splits(trained: Trained, store: Store) -> list[str]:
     """The test splits. Another corpus that has none of its own is scored whole, not just a drawn share."""
-    own = store.test_ids_hash() == trained.task.corpus["test_ids_hash"]
+    # A model with no corpus takes the drawn split too, so that it is a baseline for runs on this one.
+    own = trained.task.corpus["test_ids_hash"] in (None, store.test_ids_hash())
     splits = [split for split in store.test_splits if own or split not in store.origin.drawn_splits]
     if not splits:
         say(f"This corpus has no test split, so all its {len(store):,} clips are scored, trained on or not.")
@@ -44,6 +45,8 @@ def default_splits(trained: Trained, store: Store) -> list[str]:
 def evaluate(trained: Trained, store: Store, split: str, rule: Rule) -> SplitResult:
     whole = split == WHOLE_CORPUS and split not in store.splits
     chosen = np.arange(len(store)) if whole else store.rows(split)
+    if too_long := trained.recipe.too_long(store.samples[chosen]).sum():
+        warn(f"{too_long:,} clips are longer than the model's window, so their ends count as missed.")
     dataset, recognition = trained.task.evaluation_set(store, chosen), trained.recognition
     plan, began = trained.task.decoding_plan(dataset.lengths(0).source), time.monotonic()
     hypotheses: dict[str, str] = {}

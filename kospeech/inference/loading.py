@@ -10,6 +10,7 @@ from kospeech.config import flatten, merge, parse_overrides
 from kospeech.decoding.settings import TRANSCRIPTS
 from kospeech.errors import KospeechError
 from kospeech.hardware import keep_freed_memory, pick_device
+from kospeech.inference.hugging_face import is_published, published_checkpoint
 from kospeech.models import Model
 from kospeech.tasks import TASKS, SpeechTask
 from kospeech.tasks.recognition import Recognition
@@ -36,14 +37,15 @@ class Trained:
 def load_trained(path: str | Path, overrides: Iterable[str] = (), source: str | None = None) -> Trained:
     """The model at `path`, ready to decode in fp32, with `key=value` overrides of its config.
 
-    A `source` takes the place of the run's own corpus.
+    `path` may also be a Whisper's name or folder. A `source` takes the place of the run's own corpus.
     """
-    path = Path(path).expanduser()
-    checkpoint, changes = load_checkpoint(path), parse_overrides(overrides)
+    path, changes = Path(path).expanduser(), parse_overrides(overrides)
     changed = dict(flatten(changes))
     if fixed := [key for key in changed if not key.startswith(_CHANGEABLE)]:
         allowed = ", ".join(f"{key}*" if key.endswith(".") else key for key in _CHANGEABLE)
         raise KospeechError(f"'{fixed[0]}' cannot be set for a trained model. These can: {allowed}.")
+    published = is_published(path)
+    checkpoint = published_checkpoint(path) if published else load_checkpoint(path)
     try:
         recipe = check_recipe(merge(_config_for_use(checkpoint, source), changes))
     except KospeechError as error:
@@ -64,7 +66,10 @@ def load_trained(path: str | Path, overrides: Iterable[str] = (), source: str | 
     )
     assert isinstance(task, SpeechTask)
     model = task.build_model()
-    model.load_state_dict(checkpoint.model)
+    if published:
+        task.initialize(model)
+    else:
+        model.load_state_dict(checkpoint.model)
     keep_freed_memory()
     reads_anew = bool(source) or any(key.startswith(("data.", "audio.")) for key in changed)
     return Trained(recipe, task, model.to(pick_device(recipe.train.device)).eval(), reads_anew)

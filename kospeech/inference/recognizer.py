@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 import torch
 
+from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.audio.pauses import Piece, cut_at_pauses
 from kospeech.audio.reading import SAMPLE_RATE, stream_audio, to_mono_16k
 from kospeech.data.batch import Batch, pad
@@ -34,7 +35,8 @@ class Recognizer:
         self._trained, self._recognition = trained, trained.recognition
         self.beam: int = trained.recipe.decode.beam
         # A model has not learnt to read anything much longer than it was trained on.
-        self._max_seconds = float(np.clip(1.25 * trained.task.corpus["longest_seconds"], 5, 35))
+        familiar = float(np.clip(1.25 * trained.task.corpus["longest_seconds"], 5, 35))
+        self._max_seconds = min(familiar, trained.recipe.window.most / FRAMES_PER_SECOND)
 
     def transcribe(self, audio: Audio, sample_rate: int = SAMPLE_RATE) -> str:
         """The text. That of silence is empty."""

@@ -1,6 +1,6 @@
 """The architectures. Importing a module registers what it defines."""
 
-from kospeech.models import conformer, listener, speller, transformer_decoder, transformer_encoder
+from kospeech.models import conformer, listener, speller, transformer_decoder, transformer_encoder, whisper
 from kospeech.models.decoder import DECODERS, Decoder
 from kospeech.models.encoder import ENCODERS, Encoder
 from kospeech.models.layers import Padded
@@ -23,4 +23,5 @@ __all__ = [
     "speller",
     "transformer_decoder",
     "transformer_encoder",
+    "whisper",
 ]

@@ -8,6 +8,8 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from kospeech.models.layers import Dropout, Padded, position_angles
 
+SHORT_STEPS = 1000
+
 
 def check_heads(size: int, heads: int) -> None:
     if size % (2 * heads):
@@ -25,10 +27,22 @@ def join_heads(values: Tensor) -> Tensor:
 
 def attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None) -> Tensor:
     """Scaled dot-product attention over [batch, heads, time, head size], to the keys that are `visible`."""
-    if query.device.type == "cpu" and query.requires_grad:
+    if query.device.type == "cpu" and query.requires_grad and query.size(2) <= SHORT_STEPS:
         # For sequences as short as speech has, the CPU's fused backward pass is several times slower.
         return attention_weights(query, key, visible) @ value
     return scaled_dot_product_attention(query, key, value, visible)
+
+
+def attend_causally(query: Tensor, new: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Attend to earlier steps only: over a whole sequence, or from one step after `past`.
+
+    `new` and `past` are keys and values, [batch, 2, heads, time, head size]. Also returns the next `past`.
+    """
+    if past is None:
+        earlier = torch.ones(query.size(2), query.size(2), dtype=torch.bool, device=query.device).tril()
+        return attend(query, new[:, 0], new[:, 1], earlier), new
+    seen = torch.cat([past, new], 3)
+    return attend(query, seen[:, 0], seen[:, 1], None), seen
 
 
 def attention_weights(query: Tensor, key: Tensor, visible: Tensor | None) -> Tensor:
@@ -66,18 +80,9 @@ class SelfAttention(nn.Module):
         return self.output(join_heads(attend(rotate(query), rotate(key), value, visible)))
 
     def causal(self, values: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Attend to earlier steps only: a whole sequence, or one step after `past`.
-
-        Also returns the keys and values so far, [batch, 2, heads, time, head size], as the next `past`.
-        """
+        """Attend to earlier steps only, as `attend_causally` does."""
         query, key, value = self._project(values)
-        seen = torch.stack([key, value], 1)
-        if past is None:
-            earlier = torch.ones(key.size(2), key.size(2), dtype=torch.bool, device=key.device).tril()
-            attended = attend(query, key, value, earlier)
-        else:
-            seen = torch.cat([past, seen], 3)
-            attended = attend(query, seen[:, 0], seen[:, 1], None)
+        attended, seen = attend_causally(query, torch.stack([key, value], 1), past)
         return self.output(join_heads(attended)), seen
 
     def _project(self, values: Tensor) -> tuple[Tensor, ...]:

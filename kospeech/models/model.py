@@ -1,7 +1,8 @@
 """Whole models: an encoder, with a CTC output, a decoder or both."""
 
+import sys
 from abc import ABC, abstractmethod
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -17,17 +18,38 @@ MODELS: Registry[type["Model"]] = Registry("model")
 ModelSection = Annotated[Choice, MODELS.section("encoder_decoder")]
 
 
+class Window(NamedTuple):
+    """In frames: what a model pads every clip to, and the most of one that it can hear."""
+
+    least: int = 0
+    most: int = sys.maxsize
+
+
 class Model(nn.Module, ABC):
     """What criteria and searches need of a model. Its output must not depend on padding."""
 
     has_decoder: ClassVar[bool] = False
-    """Known from the class, so that a config that clashes with it is refused before anything is built."""
+    has_ctc: ClassVar[bool] = True
+    """These are known from the class, so that a config that clashes is refused before anything is built."""
     decoder: Decoder
     ctc: nn.Module
     """Maps encoded steps to the logits of every id and, after the last id, the blank."""
 
     def __init__(self, settings: Any, input_size: int, vocabulary_size: int) -> None:
         super().__init__()
+        self.settings = settings
+
+    @classmethod
+    def complete(cls, config: dict[str, Any]) -> dict[str, Any]:
+        """A whole config, not yet checked, with what this model implies for its other sections."""
+        return config
+
+    @classmethod
+    def window(cls, settings: Any) -> Window:
+        return Window()
+
+    def initialize(self) -> None:
+        """Load any pretrained weights. A model whose weights come from a checkpoint is not asked to."""
 
     @abstractmethod
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:

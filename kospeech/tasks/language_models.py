@@ -13,7 +13,7 @@ _KIND = "language model"
 
 def fit_language_model(texts: Iterable[str], tokenizer: Tokenizer, order: int) -> NgramModel:
     sentences = [tokenizer.encode(text) for text in texts]
-    return NgramModel.fit(sentences, len(tokenizer), tokenizer.start, tokenizer.end, order)
+    return NgramModel.fit(sentences, len(tokenizer), tokenizer.prompt[-1], tokenizer.end, order)
 
 
 def save_language_model(path: Path, model: NgramModel, tokenizer: Tokenizer) -> None:

@@ -1,5 +1,6 @@
 """From a padded batch of features to hypotheses. Training, evaluation and transcription all come this way."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -12,6 +13,7 @@ from kospeech.decoding import (
     DecodeSettings,
     Hypothesis,
     NgramModel,
+    RepetitionScorer,
     Scorer,
     SpellingScorer,
     beam_search,
@@ -23,6 +25,8 @@ from kospeech.text.units import Tokenizer
 
 FRAMES_ROUNDED_TO = {"cuda": 16}
 """By device. cuDNN plans again for every new shape, so there a little padding buys far fewer of them."""
+DOUBTFUL = -1.0
+"""A mean score for each token, under which text may have been invented."""
 
 
 def model_input(batch: Batch, front_end: FrontEnd) -> Batch:
@@ -66,8 +70,21 @@ class Recognition:
             scorers.append((self.ctc_weight, CtcPrefixScorer(logits, end)))
         if self.language_model and decode.lm_weight > 0:
             scorers.append((decode.lm_weight, self.language_model))
+        if decode.max_repeats:
+            scorers.append((1.0, RepetitionScorer(decode.max_repeats, len(self.tokenizer), end, device)))
         limits = (batch.source_lengths * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil().to(device)
-        return beam_search(scorers, self.tokenizer.prompt, end, limits, decode.beam, decode.length_penalty)
+        found = beam_search(scorers, self.tokenizer.prompt, end, limits, decode.beam, decode.length_penalty)
+        for row, (best, *_) in enumerate(found):
+            if best.score < DOUBTFUL * (len(best.ids) + 1) and self._hears_no_speech(encoded, row):
+                found[row] = [replace(best, ids=[])]
+        return found
+
+    def _hears_no_speech(self, encoded: Padded, row: int) -> bool:
+        if self.tokenizer.no_speech is None:
+            return False
+        start = torch.tensor([[self.tokenizer.start]], device=encoded.values.device)
+        logits = self.model.decoder(start, Padded(encoded.values[row, None], encoded.lengths[row, None]))
+        return bool(logits[0, 0].softmax(-1)[self.tokenizer.no_speech] > self.decode.max_no_speech)
 
     def transcribe(self, batch: Batch) -> dict[str, str]:
         """The best text of each utterance, by id. A batch that does not fit in memory is halved."""
@@ -93,4 +110,7 @@ class Recognition:
         read = torch.tensor([prompt + ids], device=encoded.values.device)
         weights = self.model.decoder.attention_weights(read, encoded)[0, len(prompt) - 1 :]
         tokens = [self.tokenizer.tokens[index] for index in [*ids, self.tokenizer.end]]
-        return attention_picture(weights.cpu().numpy(), tokens, int(alone.source_lengths) / FRAMES_PER_SECOND)
+        least, most = self.model.window(self.model.settings)
+        frames = min(int(alone.source_lengths), most)
+        steps = math.ceil(weights.size(1) * frames / max(frames, least))  # Leave out a model's own pad.
+        return attention_picture(weights[:, :steps].cpu().numpy(), tokens, frames / FRAMES_PER_SECOND)

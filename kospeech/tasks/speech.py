@@ -10,6 +10,7 @@ import numpy as np
 from kospeech.audio.features import FRAMES_PER_SECOND, build_front_end
 from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.config import resolve_path
+from kospeech.console import warn
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
 from kospeech.data.arrays import ensure_features, ensure_labels, stored_features, transcripts
@@ -50,6 +51,12 @@ class SpeechTask(Task):
         front_end, data = build_front_end(settings.features), settings.data
         store = open_corpus(data, settings.audio, settings.text, front_end)
         chosen = training_rows(store, data.max_hours)
+        if too_long := int(settings.too_long(store.samples[chosen]).sum()):
+            window = f"the model's window of {settings.window.most / FRAMES_PER_SECOND:g} s"
+            if too_long == len(chosen):
+                raise KospeechError(f"Every training clip is longer than {window}. Cut them up.")
+            warn(f"Leaving out {too_long:,} training clips that are longer than {window}.")
+            chosen = chosen[~settings.too_long(store.samples[chosen])]
         features = ensure_features(store, front_end, data.threads) if data.store_features else None
         tokenizer, labels = ensure_labels(store, settings.text)
         corpus = {
@@ -101,7 +108,7 @@ class SpeechTask(Task):
         )
         lines = [f"Corpus: {'; '.join(splits)}", *store.origin.notes]
         if len(self.train_set.rows) < len(store.rows("train")):
-            lines.append(f"Training on {len(self.train_set.rows):,} of those clips (data.max_hours)")
+            lines.append(f"Training on {len(self.train_set.rows):,} of those clips")
         if rejected := sum(store.origin.rejected.values()):
             lines.append(f"Skipped {rejected:,} unusable utterances, listed in {store.folder / REJECTED}")
         return "\n".join(lines)
@@ -127,6 +134,8 @@ class SpeechTask(Task):
         return fit_language_model(self.training_texts(), self.tokenizer, decode.lm_order)
 
     def training_texts(self) -> list[str]:
+        if self.corpus["store"] is None:
+            raise KospeechError("This model has no transcripts. Give `kospeech train_lm` a text file.")
         if self.store.fingerprint != self.corpus["fingerprint"]:
             raise KospeechError(
                 f"The transcripts that this model was trained on are no longer in {self.corpus['store']}. "
@@ -137,6 +146,9 @@ class SpeechTask(Task):
 
     def build_model(self) -> Model:
         return MODELS[self.settings.model.name](self.settings.model, self.front_end.size, len(self.tokenizer))
+
+    def initialize(self, model: Any) -> None:
+        model.initialize()
 
     def unfit_weights(self, model: Any, state: dict[str, Any]) -> set[str]:
         same_vocabulary = restore_tokenizer(state["tokenizer"]).tokens == self.tokenizer.tokens
@@ -154,7 +166,7 @@ class SpeechTask(Task):
 
     def decoding_plan(self, frames: np.ndarray) -> Plan:
         max_frames = int(self.settings.decode.batch_seconds * FRAMES_PER_SECOND)
-        return fill_batches(longest_first(frames), frames, max_frames)
+        return fill_batches(longest_first(frames), frames.clip(min=self.settings.window.least), max_frames)
 
     def recognition(self, model: Model) -> Recognition:
         decode, weight = self.settings.decode, self.settings.decode_ctc_weight

@@ -1,11 +1,12 @@
 """The sections of a config that speech recognition owns, and the ways that they can clash."""
 
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from kospeech.audio.augmentation import AugmentSettings
-from kospeech.audio.features import FeatureSection
+from kospeech.audio.features import HOP_SAMPLES, FeatureSection
 from kospeech.audio.reading import AudioSettings
 from kospeech.config import Settings
 from kospeech.criteria import CriterionSection
@@ -13,6 +14,7 @@ from kospeech.data.dataset import DatasetSection
 from kospeech.data.settings import DataSettings
 from kospeech.decoding import DecodeSettings
 from kospeech.models import MODELS, ModelSection
+from kospeech.models.model import Window
 from kospeech.text.units import TextSettings
 
 
@@ -27,13 +29,23 @@ class SpeechSettings(Settings):
     criterion: CriterionSection = Field(default_factory=dict)  # type: ignore[assignment]
     decode: DecodeSettings = DecodeSettings()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_for_model(cls, config: dict[str, Any]) -> dict[str, Any]:
+        section = config.get("model")
+        section = section if isinstance(section, dict) else {"name": section}
+        if section.get("name") not in list(MODELS):
+            return config
+        completed = MODELS[section["name"]].complete(config | {"model": section})
+        return {key: value for key, value in completed.items() if key in config or key in cls.model_fields}
+
     @model_validator(mode="after")
     def _decodes_with_what_is_trained(self) -> Self:
-        trained = getattr(self.criterion, "ctc_weight", None)
-        if not MODELS[self.model.name].has_decoder and trained not in (None, 1):
+        trained, forced = getattr(self.criterion, "ctc_weight", None), self._forced_ctc_weight
+        if forced is not None and trained not in (None, forced):
             raise ValueError(
                 f"criterion.ctc_weight={trained:g} clashes with model.name={self.model.name}, which has no "
-                "decoder. Set it to 1 or null."
+                f"{'decoder' if forced else 'CTC output'}. Set it to {forced} or null."
             )
         only, wanted = self._only_ctc_weight, self.decode.ctc_weight
         if only is not None and wanted not in (None, only):
@@ -42,6 +54,14 @@ class SpeechSettings(Settings):
                 f"model and criterion.ctc_weight do not train. Set it to {only:g} or null."
             )
         return self
+
+    @property
+    def window(self) -> Window:
+        return MODELS[self.model.name].window(self.model)
+
+    def too_long(self, samples: np.ndarray) -> np.ndarray:
+        """Which clips of so many samples the model cannot hear to their end."""
+        return samples // HOP_SAMPLES > self.window.most
 
     @property
     def decode_ctc_weight(self) -> float:
@@ -59,5 +79,11 @@ class SpeechSettings(Settings):
     @property
     def _only_ctc_weight(self) -> float | None:
         """The weight that decoding must have when only one of the two outputs is trained."""
-        trained = getattr(self.criterion, "ctc_weight", None) if MODELS[self.model.name].has_decoder else 1
-        return trained if trained in (0, 1) else None
+        weights = self._forced_ctc_weight, getattr(self.criterion, "ctc_weight", None)
+        return next((weight for weight in weights if weight in (0, 1)), None)
+
+    @property
+    def _forced_ctc_weight(self) -> int | None:
+        """That of a model with only one of the two outputs."""
+        model = MODELS[self.model.name]
+        return None if model.has_ctc and model.has_decoder else int(model.has_ctc)

@@ -59,6 +59,9 @@ class Task(ABC):
     @abstractmethod
     def build_model(self) -> nn.Module: ...
 
+    def initialize(self, model: nn.Module) -> None:  # noqa: B027
+        """Give the model of a new run its first weights, if they are not to be random."""
+
     @abstractmethod
     def unfit_weights(self, model: nn.Module, state: dict[str, Any]) -> set[str]:
         """The names of the weights that cannot be taken from a model whose task had `state`."""

@@ -49,6 +49,8 @@ class CharacterTokenizer(Tokenizer):
 class SyllableTokenizer(CharacterTokenizer):
     """The 2,036 commonest characters, in 2,040 ids however small the corpus is."""
 
+    imports_vocabulary = True
+
     @classmethod
     def fit(cls, texts: Sequence[str], settings: TextSettings) -> Self:
         if settings.vocabulary:

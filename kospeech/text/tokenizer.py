@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -20,11 +20,11 @@ class TextSettings(NotationSettings):
     subwords: int = Field(5000, ge=10)
     """The most ids that the `subword` unit may have."""
     vocabulary: PathText | None = None
-    """A KoSpeech vocabulary file whose ids to use, in place of those learnt from the training split."""
+    """A KoSpeech vocabulary file whose ids to use, in place of those learnt; or a pretrained unit's model."""
 
     @model_validator(mode="after")
     def _vocabulary_fits_unit(self) -> Self:
-        if self.vocabulary and self.unit != "syllable":
+        if self.vocabulary and not UNITS[self.unit].imports_vocabulary:
             raise ValueError(f"text.vocabulary lists syllables, which clashes with text.unit={self.unit}.")
         return self
 
@@ -38,6 +38,10 @@ class Tokenizer(ABC):
     end: int
     pad: int
     unknown: int | None
+    no_speech: int | None = None
+    """An id that a pretrained decoder predicts after `start`, in place of an empty text, for silence."""
+    imports_vocabulary: ClassVar[bool] = False
+    """Whether `fit` reads `text.vocabulary`."""
 
     @classmethod
     @abstractmethod

@@ -3,6 +3,7 @@
 from kospeech.text.characters import PAD_TOKEN, JamoTokenizer, SyllableTokenizer
 from kospeech.text.subwords import SubwordTokenizer
 from kospeech.text.tokenizer import UNITS, TextSettings, Tokenizer, restore_tokenizer, save_tokenizer
+from kospeech.text.whisper_tokens import WhisperTokenizer
 
 __all__ = [
     "PAD_TOKEN",
@@ -12,6 +13,7 @@ __all__ = [
     "SyllableTokenizer",
     "TextSettings",
     "Tokenizer",
+    "WhisperTokenizer",
     "restore_tokenizer",
     "save_tokenizer",
 ]

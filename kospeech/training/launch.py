@@ -68,10 +68,10 @@ def train(recipe: Recipe) -> Result:
 
 def _introduce(recipe: Recipe, updater: Updater, folder: RunFolder) -> None:
     weights = sum(weight.numel() for weight in updater.model.parameters())
+    trained = sum(weight.numel() for weight in updater.model.parameters() if weight.requires_grad)
+    size = f"{weights:,} weights" + (f" ({trained:,} trained)" if trained < weights else "")
     say(updater.task.describe())
-    say(
-        f"Model: {weights:,} weights, on {updater.ranks.count} × {updater.device.type} in {updater.precision}"
-    )
+    say(f"Model: {size}, on {updater.ranks.count} × {updater.device.type} in {updater.precision}")
     settings = yaml.safe_dump(recipe.plain(), allow_unicode=True, sort_keys=False)
     write_text(folder.path / "resolved_config.yaml", settings)
 
@@ -88,6 +88,7 @@ def _resume_or_start(
     if checkpoint is None or checkpoint.training is None:
         if ranks.leads:
             folder.start_afresh()
+            task.initialize(model)
             if recipe.train.init_from:
                 initialize_from(resolve_path(recipe.train.init_from), model, task)
         return Updater(task, model.to(device), recipe, device, precision, ranks), RunState()

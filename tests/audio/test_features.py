@@ -7,7 +7,7 @@ import torch
 import torchaudio
 
 from kospeech.audio.augmentation import Augmentation, AugmentSettings
-from kospeech.audio.features import LogMel, count_frames
+from kospeech.audio.features import LogMel
 from kospeech.audio.pauses import cut_at_pauses
 from kospeech.errors import KospeechError
 
@@ -33,7 +33,7 @@ def test_features_agree_with_torchaudio(mels, samples):
     )
     expected = (transform(torch.from_numpy(audio)) + LogMel.FLOOR).log().T.numpy()
     features = LogMel(LogMel.Settings(mels=mels)).extract(audio)
-    assert len(features) == count_frames(samples)
+    assert len(features) == LogMel(LogMel.Settings()).count_frames(samples)
     np.testing.assert_allclose(features, expected, atol=0.01)
 
 

@@ -110,3 +110,19 @@ def test_confusions_are_counted_at_each_place_in_a_syllable():
         [("ㅔ", "ㅐ")],
         [("", "ㄴ")],
     ]
+
+
+def test_a_manifest_of_confident_segments_is_marked_model_labelled_and_prepares(
+    learnt, corpus, cli, tmp_path
+):
+    command = "transcribe", "--checkpoint", learnt.best, corpus, "--manifest"
+    cli(*command, "all.jsonl", "--min-confidence", "0")
+    every = read_jsonl(tmp_path / "all.jsonl")
+    least = sorted(record["confidence"] for record in every)[8] - 1e-4
+    cli(*command, "sure.jsonl", "--min-confidence", least)
+    sure = read_jsonl(tmp_path / "sure.jsonl")
+    assert sure == [record for record in every if record["confidence"] >= least] != every
+    assert "already exists" in cli(*command, "sure.jsonl", status=2).err
+    assert "are model-labelled" in cli("prepare", "sure.jsonl", "--out", "store").out
+    prepared = read_jsonl(tmp_path / "store/manifest.jsonl")
+    assert sorted(entry["text"] for entry in prepared) == sorted(record["text"] for record in sure)

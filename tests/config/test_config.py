@@ -98,7 +98,11 @@ def test_a_new_budget_replaces_the_recipe_s_own():
     assert (train.max_updates, train.max_minutes, train.max_epochs) == (None, 15, 3)
 
 
-@pytest.mark.parametrize("path", sorted(bundled("configs").glob("*.yaml")), ids=lambda path: path.stem)
+TESTED_ELSEWHERE = {"whisper"}
+RECIPES = [path for path in sorted(bundled("configs").glob("*.yaml")) if path.stem not in TESTED_ELSEWHERE]
+
+
+@pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
 def test_every_bundled_recipe_trains_a_step(path, cli, tmp_path):
     from tests.support import copy_sample, read_jsonl
 

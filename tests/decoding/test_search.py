@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from kospeech.decoding import CtcPrefixScorer, NgramModel
+from kospeech.decoding import CtcPrefixScorer, NgramModel, RepetitionScorer, beam_search
 from kospeech.models import Padded
 from tests.models.zoo import TOKENIZER, build, random_batch
 
@@ -110,3 +110,34 @@ def test_a_language_model_uses_as_much_history_as_its_order_allows():
     short, long = (NgramModel.fit(sentences, len(TOKENIZER), START, END, order) for order in (3, 4))
     assert next_scores(short, [0, 1, 1])[2] == pytest.approx(next_scores(short, [3, 1, 1])[2])
     assert next_scores(long, [0, 1, 1])[2].exp() > 0.7 > 0.2 > next_scores(long, [3, 1, 1])[2].exp()
+
+
+class Reciting:
+    """A scorer that prefers a fixed text."""
+
+    def __init__(self, ids):
+        self.ids = ids
+
+    def start(self, prompt):
+        return 0
+
+    def step(self, place, tokens):
+        wanted = torch.arange(9) == [*self.ids, 0][min(place, len(self.ids))]
+        return torch.where(wanted, 0.0, -5.0).expand(len(tokens), -1), place + 1
+
+    def select(self, place, parents):
+        return place
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ([7, *[1, 2, 3, 4] * 9], 13),
+        ([5] * 40, 10),
+        ([5] * 6 + [1, 2, 3, 4] * 2, 14),
+        ([1, 2, 3, 4, 5, 6] * 2, 12),
+    ],
+)
+def test_a_loop_ends_the_text_and_a_few_repeats_do_not(text, kept):
+    scorers = [(1.0, Reciting(text)), (1.0, RepetitionScorer(3, 9, 0, torch.device("cpu")))]
+    assert beam_search(scorers, [8], 0, torch.tensor([50]), 1)[0][0].ids == text[:kept]

@@ -32,16 +32,23 @@ def read_manifests(source: Source, settings: CorpusSettings) -> Iterator[Transcr
         if document.suffix == ".json" and source.has_clip(document.stem):
             continue  # It is one clip's label.
         transcripts, is_manifest, split = [], False, split_in_name(document.stem)
+        by_model = 0
         for line, record in _records(document):
             if isinstance(record, Transcript):
                 transcripts.append(record)
                 continue
             keys = keys_by_column(tuple(record) if isinstance(record, dict) else ())
             is_manifest = is_manifest or keys.keys() >= set(required)
+            by_model += bool(keys) and record.get("label_source") == "model-labelled"
             fields = {"audio": "", **{column: as_text(record[key]) for column, key in keys.items()}}
             transcripts.append(transcript_from(document, line, fields, split))
         if is_manifest:
             source.take(document)
+            if by_model:
+                source.notes.append(
+                    f"{by_model:,} transcripts in {document} are model-labelled. A CER on them is agreement "
+                    "with that model, not accuracy."
+                )
             yield from transcripts
         elif document.suffix != ".json":
             source.hints.append(

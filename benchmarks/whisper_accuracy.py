@@ -1,0 +1,54 @@
+"""A tuned Whisper against the untuned one, and as `transformers` runs its export, with the pad."""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+from common import print_hardware, run_json
+
+from kospeech.cli import main as kospeech
+from kospeech.cli.arguments import print_table
+from kospeech.data.store import Store
+from kospeech.inference.loading import load_trained
+from kospeech.pretrained import import_transformers
+from kospeech.scoring import score
+
+
+def in_transformers(folder: Path, store: Store, split: str) -> dict:
+    """Greedy, and cut off at 128 tokens so that a loop does not take minutes."""
+    pipeline = import_transformers().pipeline("automatic-speech-recognition", str(folder))
+    rows, began = store.rows(split), time.monotonic()
+    search = {"num_beams": 1, "max_new_tokens": 128}
+    heard = pipeline([store.read_audio(row) for row in rows], batch_size=4, generate_kwargs=search)
+    seconds, references = time.monotonic() - began, {store.id(row): store.entry(row).raw_text for row in rows}
+    hypotheses = {store.id(row): one["text"] for row, one in zip(rows, heard, strict=True)}
+    return {"cer": score(references, hypotheses).cer, "speed": 3600 * store.hours(split) / seconds}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint", help="of a finished run of whisper.yaml")
+    parser.add_argument("--split", default="test")
+    args = parser.parse_args()
+    print_hardware()
+    trained = load_trained(args.checkpoint)
+    store, results = trained.task.store, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        data = "--data", store.folder, "--split", args.split, "--out", scratch
+        for name, checkpoint in (("tuned", args.checkpoint), ("untuned", trained.recipe.model.pretrained)):
+            results[name] = run_json("eval", "--checkpoint", checkpoint, *data)
+            print(name, results[name], flush=True)
+        exported = Path(scratch, "exported")
+        kospeech(["export", "--checkpoint", args.checkpoint, "--format=huggingface", f"--out={exported}"])
+        results["tuned, in transformers"] = in_transformers(exported, store, args.split)
+    untuned = results["untuned"]["speed"]
+    rows = [
+        (name, f"{result['cer']:.2f}", f"{result['speed']:.1f}", f"{result['speed'] / untuned:.1f}×")
+        for name, result in results.items()
+    ]
+    print_table(("Model", f"CER on {args.split}", "s of audio/s", "To untuned"), rows)
+
+
+if __name__ == "__main__":
+    main()

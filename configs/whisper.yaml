@@ -1,0 +1,29 @@
+# Fine-tune Whisper on the real length of each clip, in 20 minutes of a CPU. Set data.corpus.
+# It needs the extra kospeech[whisper]. The rate is 4e-5, or 5e-4 with model.lora_rank, unless you set optimizer.lr.
+run:
+  dir: runs/whisper
+model:
+  name: whisper
+  pretrained: openai/whisper-base
+augment:
+  speed: 0.1
+  warp: 0.05
+  band_masks: 1
+  max_mask_bands: 10
+  max_mask_seconds: 0.1
+criterion:
+  label_smoothing: 0
+batching:
+  max_seconds: 60
+loader:
+  workers: 1
+optimizer:
+  weight_decay: 0.01
+schedule:
+  warmup: 0.05
+train:
+  max_minutes: 18.5
+  clip_norm: 1
+  eval_every: 300
+  log_every: 20
+  keep_last: 1

@@ -1,0 +1,139 @@
+"""OpenAI's Whisper, with or without its 30-second pad."""
+
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from kospeech.audio.features import WhisperMel
+from kospeech.config import Choice, PathText, Settings, flatten, merge
+from kospeech.errors import KospeechError
+from kospeech.models.layers import DropoutRate, Padded, Size
+from kospeech.models.model import MODELS, Model, Window
+from kospeech.models.whisper_layers import WhisperDecoder, WhisperEncoder
+from kospeech.pretrained import import_transformers, pretrained_folder, pretrained_json
+
+DEFAULT = "openai/whisper-base"
+ADAPTED = ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"]
+
+
+class Shape(Settings):
+    """Under the names that `transformers` uses."""
+
+    num_mel_bins: Size
+    d_model: Size
+    encoder_layers: Size
+    encoder_attention_heads: Size
+    encoder_ffn_dim: Size
+    decoder_layers: Size
+    decoder_attention_heads: Size
+    decoder_ffn_dim: Size
+    max_source_positions: Size
+    max_target_positions: Size
+
+
+@MODELS.register("whisper")
+class Whisper(Model):
+    has_decoder, has_ctc = True, False
+
+    class Settings(Choice):
+        pretrained: PathText = DEFAULT
+        """A name on the Hugging Face hub, or a folder."""
+        pad_to_30s: bool = False
+        """Pad every clip with silence, as other tools will. On short clips it is ten times slower."""
+        freeze_encoder: bool = False
+        lora_rank: int = Field(0, ge=0)
+        """Above 0, only low-rank changes to the linear layers are trained."""
+        dropout: DropoutRate = 0.0
+        shape: Shape
+        """Read from `pretrained`, and kept here so that a checkpoint stands alone."""
+
+    def __init__(self, settings: Settings, input_size: int, vocabulary_size: int) -> None:
+        super().__init__(settings, input_size, vocabulary_size)
+        transformers = import_transformers()
+        no_ids = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "begin_suppress_tokens"))
+        config = transformers.WhisperConfig(**settings.shape.plain(), vocab_size=vocabulary_size, **no_ids)
+        network = transformers.WhisperModel(config)
+        if rank := settings.lora_rank:
+            from peft import LoraConfig, inject_adapter_in_model
+
+            targets = rf"{'decoder' if settings.freeze_encoder else ''}.*\.({'|'.join(ADAPTED)})"
+            inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets), network)
+        self.encoder = WhisperEncoder(network.encoder, settings.dropout)
+        self.decoder = WhisperDecoder(network.decoder, settings.dropout)
+        if settings.freeze_encoder:
+            self.encoder.requires_grad_(False)
+
+    @classmethod
+    def complete(cls, config: dict[str, Any]) -> dict[str, Any]:
+        section, given = config["model"], dict(flatten(config))
+        name = str(section.get("pretrained", DEFAULT))
+        shape = section.get("shape") or _read_shape(name)
+        needed = {"features": {"name": "whisper", "mels": shape["num_mel_bins"]}, "text": {"unit": "whisper"}}
+        for key, value in flatten(needed):
+            if given.get(key, value) != value:
+                raise ValueError(f"{key}={given[key]} clashes with {name}, which needs {value}. Remove it.")
+        defaults = {
+            "model": {"shape": shape},
+            "text": {"vocabulary": name},
+            "decode": {"max_repeats": 3},
+            "optimizer": {"lr": 5e-4 if section.get("lora_rank") else 4e-5},
+            "batching": {"size": 8 if section.get("pad_to_30s") else None},
+        }
+        return merge(merge(defaults, config), needed)
+
+    @classmethod
+    def window(cls, settings: Settings) -> Window:
+        frames = 2 * settings.shape.max_source_positions
+        return Window(frames if settings.pad_to_30s else 0, frames)
+
+    def initialize(self) -> None:
+        folder = pretrained_folder(self.settings.pretrained)
+        try:
+            loaded, report = import_transformers().WhisperModel.from_pretrained(
+                folder, dtype=torch.float32, output_loading_info=True
+            )
+            if missing := sorted(report["missing_keys"]):
+                raise LookupError(f"{missing[0]} is missing")
+            weights, own = loaded.state_dict(), self.state_dict()
+            self.load_state_dict(own | {name: weights[_plain(name)] for name in own if "lora_" not in name})
+        except Exception as error:  # Each format of weights has errors of its own.
+            cause = str(error).strip().splitlines()[0]
+            raise KospeechError(f"Cannot load {folder} ({cause}). Download it again.") from None
+
+    def encode(self, source: Tensor, lengths: Tensor) -> Padded:
+        return self.encoder(self.in_window(Padded(source, lengths)))
+
+    def in_window(self, features: Padded) -> Padded:
+        """Cut at 30 seconds, and with `pad_to_30s` also filled up to them with silence."""
+        least, most = self.window(self.settings)
+        values, lengths = features.values[:, :most], features.lengths.clamp(max=most)
+        if not least:
+            return Padded(values, lengths)
+        filled = Padded(nn.functional.pad(values, (0, 0, 0, least - values.size(1))), lengths)
+        silence = WhisperMel.silence(filled.values, filled.valid)
+        return Padded(filled.values.where(filled.valid[..., None], silence), lengths.clamp(min=least))
+
+    def vocabulary_weights(self) -> set[str]:
+        return {"decoder.network.embed_tokens.weight"}
+
+    def standard_weights(self) -> dict[str, Tensor]:
+        """As `transformers.WhisperModel` names them, with any LoRA changes added in."""
+        weights = {_plain(name): weight for name, weight in self.state_dict().items() if "lora_" not in name}
+        for name, layer in self.named_modules():
+            if change := getattr(layer, "get_delta_weight", None):
+                key = f"{_plain(name)}.weight"
+                weights[key] = weights[key] + change("default").detach()
+        return weights
+
+
+def _plain(name: str) -> str:
+    return name.replace(".network", "").replace(".base_layer", "")
+
+
+def _read_shape(name: str) -> dict[str, Any]:
+    config = pretrained_json(name)
+    if config.get("model_type") != "whisper":
+        raise KospeechError(f"{name} is not a Whisper model: its model_type is {config.get('model_type')}.")
+    return {key: config.get(key) for key in Shape.model_fields}

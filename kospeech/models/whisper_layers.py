@@ -1,0 +1,87 @@
+"""Masked passes over the modules of `transformers`' Whisper, whose own encoder demands 30 seconds."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, linear
+
+from kospeech.models.attention import (
+    Memory,
+    attend,
+    attend_causally,
+    attention_weights,
+    join_heads,
+    split_heads,
+)
+from kospeech.models.decoder import Advance, Decoder, DecoderState
+from kospeech.models.layers import Dropout, Padded, halved, zero_padding
+
+
+class WhisperEncoder(nn.Module):
+    def __init__(self, network: Any, dropout: float) -> None:
+        super().__init__()
+        self.network: Any = network
+        self.dropout = Dropout(dropout)
+        network.embed_positions.requires_grad_(False)  # They are sinusoids.
+
+    def forward(self, features: Padded) -> Padded:
+        network = self.network
+        values = zero_padding(gelu(network.conv1(features.values.mT)).mT, features.valid)
+        encoded = Padded(gelu(network.conv2(values.mT)).mT, halved(features.lengths))
+        values = encoded.values.contiguous() + network.embed_positions.weight[: encoded.values.size(1)]
+        visible = encoded.valid[:, None, None, :] if encoded.lengths.min() < values.size(1) else None
+        for layer in network.layers:
+            attention, normed = layer.self_attn, layer.self_attn_layer_norm(values)
+            heard = attend(_query(attention, normed), *_keys_and_values(attention, normed), visible)
+            values = values + self.dropout(attention.out_proj(join_heads(heard)))
+            values = values + self.dropout(_feed_forward(layer, values))
+        return Padded(network.layer_norm(values), encoded.lengths)
+
+
+class WhisperDecoder(Decoder):
+    def __init__(self, network: Any, dropout: float) -> None:
+        super().__init__()
+        self.network: Any = network
+        self.dropout = Dropout(dropout)
+
+    def start(self, encoded: Padded) -> DecoderState:
+        pairs = (_keys_and_values(layer.encoder_attn, encoded.values) for layer in self.network.layers)
+        valid = encoded.valid[:, None, None, :]
+        return DecoderState([Memory(keys.contiguous(), values.contiguous(), valid) for keys, values in pairs])
+
+    def advance(self, state: DecoderState, tokens: Tensor, weigh: bool = False) -> Advance:
+        network, carried, weights = self.network, {}, []
+        positions = network.embed_positions.weight
+        places = torch.arange(state.position, state.position + tokens.size(1), device=tokens.device)
+        values = network.embed_tokens(tokens) + positions[places.clamp(max=len(positions) - 1)]
+        for number, (layer, memory) in enumerate(zip(network.layers, state.memories, strict=True)):
+            name, attention, normed = f"past{number}", layer.self_attn, layer.self_attn_layer_norm(values)
+            new = torch.stack(_keys_and_values(attention, normed), 1)
+            recalled, carried[name] = attend_causally(_query(attention, normed), new, state.carried.get(name))
+            values = values + self.dropout(attention.out_proj(join_heads(recalled)))
+
+            # An utterance's hypotheses pose as extra steps, so its memory is never copied for them.
+            normed = layer.encoder_attn_layer_norm(values).view(len(memory.keys), -1, values.size(-1))
+            query = _query(layer.encoder_attn, normed)
+            heard = layer.encoder_attn.out_proj(join_heads(attend(query, *memory))).view_as(values)
+            values = values + self.dropout(heard)
+            values = values + self.dropout(_feed_forward(layer, values))
+            if weigh and 2 * number + 2 > len(network.layers):  # The heads that align are in the upper half.
+                weights.append(attention_weights(query, memory.keys, memory.valid).mean(1))
+        logits = linear(network.layer_norm(values), network.embed_tokens.weight)
+        after = DecoderState(state.memories, state.position + tokens.size(1), carried)
+        return Advance(logits, after, torch.stack(weights).mean(0).view(*tokens.shape, -1) if weigh else None)
+
+
+def _query(attention: Any, values: Tensor) -> Tensor:
+    return split_heads(attention.q_proj(values), attention.num_heads)
+
+
+def _keys_and_values(attention: Any, values: Tensor) -> tuple[Tensor, Tensor]:
+    heads = attention.num_heads
+    return split_heads(attention.k_proj(values), heads), split_heads(attention.v_proj(values), heads)
+
+
+def _feed_forward(layer: Any, values: Tensor) -> Tensor:
+    return layer.fc2(gelu(layer.fc1(layer.final_layer_norm(values))))

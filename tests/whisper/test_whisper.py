@@ -1,0 +1,234 @@
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+import kospeech
+from kospeech import KospeechError, pretrained
+from kospeech.audio.locator import AudioLocator
+from kospeech.audio.reading import AudioSettings, read_audio
+from kospeech.checkpoint import load_checkpoint
+from kospeech.data.batch import Batch, pad
+from kospeech.inference.loading import load_trained
+from kospeech.models import Padded
+from kospeech.pretrained import import_transformers
+from kospeech.tasks import model_input
+from kospeech.training import load_recipe
+from tests.support import ROOT, assert_identical, finish
+
+CLIPS = sorted((ROOT / "data/sample/test").rglob("*.opus"))[:3]
+QUICK = "decode.max_tokens_per_second=3"
+
+
+def samples_of(path):
+    return read_audio(AudioLocator(str(path)), AudioSettings())
+
+
+def batch_of(trained, clips):
+    source = pad([trained.task.front_end.extract(clip) for clip in clips], 0, np.float16)
+    targets = pad(
+        [np.array(trained.task.tokenizer.encode("안녕" * (n + 1))) for n in range(len(clips))], 0, np.int64
+    )
+    return Batch([str(n) for n in range(len(clips))], *source, *targets)
+
+
+def windows(trained, clips):
+    batch = model_input(batch_of(trained, clips), trained.task.front_end)
+    return trained.model.in_window(Padded(batch.source, batch.source_lengths)).values
+
+
+def their_features(clips, mels=80):
+    extractor = import_transformers().WhisperFeatureExtractor(feature_size=mels)
+    return extractor(clips, sampling_rate=16_000, return_tensors="pt").input_features
+
+
+@torch.no_grad()
+def assert_logits_match(trained, folder, clips):
+    theirs = import_transformers().WhisperForConditionalGeneration.from_pretrained(folder).eval()
+    tokenizer, batch = trained.task.tokenizer, batch_of(trained, clips)
+    tokens = torch.tensor([tokenizer.prompt + tokenizer.encode("안녕하세요")] * len(clips))
+    ours = trained.model.decoder(tokens, trained.recognition.encode(batch))
+    same_input = theirs(windows(trained, clips).mT, decoder_input_ids=tokens).logits
+    torch.testing.assert_close(ours, same_input, atol=1e-3, rtol=0)
+    from_audio = theirs(their_features(clips), decoder_input_ids=tokens).logits
+    torch.testing.assert_close(ours, from_audio, atol=0.05, rtol=0)  # Our features are rounded to fp16.
+
+
+@pytest.mark.parametrize("samples", [100, 16_000, 16_159, 479_000, 480_000])
+@pytest.mark.parametrize("loudness", [1e-4, 0.3])
+def test_padded_features_match_transformers(published, samples, loudness):
+    clip = np.random.default_rng(0).normal(0, loudness, samples).astype(np.float32)
+    trained, frames = load_trained(published), 2999 if samples == 480_000 else 3000  # Theirs reflects there.
+    assert len(trained.task.front_end.extract(clip)) == trained.task.front_end.count_frames(samples)
+    ours, theirs = windows(trained, [clip]), their_features([clip]).mT
+    torch.testing.assert_close(ours[:, :frames], theirs[:, :frames], atol=1e-3, rtol=0)
+
+
+def test_an_untuned_model_gets_its_pad_and_matches_transformers(published):
+    assert_logits_match(load_trained(published), published, [samples_of(clip) for clip in CLIPS])
+    with pytest.raises(KospeechError, match="cannot be set"):
+        load_trained(published, ["model.pad_to_30s=false"])
+
+
+def test_whisper_tiny_matches_transformers_and_writes_nothing_for_noise():
+    try:
+        trained = load_trained("openai/whisper-tiny")
+    except KospeechError as error:
+        if "Cannot download" not in str(error):
+            raise
+        pytest.skip(str(error))
+    folder, clip = pretrained.pretrained_folder("openai/whisper-tiny"), samples_of(CLIPS[0])
+    assert_logits_match(trained, folder, [clip])
+    transformers, tokenizer = import_transformers(), trained.task.tokenizer
+    expected = transformers.WhisperTokenizer.from_pretrained(folder, language="ko", task="transcribe")(
+        " 30% 올랐다"
+    )
+    assert [*tokenizer.prompt, *tokenizer.encode("30% 올랐다"), tokenizer.end] == expected.input_ids
+    recognizer = kospeech.load("openai/whisper-tiny")
+    assert any("가" <= character <= "힣" for character in recognizer.transcribe(clip))
+    assert recognizer.transcribe(np.random.default_rng(0).normal(0, 0.01, 48_000)) == ""
+
+
+def test_without_the_pad_batch_mates_change_nothing_and_steps_equal_one_pass(whisper_run):
+    run = whisper_run()
+    run.train()
+    trained = load_trained(run.last)
+    assert trained.recipe.model.pad_to_30s is False
+    batch = batch_of(trained, [samples_of(clip)[: 7000 + 4160 * n] for n, clip in enumerate(CLIPS)])
+    alone = [batch.take([row]) for row in range(3)]
+    losses = [trained.task.loss(trained.model, one).total for one in alone]
+    torch.testing.assert_close(trained.task.loss(trained.model, batch).total, sum(losses))
+    texts = {clip: text for one in alone for clip, text in trained.recognition.transcribe(one).items()}
+    assert trained.recognition.transcribe(batch) == texts
+
+    decoder, encoded = trained.model.decoder, trained.recognition.encode(batch)
+    assert encoded.lengths.tolist() == [23, 36, 49]
+    state, whole = decoder.start(encoded), decoder(batch.targets, encoded)
+    for place in range(5):
+        logits, state, _ = decoder.advance(state, batch.targets[:, place, None])
+        torch.testing.assert_close(logits[:, 0], whole[:, place], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("settings", "changing"),
+    [
+        ((), {"encoder", "decoder"}),
+        (("model.freeze_encoder=true",), {"decoder"}),
+        (("model.lora_rank=2",), {"encoder", "decoder"}),
+        (("model.lora_rank=2", "model.freeze_encoder=true"), {"decoder"}),
+    ],
+)
+def test_each_way_of_tuning_changes_only_its_weights_and_exports_them(
+    settings, changing, whisper_run, published, cli
+):
+    run = whisper_run(*settings, "model.pad_to_30s=true", "train.max_updates=2", "batching.size=2")
+    run.train()
+    trained, before = load_trained(run.last), load_trained(published).model.standard_weights()
+    changed = [
+        name for name, new in trained.model.standard_weights().items() if not torch.equal(new, before[name])
+    ]
+    assert {name.split(".")[0] for name in changed} == changing
+    assert all("_proj.w" in name or ".fc" in name for name in changed) == bool(trained.recipe.model.lora_rank)
+    cli("export", "--checkpoint", run.last, "--format", "huggingface", "--out", "exported")
+    assert_logits_match(trained, "exported", [samples_of(CLIPS[0])])
+
+
+def test_an_export_says_how_it_was_trained_and_works_in_transformers(whisper_run, cli, tmp_path):
+    run = whisper_run()
+    run.train()
+    export = "export", "--checkpoint", run.last, "--format", "huggingface", "--out", "exported"
+    assert "model.pad_to_30s" in cli(*export).err
+    assert "already exists" in cli(*export, status=2).err
+    texts = [
+        cli("transcribe", "--checkpoint", path, CLIPS[0], QUICK, "--json").out
+        for path in (run.last, "exported")
+    ]
+    assert texts[0] == texts[1]
+    pipeline = import_transformers().pipeline("automatic-speech-recognition", str(tmp_path / "exported"))
+    heard = pipeline(samples_of(CLIPS[0]), generate_kwargs={"max_new_tokens": 3})["text"]
+    assert "<|" not in heard
+
+
+def test_a_checkpoint_stands_alone_and_goes_through_eval_and_the_report(published, corpus, cli, tmp_path):
+    folder = shutil.copytree(published, tmp_path / "whisper")
+    quick = "train.max_updates=2", "train.device=cpu", "run.dir=run", QUICK
+    cli("train", "--config", "whisper", f"data.corpus={corpus}", f"model.pretrained={folder}", *quick)
+    shutil.rmtree(folder)
+    search = "decode.beam=3", "decode.lm=transcripts"
+    result = cli("eval", "--checkpoint", "run/checkpoint_best.pt", *search, "--json", "--report", "page.html")
+    assert json.loads(result.out)["utterances"] == 6
+    assert "data:image/png" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_an_untuned_model_is_scored_on_the_test_split_of_any_corpus(published, store, cli, tmp_path):
+    assert "--data" in cli("eval", "--checkpoint", published, status=2).err
+    result = json.loads(cli("eval", "--checkpoint", published, "--data", store, QUICK, "--json").out)
+    assert (result["split"], result["utterances"]) == ("test", 6)
+    assert list(tmp_path.glob("*-eval/*-test.jsonl"))
+
+
+def test_a_resume_is_exact_and_two_ranks_learn_as_one_process_does(whisper_run):
+    settings = "model.lora_rank=2", "train.precision=fp32", "train.keep_last=5", "train.accumulate=2"
+    unbroken, ranks = whisper_run(*settings), whisper_run(*settings, name="ranks")
+    unbroken.train()
+    expected = unbroken.weights()
+    for name in ("6", "last", "best"):
+        (unbroken.folder / f"checkpoint_{name}.pt").unlink()
+    unbroken.train()
+    assert_identical(unbroken.weights(), expected)
+    finish(ranks.start("train.accumulate=1", torchrun=["--nproc-per-node=2"]))
+    torch.testing.assert_close(ranks.weights(), expected, atol=1e-3, rtol=0)
+
+
+def test_clips_past_the_window_are_left_out_of_training(whisper_run, corpus, tmp_path, capsys):
+    folder = shutil.copytree(corpus, tmp_path / "corpus") / "train/long"
+    folder.mkdir()
+    soundfile.write(folder / "long.wav", np.resize(samples_of(CLIPS[0]), 31 * 16_000), 16_000)
+    (folder / "long.trans.txt").write_text("long 아주 긴 말\n", "utf-8")
+    run = whisper_run("train.max_updates=1", corpus=tmp_path / "corpus")
+    run.train()
+    assert "Leaving out 1 training clips" in capsys.readouterr().err
+    assert load_checkpoint(run.last).training["identity"]["training utterances"] == 25
+
+
+@pytest.mark.parametrize(("threshold", "dropped"), [(0, True), (1, False)])
+def test_doubtful_text_is_dropped_when_whisper_hears_no_speech(published, threshold, dropped):
+    trained = load_trained(published, [f"decode.max_no_speech={threshold}", QUICK])
+    best = trained.recognition.search(batch_of(trained, [samples_of(CLIPS[0])]))[0][0]
+    assert (best.ids == []) == dropped
+
+
+def test_a_transcript_that_spells_a_special_token_stays_text(published):
+    tokenizer = load_trained(published).task.tokenizer
+    assert tokenizer.decode(tokenizer.encode("끝 <|endoftext|> 아님")) == "끝 <|endoftext|> 아님"
+
+
+@pytest.mark.parametrize(
+    "setting", ["text.unit=jamo", "features.mels=128", "criterion.ctc_weight=0.3", "decode.ctc_weight=0.5"]
+)
+def test_a_setting_that_clashes_with_whisper_is_refused(published, setting):
+    with pytest.raises(KospeechError, match=setting):
+        load_recipe("whisper", [f"model.pretrained={published}", setting])
+
+
+@pytest.mark.parametrize("damaged", ["config.json", "tokenizer.json", "model.safetensors"])
+def test_a_damaged_folder_is_named(published, damaged, tmp_path):
+    folder = shutil.copytree(published, tmp_path / "whisper")
+    (folder / damaged).write_bytes((published / damaged).read_bytes()[:100])
+    with pytest.raises(KospeechError, match=str(folder)):
+        load_trained(folder)
+
+
+def test_without_the_extra_or_the_network_the_message_says_what_to_do(cli, monkeypatch):
+    def offline(*_, **__):
+        raise OSError
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", offline)
+    command = "transcribe", "--checkpoint", "openai/whisper-medium", CLIPS[0]
+    assert "hf download openai/whisper-medium" in cli(*command, status=2).err
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert "kospeech[whisper]" in cli(*command, status=2).err
