@@ -61,7 +61,7 @@ def typical_rounds(plan: Plan, lengths: Lengths, rounds: int, batches: int) -> l
 
 @dataclass
 class Side:
-    """Trains on its batches in order. The first batch warms it up."""
+    """Trains on its batches in order. The first, of two clips, warms it up."""
 
     recipe: object
     rounds: list[Plan]
@@ -126,7 +126,7 @@ def build_side(name: str, lengths: Lengths, folder: Path, args: argparse.Namespa
     else:
         plan = plan_epoch(lengths, recipe.batching, 1, 0)
     *timed, warm_up = typical_rounds(plan, lengths, args.rounds + 1, args.batches)
-    rounds = [warm_up[:1], *timed]
+    rounds = [[warm_up[0][:2]], *timed]
     chosen = np.concatenate([rows for batches in rounds for rows in batches])
     write_corpus(folder / "corpus", Lengths(lengths.source[chosen], lengths.target[chosen]))
     numbers = iter(range(len(chosen)))
@@ -175,6 +175,8 @@ def main() -> None:
     print_hardware(args.device)
     console.quiet = True
     lengths = read_lengths(args.lengths)[1] if args.lengths else conversation_lengths(620_000)
+    if pick_precision("auto", pick_device(args.device)) == "fp32":  # Then these rows repeat others.
+        args.only = [name for name in args.only if "fp32" not in name and "mixed" not in name]
     sides: dict[str, Side] = {}
     with tempfile.TemporaryDirectory() as scratch:
         # Keeping freed memory cannot be undone, so the side without it goes first.
@@ -184,6 +186,7 @@ def main() -> None:
                 sides[name] = build_side(name, lengths, Path(scratch, str(len(sides))), args)
             for name in names * args.rounds:
                 sides[name].measure()
+                print(f"{name.strip()}: {sides[name].speeds[-1]:.1f}", flush=True)
             keep_freed_memory()
     report(sides, pick_device(args.device))
 

@@ -7,9 +7,10 @@ from kospeech.errors import KospeechError
 
 if TYPE_CHECKING:
     from kospeech.inference.recognizer import Recognizer
+    from kospeech.inference.translator import Translator
 
 __version__ = "0.1.0"
-__all__ = ["KospeechError", "load"]
+__all__ = ["KospeechError", "load", "load_translator"]
 
 
 def load(checkpoint: str | Path, *overrides: str) -> "Recognizer":
@@ -18,3 +19,11 @@ def load(checkpoint: str | Path, *overrides: str) -> "Recognizer":
     from kospeech.inference.recognizer import Recognizer
 
     return Recognizer(load_trained(checkpoint, overrides))
+
+
+def load_translator(checkpoint: str | Path, *overrides: str) -> "Translator":
+    """As `load`, for a checkpoint of the task `translation`."""
+    from kospeech.inference.loading import load_trained
+    from kospeech.inference.translator import Translator
+
+    return Translator(load_trained(checkpoint, overrides, task_name="translation"))

@@ -57,7 +57,8 @@ def average_checkpoints(paths: Sequence[Path]) -> Checkpoint:
 
 def _kind(checkpoint: Checkpoint) -> tuple[Any, ...]:
     shapes = {name: weight.shape for name, weight in checkpoint.model.items()}
-    return shapes, checkpoint.config.get("features"), checkpoint.task["tokenizer"]
+    vocabularies = [value for key, value in checkpoint.task.items() if key.endswith("tokenizer")]
+    return shapes, checkpoint.config.get("features"), vocabularies
 
 
 def _on_cpu(value: Any) -> Any:

@@ -78,7 +78,7 @@ def _cpu_has_bf16() -> bool:
     if not (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")):
         return False
     try:  # The instructions are not enough: this build of torch must be able to use them.
-        with torch.random.fork_rng(devices=[]), torch.autocast("cpu", torch.bfloat16):
+        with torch.random.fork_rng(devices=[]), torch.enable_grad(), torch.autocast("cpu", torch.bfloat16):
             torch.nn.LSTM(4, 4)(torch.zeros(2, 1, 4))[0].sum().backward()
     except RuntimeError:
         return False

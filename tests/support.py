@@ -40,6 +40,8 @@ def read_jsonl(path):
 class Run:
     """A run of the tiny recipe, in this process or in others."""
 
+    config = TINY
+
     def __init__(self, folder, corpus, *overrides):
         self.folder = folder
         self.last, self.best = folder / "checkpoint_last.pt", folder / "checkpoint_best.pt"
@@ -51,7 +53,7 @@ class Run:
         ]
 
     def recipe(self, *overrides):
-        return load_recipe(TINY, [*self.overrides, *overrides])
+        return load_recipe(self.config, [*self.overrides, *overrides])
 
     def train(self, *overrides):
         return train(self.recipe(*overrides))
@@ -67,7 +69,7 @@ class Run:
             *launcher,
             ROOT / "bin/train.py",
             "--config",
-            TINY,
+            self.config,
             *self.overrides,
             *overrides,
         ]

@@ -16,6 +16,7 @@ COMMANDS = {
     "train": "Train a model, or resume its training.",
     "eval": "Score a checkpoint on a corpus.",
     "transcribe": "Turn recordings into text, JSON or subtitles.",
+    "translate": "Run a text-to-text model on typed or piped lines.",
     "dump_batches": "Show the padded batches that each strategy makes.",
     "score": "Score any recogniser's output against references.",
     "train_lm": "Learn a language model for a checkpoint's vocabulary.",

@@ -3,7 +3,8 @@
 import argparse
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,16 @@ def positive(text: str) -> int:
 def refuse_to_replace(out: Path, inputs: Sequence[Path]) -> None:
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise KospeechError(f"--out {out} is also an input, which would be lost. Choose another name.")
+
+
+def prompted(invitation: str) -> Iterator[str]:
+    """The lines that the user types, until Ctrl-D."""
+    from kospeech.console import console
+
+    console.print(invitation)
+    with suppress(EOFError):
+        while True:
+            yield console.input("> ", markup=False)
 
 
 def print_json(value: dict[str, Any]) -> None:

@@ -42,6 +42,10 @@ def run(args: argparse.Namespace) -> None:
     if args.epoch < 0:
         raise KospeechError(f"--epoch should be 0 or more, but is {args.epoch}.")
     recipe = load_recipe(args.config or (None if args.lengths else "las.yaml"), args.overrides)
+    if recipe.task != "speech":
+        raise KospeechError(
+            f"This command is for speech. For {recipe.task}, `train --profile` shows the padding."
+        )
     id_of: Callable[[int], str]
     if args.lengths:
         dataset, (ids, lengths) = None, read_lengths(args.lengths)

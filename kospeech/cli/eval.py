@@ -6,10 +6,12 @@ from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, prin
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
 from kospeech.files.writing import write_json_lines, write_text
-from kospeech.scoring import DEFAULT_RULE, RULES, get_rule
+from kospeech.scoring import DEFAULT_RULE, RULES, Rule, get_rule
 
 if TYPE_CHECKING:
+    from kospeech.data.store import Store
     from kospeech.inference.evaluation import SplitResult
+    from kospeech.inference.loading import Trained
 
 SHOWN = 5
 
@@ -34,19 +36,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from kospeech.inference.evaluation import default_splits, evaluate, warn_of_other_side
+    from kospeech.cli.eval_pairs import evaluate_pairs
     from kospeech.inference.loading import load_trained
 
     rule = get_rule(args.rule)
-    trained = load_trained(args.checkpoint, args.overrides, args.data)
+    trained = load_trained(args.checkpoint, args.overrides, args.data, task_name=None)
     known = trained.task.corpus["fingerprint"]
     if not trained.recipe.data.corpus:
         raise KospeechError(f"{args.checkpoint} has no corpus of its own. Name one with --data.")
     store = trained.task.open_corpus() if trained.reads_anew else trained.task.store
     if not args.data and known not in (None, store.fingerprint):
         warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")
-    warn_of_other_side(trained, store, rule)
+    if trained.recipe.task == "translation":
+        evaluate_pairs(trained, store, args, _out_folder(args))
+    else:
+        _evaluate_speech(trained, store, rule, args)
 
+
+def _evaluate_speech(trained: "Trained", store: "Store", rule: Rule, args: argparse.Namespace) -> None:
+    from kospeech.inference.evaluation import default_splits, evaluate, warn_of_other_side
+
+    warn_of_other_side(trained, store, rule)
     results = []
     for split in [args.split] if args.split else default_splits(trained, store):
         results.append(result := evaluate(trained, store, split, rule))

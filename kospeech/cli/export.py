@@ -29,7 +29,10 @@ def run(args: argparse.Namespace) -> None:
             warn("Other tools will add the pad that this model was tuned without: see model.pad_to_30s.")
         print(f"Wrote {args.out}")
         return
-    checkpoint, trained = load_checkpoint(args.checkpoint), load_trained(args.checkpoint, args.overrides)
+    checkpoint, trained = (
+        load_checkpoint(args.checkpoint),
+        load_trained(args.checkpoint, args.overrides, task_name=None),
+    )
     weights = (trained.model.half() if args.half else trained.model).cpu().state_dict()
     config = checkpoint.config | {"decode": trained.recipe.decode.plain()}
     replace(checkpoint, model=weights, config=config, task=trained.task.state(), training=None).save(args.out)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kospeech.cli.arguments import add_json, print_json, print_table, split_overrides
 from kospeech.files.writing import write_json_lines
@@ -36,6 +36,9 @@ def run(args: argparse.Namespace) -> None:
 
     sources, overrides = split_overrides(args.sources)
     recipe = load_recipe(args.config, [*overrides, f"data.corpus={json.dumps(sources, ensure_ascii=False)}"])
+    if recipe.task == "translation":
+        _prepare_pairs(recipe, args)
+        return
     front_end = build_front_end(recipe.features)
     store = open_corpus(recipe.data, recipe.audio, recipe.text, front_end, args.out.expanduser().resolve())
     if recipe.data.store_features:
@@ -47,6 +50,21 @@ def run(args: argparse.Namespace) -> None:
         print_json(asdict(found) | {"flags": flags, "out": store.folder})
     else:
         _print(found, flags, args.out)
+
+
+def _prepare_pairs(recipe: Any, args: argparse.Namespace) -> None:
+    from kospeech.pairs.prepare import open_pairs
+
+    store, ids = open_pairs(recipe.data, recipe.text, args.out.expanduser().resolve()), {}
+    if "train" in store.sizes:
+        source, target = store.training_sides(recipe.text, recipe.data.threads)
+        ids = {"source": len(source.tokenizer), "target": len(target.tokenizer)}
+    if args.json:
+        print_json({"splits": store.sizes, "rejected": store.rejected, "ids": ids, "out": store.folder})
+        return
+    print(f"Pairs: {_in_line(store.sizes)}\nIds in the dictionaries: {_in_line(ids)}")
+    _print_reasons("Rejected", store.rejected, args.out / "rejected.jsonl")
+    print(f"\nPrepared. Train on it with data.corpus={args.out}")
 
 
 def _print(found: "Audit", flags: Mapping[str, int], out: Path) -> None:

@@ -17,7 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from kospeech.tasks import TASKS
     from kospeech.training import load_recipe, train
     from kospeech.training.ranks import Ranks
 
@@ -35,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"Stopped at update {result.updates:,}. Run the same command to carry on.")
     else:
         print(f"Finished {result.updates:,} updates in {result.minutes:.1f} min.")
-        metric = TASKS[recipe.task].metric.upper()
+        metric = result.metric.upper()
         score = "no dev set" if result.best_score is None else f"dev {metric} {result.best_score:.2f}"
         print(f"Best: {result.best_checkpoint} ({score})")
     return status

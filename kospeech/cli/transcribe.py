@@ -2,15 +2,14 @@ import argparse
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import kospeech
 from kospeech.audio.reading import AUDIO_SUFFIXES
-from kospeech.cli.arguments import add_checkpoint, positive, print_json, split_overrides
-from kospeech.console import console, say
+from kospeech.cli.arguments import add_checkpoint, positive, print_json, prompted, split_overrides
+from kospeech.console import say
 from kospeech.errors import KospeechError
 from kospeech.files.writing import write_text
 from kospeech.inference.labelling import ModelLabels
@@ -40,6 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="write a file for each recording, instead of printing"
+    )
+    parser.add_argument(
+        "--postprocess", type=Path, metavar="CHECKPOINT", help="a text-to-text model to run on each segment"
     )
     parser.add_argument(
         "--manifest", type=Path, metavar="FILE.jsonl", help="also write model-labelled segments for `prepare`"
@@ -84,12 +86,15 @@ def _transcribe(
     recordings: Iterable[tuple[Path, Path]],
     labels: ModelLabels | None,
 ) -> int:
+    translator = args.postprocess and kospeech.load_translator(args.postprocess)
     files, failed = [], []
     for path, relative in recordings:
         try:
             if path.is_dir():
                 raise KospeechError("this folder holds no audio")
             transcript = recognizer.recognize(path, nbest=args.nbest)
+            if translator:
+                transcript = translator.postprocess(transcript)
             if labels:
                 labels.add(path, transcript)
             if args.out:
@@ -119,18 +124,11 @@ def _recordings(name: str) -> list[tuple[Path, Path]]:
 
 
 def _typed() -> Iterator[tuple[Path, Path]]:
-    for line in _prompted() if sys.stdin.isatty() else sys.stdin:
+    for line in prompted("Type the path of a recording. Ctrl-D ends.") if sys.stdin.isatty() else sys.stdin:
         name = line.strip().lstrip("\ufeff")
         if name and not Path(name).exists():  # A file dragged onto a terminal arrives quoted or escaped.
             name = name.strip("'\"").replace("\\ ", " ")
         yield from _recordings(name) if name else ()
-
-
-def _prompted() -> Iterable[str]:
-    say("Type the path of a recording. Ctrl-D ends.")
-    with suppress(EOFError):
-        while True:
-            yield console.input("> ", markup=False)
 
 
 def _target(recording: Path, suffix: str) -> Path:

@@ -1,14 +1,11 @@
 """Label-smoothed cross-entropy on the decoder, with CTC on the encoder."""
 
-from torch import Tensor
-from torch.nn import functional
-
 from kospeech.config import Choice, Share
 from kospeech.criteria.criterion import CRITERIA, Criterion, Loss
+from kospeech.criteria.cross_entropy import predict_next_tokens
 from kospeech.criteria.losses import ctc, smoothed_cross_entropy
 from kospeech.data import Batch
 from kospeech.models import Model, Padded
-from kospeech.models.layers import valid_steps
 
 
 @CRITERIA.register("joint")
@@ -30,16 +27,9 @@ class JointCriterion(Criterion):
             logits = Padded(model.ctc(encoded.values), encoded.lengths)
             parts["ctc_loss"], counts["too_short_for_ctc"] = ctc(logits, batch.targets, batch.target_lengths)
         if weight < 1:
-            parts["decoder_loss"] = self._decoder_loss(model, encoded, batch.targets, batch.target_lengths)
+            predicted = predict_next_tokens(
+                model, encoded, batch, self.tokenizer, self.settings.teacher_forcing
+            )
+            parts["decoder_loss"] = smoothed_cross_entropy(*predicted, self.settings.label_smoothing)
         total = weight * parts.get("ctc_loss", 0) + (1 - weight) * parts.get("decoder_loss", 0)
         return Loss(total, int(batch.target_lengths.sum()) + len(batch), parts, counts)
-
-    def _decoder_loss(self, model: Model, encoded: Padded, targets: Tensor, lengths: Tensor) -> Tensor:
-        prompt = self.tokenizer.prompt
-        inputs = targets
-        for token in reversed(prompt):
-            inputs = functional.pad(inputs, (1, 0), value=token)
-        logits = model.decoder(inputs, encoded, self.settings.teacher_forcing)[:, len(prompt) - 1 :]
-        within = valid_steps(lengths, targets.size(1) + 1, targets.device)
-        ended = functional.pad(targets, (0, 1)).where(within, self.tokenizer.end)
-        return smoothed_cross_entropy(logits, ended, lengths + 1, self.settings.label_smoothing)

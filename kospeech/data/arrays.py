@@ -2,7 +2,6 @@
 
 import json
 from contextlib import AbstractContextManager
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +61,7 @@ def ensure_labels(store: Store, settings: TextSettings) -> tuple[Tokenizer, Ragg
     """The vocabulary, learnt from the training split alone, and the ids of every row."""
     unit = UNITS[settings.unit]
     imported = unit.fit([], settings).state() if settings.vocabulary else None
-    folder = store.folder / f"labels-{short_hash(settings.plain() | {'vocabulary': imported})}"
+    folder = store.folder / f"labels-{short_hash(settings.decisive() | {'vocabulary': imported})}"
     if not RaggedArray.is_whole(folder):
         with waiting_lock(store.folder):
             if not RaggedArray.is_whole(folder):
@@ -70,7 +69,7 @@ def ensure_labels(store: Store, settings: TextSettings) -> tuple[Tokenizer, Ragg
                 tokenizer = unit.fit([texts[row] for row in store.rows("train")], settings)
                 saved = save_tokenizer(settings.unit, tokenizer)
                 write_text(folder / VOCABULARY, json.dumps(saved, ensure_ascii=False))
-                _write_labels(folder, [tokenizer.encode(text) for text in texts])
+                _write_labels(folder, *tokenizer.encode_all(texts))
     return restore_tokenizer(json.loads((folder / VOCABULARY).read_bytes())), RaggedArray(folder)
 
 
@@ -88,9 +87,8 @@ def _renormalized(entry: Entry, notation: NotationSettings) -> str:
         return entry.text
 
 
-def _write_labels(folder: Path, labels: list[list[int]]) -> None:
+def _write_labels(folder: Path, ids: np.ndarray, lengths: np.ndarray) -> None:
     with atomic_write(shard_path(folder, 0)) as file:
-        file.write(np.fromiter(chain.from_iterable(labels), np.int32).tobytes())
-    lengths = np.array([len(ids) for ids in labels], np.int64)
-    shards, every_row = np.zeros_like(lengths), np.arange(len(labels))
+        file.write(ids.astype(np.int32).tobytes())
+    shards, every_row = np.zeros_like(lengths), np.arange(len(lengths))
     RaggedArray.finish(folder, shards, lengths, np.zeros((), np.int32), every_row)

@@ -17,7 +17,7 @@ class Batch:
 
     ids: list[str]
     source: Tensor
-    """[batch, frames, size], padded with zeros."""
+    """[batch, frames, size], padded with zeros; or for text, [batch, tokens]."""
     source_lengths: Tensor
     targets: Tensor
     """[batch, tokens], with no start or end token, padded with the vocabulary's pad id."""

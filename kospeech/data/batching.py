@@ -31,6 +31,8 @@ class BatchingSettings(Settings):
     strategy: Annotated[str, STRATEGIES.key()] = "joint"
     max_seconds: float | Literal["auto"] = 200.0
     """Padded audio in a batch of `audio` or `joint`. A longer clip goes alone."""
+    max_tokens: int | None = Field(None, ge=1)
+    """For text, in place of `max_seconds`: the padded tokens on each side of a batch."""
     size: int | None = Field(None, ge=1)
     """Rows in a batch of `random` or `label`; by default, as many average clips as fill `max_seconds`.
     For `audio` and `joint` it is an upper limit."""
@@ -43,13 +45,17 @@ class BatchingSettings(Settings):
         return seconds
 
     @property
-    def max_frames(self) -> int:
-        """Until a trainer has measured what `auto` stands for, it plans as the default does."""
+    def max_padded(self) -> int:
+        """In tokens or frames. Until a trainer has measured what `auto` is, it plans as the default does."""
         seconds = BatchingSettings().max_seconds if self.max_seconds == "auto" else self.max_seconds
-        return max(1, int(float(seconds) * FRAMES_PER_SECOND))
+        return self.max_tokens or max(1, int(float(seconds) * FRAMES_PER_SECOND))
+
+    def capped(self, lengths: Lengths) -> np.ndarray:
+        """The length of each row that counts against `max_padded`."""
+        return np.maximum(lengths.source, lengths.target + 1) if self.max_tokens else lengths.source
 
     def rows_for(self, lengths: Lengths) -> int:
-        return self.size or max(1, round(self.max_frames / lengths.source.mean()))
+        return self.size or max(1, round(self.max_padded / self.capped(lengths).mean()))
 
 
 def plan_epoch(lengths: Lengths, settings: BatchingSettings, seed: int, epoch: int) -> Plan:
@@ -72,21 +78,21 @@ def label_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.G
 @STRATEGIES.register("audio")
 def audio_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
     order = np.argsort(lengths.source + rng.random(len(lengths.source)))
-    return _shuffled(fill_batches(order, lengths.source, settings.max_frames, settings.size), rng)
+    return _shuffled(fill_batches(order, settings.capped(lengths), settings.max_padded, settings.size), rng)
 
 
 @STRATEGIES.register("joint")
 def joint_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
     """Cut the durations into narrow slabs at a random offset, and sort each slab by label length."""
     # A slab must hold enough batches for its labels to be told apart, so fewer batches need wider slabs.
-    batches = max(lengths.source.sum() / settings.max_frames, len(lengths.source) / (settings.size or np.inf))
+    batches = max(lengths.source.sum() / settings.max_padded, len(lengths.source) / (settings.size or np.inf))
     width = 0.75 / np.cbrt(max(batches, 30))
     slab = np.floor(np.log(np.maximum(lengths.source, 1)) / width + rng.random()).astype(np.int64)
     # Every other slab runs backwards, so that a batch that spans two of them still has like labels.
     longest = int(lengths.target.max())
     place = np.where(slab % 2, lengths.target, longest - lengths.target)
     order = np.argsort(slab * (longest + 1) + place + rng.random(len(slab)))
-    return _shuffled(fill_batches(order, lengths.source, settings.max_frames, settings.size), rng)
+    return _shuffled(fill_batches(order, settings.capped(lengths), settings.max_padded, settings.size), rng)
 
 
 def longest_first(lengths: np.ndarray) -> np.ndarray:

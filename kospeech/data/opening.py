@@ -32,13 +32,17 @@ def open_corpus(
     notation = NotationSettings(**notation.model_dump(include=set(NotationSettings.model_fields)))
     preparation = Preparation(sources, data, audio, notation, front_end if data.store_features else None)
     folder = out or resolve_path(data.cache_dir) / f"{sources[0].stem[:40]}-{preparation.key}"
+    refuse_inside_sources(folder, sources, bool(out))
+    return preparation.ensure(folder)
+
+
+def refuse_inside_sources(folder: Path, sources: list[Path], is_out: bool) -> None:
     for source in sources:
         if folder.is_relative_to(source):
             raise KospeechError(
                 f"{folder} lies inside the source {source}, which is never written to. "
-                f"Point {'--out' if out else 'data.cache_dir'} elsewhere."
+                f"Point {'--out' if is_out else 'data.cache_dir'} elsewhere."
             )
-    return preparation.ensure(folder)
 
 
 def _find_sources(data: DataSettings) -> list[Path]:

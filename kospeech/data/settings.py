@@ -9,18 +9,16 @@ from kospeech.config import PathList, PathText, Share
 from kospeech.corpora import CorpusSettings
 
 
-class DataSettings(CorpusSettings):
+class SourceSettings(CorpusSettings):
+    """What every task's `data` section has."""
+
     corpus: PathList = Field(default_factory=list)
     """One raw source or several, or one prepared folder."""
     cache_dir: PathText = "cache"
     """Where raw sources are prepared."""
-    max_hours: float | None = Field(None, gt=0)
-    """Train on a seeded subset. Dev and test stay whole, so scores can be compared."""
     max_rejected: Share = 0.1
-    store_features: bool = True
-    """Stored features take 58 MB an hour. Without them, the loader computes features in every epoch."""
     workers: int | None = Field(None, ge=1)
-    """Threads that prepare the corpus; by default, one for each core, up to 16."""
+    """Those that prepare the corpus; by default, one for each core, up to 16."""
 
     @property
     def threads(self) -> int:
@@ -30,3 +28,10 @@ class DataSettings(CorpusSettings):
     def reading(self) -> dict[str, Any]:
         """The settings that decide which utterances a source has, and their splits."""
         return self.model_dump(mode="json", include=set(CorpusSettings.model_fields))
+
+
+class DataSettings(SourceSettings):
+    max_hours: float | None = Field(None, gt=0)
+    """Train on a seeded subset. Dev and test stay whole, so scores can be compared."""
+    store_features: bool = True
+    """Stored features take 58 MB an hour. Without them, the loader computes features in every epoch."""

@@ -79,7 +79,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        header = _read_header(folder / HEADER)
+        header = read_header(folder / HEADER, FORMAT, VERSION)
         self.origin = Origin(**header["origin"])
         self.fingerprint: str = header["fingerprint"]
         """Of the ids, splits, transcripts and sound, so it stays the same when files move."""
@@ -164,16 +164,16 @@ def short_hash(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def _read_header(path: Path) -> dict[str, Any]:
+def read_header(path: Path, kind: str, version: int) -> dict[str, Any]:
     try:
         header = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
         raise KospeechError(f"Cannot read {path} ({error}). Prepare the corpus into a new folder.") from None
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
+    if not isinstance(header, dict) or header.get("format") != kind:
         raise KospeechError(f"{path} was not written by kospeech. Point at a corpus or a prepared folder.")
-    if header.get("version") != VERSION:
+    if header.get("version") != version:
         raise KospeechError(
-            f"{path} has format version {header.get('version')}, and this kospeech reads up to {VERSION}. "
+            f"{path} has format version {header.get('version')}, and this kospeech reads up to {version}. "
             "Upgrade kospeech, or prepare the corpus again."
         )
     return header

@@ -2,7 +2,7 @@
 
 from kospeech.decoding.ctc_prefix import CtcPrefixScorer
 from kospeech.decoding.ngram import NgramModel
-from kospeech.decoding.scorers import DecoderScorer, RepetitionScorer, SpellingScorer
+from kospeech.decoding.scorers import DecoderScorer, RepetitionScorer, SpellingScorer, rule_scorers
 from kospeech.decoding.search import Hypothesis, Scorer, beam_search
 from kospeech.decoding.settings import DecodeSettings
 
@@ -16,4 +16,5 @@ __all__ = [
     "Scorer",
     "SpellingScorer",
     "beam_search",
+    "rule_scorers",
 ]

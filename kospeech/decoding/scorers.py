@@ -3,12 +3,24 @@
 import torch
 from torch import Tensor
 
+from kospeech.decoding.search import Scorer
+from kospeech.decoding.settings import SearchSettings
 from kospeech.models import Decoder, Padded
 from kospeech.models.decoder import DecoderState
 from kospeech.text.units import Tokenizer
 
 MISSPELLING = -1e4
 """Finite, so that a hypothesis which reaches its length limit within a syllable can still end."""
+
+
+def rule_scorers(
+    tokenizer: Tokenizer, settings: SearchSettings, device: torch.device
+) -> list[tuple[float, Scorer]]:
+    """Those that every search has, whatever its model."""
+    scorers: list[tuple[float, Scorer]] = [(1.0, SpellingScorer(tokenizer, device))]
+    if settings.max_repeats:
+        scorers.append((1.0, RepetitionScorer(settings.max_repeats, len(tokenizer), tokenizer.end, device)))
+    return scorers
 
 
 class DecoderScorer:

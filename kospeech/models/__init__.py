@@ -1,6 +1,14 @@
 """The architectures. Importing a module registers what it defines."""
 
-from kospeech.models import conformer, listener, speller, transformer_decoder, transformer_encoder, whisper
+from kospeech.models import (
+    conformer,
+    listener,
+    speller,
+    text_to_text,
+    transformer_decoder,
+    transformer_encoder,
+    whisper,
+)
 from kospeech.models.decoder import DECODERS, Decoder
 from kospeech.models.encoder import ENCODERS, Encoder
 from kospeech.models.layers import Padded
@@ -21,6 +29,7 @@ __all__ = [
     "conformer",
     "listener",
     "speller",
+    "text_to_text",
     "transformer_decoder",
     "transformer_encoder",
     "whisper",

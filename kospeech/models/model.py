@@ -30,6 +30,7 @@ class Model(nn.Module, ABC):
 
     has_decoder: ClassVar[bool] = False
     has_ctc: ClassVar[bool] = True
+    reads_text: ClassVar[bool] = False
     """These are known from the class, so that a config that clashes is refused before anything is built."""
     decoder: Decoder
     ctc: nn.Module
@@ -57,7 +58,7 @@ class Model(nn.Module, ABC):
 
     def vocabulary_weights(self) -> set[str]:
         """The names of the weights that mean nothing under another vocabulary."""
-        parts = ("ctc.", "decoder.embedding.", "decoder.output.")
+        parts = ("ctc.", "embedding.", "decoder.embedding.", "decoder.output.")
         return {name for name in self.state_dict() if name.startswith(parts)}
 
 

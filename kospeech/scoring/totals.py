@@ -54,19 +54,19 @@ class Score:
 
     @cached_property
     def wer(self) -> float:
-        return _error_rate((each.reference.split(), each.hypothesis.split()) for each in self.utterances)
+        return error_rate((each.reference.split(), each.hypothesis.split()) for each in self.utterances)
 
     @cached_property
     def swer(self) -> float:
         """The WER once spacing is forgiven (Bang et al., 2020)."""
-        return _error_rate(
+        return error_rate(
             (each.reference.split(), each.respaced_hypothesis().split()) for each in self.utterances
         )
 
     @cached_property
     def jamo_error_rate(self) -> float:
         pairs = (utterance.characters for utterance in self.utterances)
-        return _error_rate((to_jamo(reference), to_jamo(hypothesis)) for reference, hypothesis in pairs)
+        return error_rate((to_jamo(reference), to_jamo(hypothesis)) for reference, hypothesis in pairs)
 
     @cached_property
     def interval(self) -> tuple[float, float]:
@@ -164,7 +164,7 @@ def score(
     return Score(rule, utterances, missing, unmatched, rejections, rejected=len(rejections))
 
 
-def _error_rate(pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> float:
+def error_rate(pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> float:
     errors = length = 0
     for reference, hypothesis in pairs:
         errors += Levenshtein.distance(reference, hypothesis)

@@ -3,5 +3,6 @@
 from kospeech.tasks.recognition import model_input
 from kospeech.tasks.speech import SpeechTask
 from kospeech.tasks.task import TASKS, Evaluation, Task
+from kospeech.tasks.translation import TranslationTask
 
-__all__ = ["TASKS", "Evaluation", "SpeechTask", "Task", "model_input"]
+__all__ = ["TASKS", "Evaluation", "SpeechTask", "Task", "TranslationTask", "model_input"]

@@ -13,10 +13,8 @@ from kospeech.decoding import (
     DecodeSettings,
     Hypothesis,
     NgramModel,
-    RepetitionScorer,
-    Scorer,
-    SpellingScorer,
     beam_search,
+    rule_scorers,
 )
 from kospeech.errors import KospeechError
 from kospeech.models import Model, Padded
@@ -62,7 +60,7 @@ class Recognition:
         """Each utterance's hypotheses, best first."""
         encoded = encoded or self.encode(batch)
         device, end, decode = encoded.values.device, self.tokenizer.end, self.decode
-        scorers: list[tuple[float, Scorer]] = [(1.0, SpellingScorer(self.tokenizer, device))]
+        scorers = rule_scorers(self.tokenizer, decode, device)
         if self.ctc_weight < 1:
             scorers.append((1 - self.ctc_weight, DecoderScorer(self.model.decoder, encoded)))
         if self.ctc_weight > 0:
@@ -70,8 +68,6 @@ class Recognition:
             scorers.append((self.ctc_weight, CtcPrefixScorer(logits, end)))
         if self.language_model and decode.lm_weight > 0:
             scorers.append((decode.lm_weight, self.language_model))
-        if decode.max_repeats:
-            scorers.append((1.0, RepetitionScorer(decode.max_repeats, len(self.tokenizer), end, device)))
         limits = (batch.source_lengths * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil().to(device)
         found = beam_search(scorers, self.tokenizer.prompt, end, limits, decode.beam, decode.length_penalty)
         for row, (best, *_) in enumerate(found):

@@ -27,7 +27,7 @@ from kospeech.scoring import DEFAULT_RULE, score
 from kospeech.tasks.language_models import fit_language_model, load_language_model
 from kospeech.tasks.recognition import Recognition, model_input
 from kospeech.tasks.speech_settings import SpeechSettings
-from kospeech.tasks.task import TASKS, Evaluation, Task
+from kospeech.tasks.task import TASKS, Evaluation, Task, a_few
 from kospeech.text.units import Tokenizer, restore_tokenizer, save_tokenizer
 
 
@@ -182,8 +182,7 @@ class SpeechTask(Task):
         references = {entry.id: entry.raw_text for entry in map(self.store.entry, self.store.rows("dev"))}
         rule = replace(DEFAULT_RULE, notation=self.settings.text.notation)
         result = score(references, predictions, rule, self.settings.text.pair_order)
-        shown = result.utterances[:: max(1, len(result.utterances) // 5)][:5]
-        samples = [(utterance.reference, utterance.hypothesis) for utterance in shown]
+        samples = [(utterance.reference, utterance.hypothesis) for utterance in a_few(result.utterances)]
         return Evaluation({"cer": result.cer, "wer": result.wer}, samples)
 
     def pictures(self, model: Any, batch: Batch) -> dict[str, bytes]:

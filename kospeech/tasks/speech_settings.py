@@ -40,6 +40,14 @@ class SpeechSettings(Settings):
         return {key: value for key, value in completed.items() if key in config or key in cls.model_fields}
 
     @model_validator(mode="after")
+    def _is_for_audio(self) -> Self:
+        if MODELS[self.model.name].reads_text:
+            raise ValueError(f"model.name={self.model.name} reads text. Set task=translation.")
+        if getattr(getattr(self, "batching", None), "max_tokens", None):
+            raise ValueError("batching.max_tokens is for text. Set batching.max_seconds.")
+        return self
+
+    @model_validator(mode="after")
     def _decodes_with_what_is_trained(self) -> Self:
         trained, forced = getattr(self.criterion, "ctc_weight", None), self._forced_ctc_weight
         if forced is not None and trained not in (None, forced):
@@ -47,6 +55,8 @@ class SpeechSettings(Settings):
                 f"criterion.ctc_weight={trained:g} clashes with model.name={self.model.name}, which has no "
                 f"{'decoder' if forced else 'CTC output'}. Set it to {forced} or null."
             )
+        if forced == 1 and self.criterion.name == "cross_entropy":
+            raise ValueError(f"criterion.name=cross_entropy needs a decoder, which {self.model.name} lacks.")
         only, wanted = self._only_ctc_weight, self.decode.ctc_weight
         if only is not None and wanted not in (None, only):
             raise ValueError(
@@ -79,7 +89,8 @@ class SpeechSettings(Settings):
     @property
     def _only_ctc_weight(self) -> float | None:
         """The weight that decoding must have when only one of the two outputs is trained."""
-        weights = self._forced_ctc_weight, getattr(self.criterion, "ctc_weight", None)
+        implied = 0 if self.criterion.name == "cross_entropy" else None
+        weights = self._forced_ctc_weight, getattr(self.criterion, "ctc_weight", implied)
         return next((weight for weight in weights if weight in (0, 1)), None)
 
     @property

@@ -1,8 +1,9 @@
 """The task interface: all that the trainer knows of what it trains."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from torch import nn
 
@@ -11,6 +12,7 @@ from kospeech.criteria import Loss
 from kospeech.data import Batch, Dataset, Plan
 from kospeech.registry import Registry
 
+T = TypeVar("T")
 TASKS: Registry[type["Task"]] = Registry("task")
 
 
@@ -19,6 +21,8 @@ class Evaluation:
     metrics: dict[str, float]
     samples: list[tuple[str, str]]
     """A few references, each with the model's output."""
+    print_samples: bool = False
+    """Whether they go to the terminal as well as to TensorBoard."""
 
 
 class Task(ABC):
@@ -26,8 +30,9 @@ class Task(ABC):
 
     Settings: ClassVar[type[BaseSettings]]
     """The sections of the config that the task owns."""
-    metric: ClassVar[str]
-    """Of the evaluation's metrics, the one whose lowest value marks the best checkpoint."""
+    metric: str
+    """Of the evaluation's metrics, the one that chooses the best checkpoint."""
+    higher_is_better = False
     speed_unit: ClassVar[tuple[str, float]]
     """What speed is reported in, and how many steps of source make one of it."""
 
@@ -69,6 +74,10 @@ class Task(ABC):
     @abstractmethod
     def loss(self, model: nn.Module, batch: Batch) -> Loss: ...
 
+    def derived_figures(self, figures: Mapping[str, float]) -> dict[str, float]:
+        """More to log, from the losses for each token."""
+        return {}
+
     @abstractmethod
     def dev_plan(self) -> Plan: ...
 
@@ -80,6 +89,15 @@ class Task(ABC):
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
         """Score the predictions for the whole dev set, by id."""
 
+    def as_cost(self, score: float) -> float:
+        """A value of `metric` as one whose lowest is best, and back again."""
+        return -score if self.higher_is_better else score
+
     def pictures(self, model: nn.Module, batch: Batch) -> dict[str, bytes]:
         """PNGs of the model at work on a dev batch, by name."""
         return {}
+
+
+def a_few(items: Sequence[T], count: int = 5) -> Sequence[T]:
+    """Spread evenly through `items`."""
+    return items[:: max(1, len(items) // count)][:count]

@@ -34,8 +34,11 @@ class CharacterTokenizer(Tokenizer):
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("tokens", "start", "end", "pad", "unknown")}
 
+    def pieces(self, text: str) -> Iterable[str]:
+        return text
+
     def encode(self, text: str) -> list[int]:
-        ids = (self._ids.get(character, self.unknown) for character in text)
+        ids = (self._ids.get(piece, self.unknown) for piece in self.pieces(text))
         return [index for index in ids if index is not None]
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -60,6 +63,15 @@ class SyllableTokenizer(CharacterTokenizer):
         return cls.with_special_tokens(characters + [""] * (UNKNOWN_TOKEN - len(characters)))
 
 
+@UNITS.register("character")
+class EveryCharacterTokenizer(CharacterTokenizer):
+    """Every character of the training text, and no unused id."""
+
+    @classmethod
+    def fit(cls, texts: Sequence[str], settings: TextSettings) -> Self:
+        return cls.with_special_tokens(_commonest_first(texts))
+
+
 @UNITS.register("jamo")
 class JamoTokenizer(CharacterTokenizer):
     """67 jamo spell every syllable, so a small corpus shows each of them many times."""
@@ -70,8 +82,8 @@ class JamoTokenizer(CharacterTokenizer):
         others = [character for character in _commonest_first(texts) if to_jamo(character)[0] not in jamo]
         return cls.with_special_tokens([*jamo, *others])
 
-    def encode(self, text: str) -> list[int]:
-        return super().encode(to_jamo(text))
+    def pieces(self, text: str) -> str:
+        return to_jamo(text)
 
     def decode(self, ids: Sequence[int]) -> str:
         return " ".join(from_jamo(super().decode(ids)).split())

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import chain
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +20,8 @@ class TextSettings(NotationSettings):
     """`syllable` suits hundreds of hours or more, `jamo` small corpora, and `subword` long transcripts."""
     subwords: int = Field(5000, ge=10)
     """The most ids that the `subword` unit may have."""
+    words: int = Field(30_000, ge=1)
+    """The most words that the `word` unit keeps."""
     vocabulary: PathText | None = None
     """A KoSpeech vocabulary file whose ids to use, in place of those learnt; or a pretrained unit's model."""
 
@@ -27,6 +30,10 @@ class TextSettings(NotationSettings):
         if self.vocabulary and not UNITS[self.unit].imports_vocabulary:
             raise ValueError(f"text.vocabulary lists syllables, which clashes with text.unit={self.unit}.")
         return self
+
+    def decisive(self) -> dict[str, Any]:
+        """The settings that the ids of a text depend on, apart from the vocabulary file."""
+        return self.model_dump(mode="json", exclude=None if self.unit == "word" else {"words"})
 
 
 class Tokenizer(ABC):
@@ -62,6 +69,12 @@ class Tokenizer(ABC):
     @abstractmethod
     def covers(self, character: str) -> bool:
         """Whether a model could ever write `character`."""
+
+    def encode_all(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The ids of the texts end to end, in the smallest type that holds them, and each text's count."""
+        encoded = [self.encode(text) for text in texts]
+        ids = np.fromiter(chain.from_iterable(encoded), np.min_scalar_type(len(self)))
+        return ids, np.array([len(one) for one in encoded], np.int64)
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -4,6 +4,7 @@ from kospeech.text.characters import PAD_TOKEN, JamoTokenizer, SyllableTokenizer
 from kospeech.text.subwords import SubwordTokenizer
 from kospeech.text.tokenizer import UNITS, TextSettings, Tokenizer, restore_tokenizer, save_tokenizer
 from kospeech.text.whisper_tokens import WhisperTokenizer
+from kospeech.text.words import WordTokenizer
 
 __all__ = [
     "PAD_TOKEN",
@@ -14,6 +15,7 @@ __all__ = [
     "TextSettings",
     "Tokenizer",
     "WhisperTokenizer",
+    "WordTokenizer",
     "restore_tokenizer",
     "save_tokenizer",
 ]

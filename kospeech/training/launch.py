@@ -30,6 +30,7 @@ class Result:
     updates: int
     minutes: float
     best_checkpoint: Path
+    metric: str
     best_score: float | None
     """The task's metric on the dev set, if there is one."""
     signal: int
@@ -62,8 +63,8 @@ def train(recipe: Recipe) -> Result:
             _check_memory(recipe, updater, state)
         trainer.run()
         interrupted = trainer.signal if state.evaluation_due or not trainer.finished else 0
-        best_score = min(state.scores.values(), default=None)
-        return Result(state.update, state.seconds / 60, folder.best, best_score, interrupted)
+        best_score = task.as_cost(min(state.scores.values())) if state.scores else None
+        return Result(state.update, state.seconds / 60, folder.best, task.metric, best_score, interrupted)
 
 
 def _introduce(recipe: Recipe, updater: Updater, folder: RunFolder) -> None:
@@ -122,6 +123,6 @@ def _check_memory(recipe: Recipe, updater: Updater, state: RunState) -> None:
             say(f"batching.max_seconds=auto is {state.fitted_seconds:g} for this run.")
     elif not fits_at(state.fitted_seconds if auto else recipe.batching.max_seconds):
         raise KospeechError(
-            "The largest batches do not fit in memory. Lower batching.max_seconds (or batching.size), and "
-            "raise train.accumulate to keep the size of an update."
+            "The largest batches do not fit in memory. Lower batching.max_seconds (or max_tokens, or size), "
+            "and raise train.accumulate to keep the size of an update."
         )

@@ -75,10 +75,9 @@ class LeadingReporter(Reporter):
         state, (unit, steps_in_unit) = self.state, self.task.speed_unit
         figures = window_metrics(state.window, steps_in_unit)
         left = timedelta(seconds=round(state.seconds * max(0, 1 / progress - 1)))
-        line = (
-            f"loss {figures['loss']:.2f}, {figures['speed']:,.0f} {unit}/s, "
-            f"padding {figures['source_padding']:.0%}, {left} left"
-        )
+        losses = {"loss": figures["loss"], **self.task.derived_figures(figures)}
+        line = "".join(f"{name} {value:.2f}, " for name, value in losses.items())
+        line += f"{figures['speed']:,.0f} {unit}/s, padding {figures['source_padding']:.0%}, {left} left"
         self._bar.update(self._bar_task, completed=progress, description=line)
         if not console.is_terminal and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
@@ -86,7 +85,7 @@ class LeadingReporter(Reporter):
 
     def log_window(self, rate: float) -> None:
         figures = window_metrics(self.state.window, self.task.speed_unit[1])
-        self._log("train", figures | {"lr": rate})
+        self._log("train", figures | self.task.derived_figures(figures) | {"lr": rate})
 
     def evaluated(self, evaluation: Evaluation, pictures: Mapping[str, bytes]) -> None:
         update = self.state.update
@@ -97,6 +96,8 @@ class LeadingReporter(Reporter):
         figures = ", ".join(f"{name.upper()} {value:.2f}" for name, value in evaluation.metrics.items())
         best = " (best)" if self.state.best_updates()[0] == update else ""
         say(f"Update {update:,}, {self.state.seconds / 60:.1f} min: dev {figures}{best}")
+        for reference, output in evaluation.samples if evaluation.print_samples else ():
+            say(f"  REF {reference}\n  HYP {output}")
 
     def skipped(self, reasons: Mapping[str, str]) -> None:
         for clip, reason in reasons.items():

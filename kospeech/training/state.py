@@ -26,7 +26,7 @@ class RunState:
     evaluation_due: bool = False
     evaluated_at: int = 0
     scores: dict[int, float] = field(default_factory=dict)
-    """The dev metric by update."""
+    """The dev metric by update, negated if higher is better."""
     window: dict[str, float] = field(default_factory=dict)
     """Sums since the last line of the log."""
     log_sizes: dict[str, int] = field(default_factory=dict)

@@ -150,7 +150,7 @@ class Trainer:
                 predictions |= their_predictions
                 self.reporter.skipped(their_skipped)
             evaluation = task.evaluate(predictions)
-            state.scores[state.update] = evaluation.metrics[task.metric]
+            state.scores[state.update] = task.as_cost(evaluation.metrics[task.metric])
             shown = task.dev_set.fetch(plan[len(plan) // 2][:1], 0) if self.ranks.leads else None
             self.reporter.evaluated(evaluation, task.pictures(model, shown) if shown else {})
             model.train()

@@ -1,0 +1,55 @@
+"""Translating lines of text."""
+
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from kospeech.inference.loading import Trained
+from kospeech.inference.transcript import Transcript
+from kospeech.tasks import TranslationTask
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float
+    """The log probability of the text, with any length penalty."""
+
+
+class Translator:
+    """Made by `kospeech.load_translator`."""
+
+    def __init__(self, trained: Trained) -> None:
+        self._task: TranslationTask = trained.task
+        self._model = trained.model
+
+    def translate(self, line: str) -> str:
+        return self.translate_all([line])[0].text
+
+    def translate_all(self, lines: Sequence[str]) -> list[Translation]:
+        """In batches. A blank line stays blank, and one too long for the model is cut at its spaces."""
+        width = self._task.settings.data.max_characters
+        tidy = (" ".join(unicodedata.normalize("NFC", line).split()) for line in lines)
+        cut = [textwrap.wrap(line, width, break_on_hyphens=False) for line in tidy]
+        found = iter(self._search([piece for pieces in cut for piece in pieces]))
+        parts = ([next(found) for _ in pieces] for pieces in cut)
+        return [
+            Translation(" ".join(one.text for one in part if one.text), sum(one.score for one in part))
+            for part in parts
+        ]
+
+    def postprocess(self, transcript: Transcript) -> Transcript:
+        """Rewrite each segment. Its word times are dropped, as the new text has other words."""
+        texts = self.translate_all([segment.text for segment in transcript.segments])
+        pairs = zip(transcript.segments, texts, strict=True)
+        return Transcript([replace(segment, text=new.text, words=[]) for segment, new in pairs if new.text])
+
+    def _search(self, sources: list[str]) -> list[Translation]:
+        task, found = self._task, {}
+        dataset = task.evaluation_set(sources)
+        for rows in task.decoding_plan(dataset):
+            hypotheses = task.search(self._model, dataset.fetch(rows, 0), task.settings.decode.beam)
+            for row, best in zip(rows.tolist(), hypotheses, strict=True):
+                found[row] = Translation(task.target.decode(best.ids), best.score)
+        return [found[row] for row in range(len(sources))]

@@ -1,0 +1,1 @@
+"""Pairs of sentences: reading them, storing them, and serving them in batches."""

@@ -1,0 +1,18 @@
+"""What the readers of pairs return."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kospeech.corpora import Rejection
+
+
+class Pair(NamedTuple):
+    id: str
+    source: str
+    target: str
+
+
+@dataclass
+class PairCorpus:
+    splits: dict[str, list[Pair]] = field(default_factory=dict)
+    rejections: list[Rejection] = field(default_factory=list)

@@ -1,0 +1,115 @@
+"""Prepared pairs on disk: the text of each split, to which each choice of units adds the training ids."""
+
+import hashlib
+import json
+import shutil
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from kospeech.data.arrays import waiting_lock
+from kospeech.data.ragged import read_arrays
+from kospeech.data.store import REJECTED, read_header, short_hash
+from kospeech.errors import KospeechError, suggest
+from kospeech.files.writing import atomic_write, json_line, write_json_lines, write_text
+from kospeech.pairs.records import Pair, PairCorpus
+from kospeech.pairs.settings import PairTextSettings
+from kospeech.text.units import UNITS, Tokenizer, restore_tokenizer, save_tokenizer
+
+FORMAT = "kospeech-pairs"
+VERSION = 1
+HEADER = "pairs.json"
+LINES_PER_JOB = 100_000
+"""Fewer would not repay the start of a process."""
+
+
+class Side(NamedTuple):
+    """The sources, or the targets, of some pairs."""
+
+    tokenizer: Tokenizer
+    ids: np.ndarray
+    lengths: np.ndarray
+
+
+class PairStore:
+    def __init__(self, folder: Path) -> None:
+        header = read_header(folder / HEADER, FORMAT, VERSION)
+        self.folder = folder
+        self.sources: list[str] = header["sources"]
+        self.key: str | None = header["key"]
+        """Changes whenever the source or the settings do. It is None until the store is whole."""
+        self.fingerprint: str = header.get("fingerprint", "")
+        self.sizes: dict[str, int] = header.get("sizes", {})
+        self.rejected: dict[str, int] = header.get("rejected", {})
+
+    def pairs(self, split: str) -> list[Pair]:
+        if split not in self.sizes:
+            raise KospeechError(f"{self.folder} has no split '{split}'. {suggest(split, self.sizes)}")
+        path = self.folder / f"{split}.jsonl"
+        try:
+            pairs = [Pair(**json.loads(line)) for line in path.read_bytes().splitlines()]
+        except (OSError, ValueError, TypeError):
+            pairs = []
+        if len(pairs) != self.sizes[split]:
+            raise KospeechError(f"{path} is missing or was edited. Prepare the corpus into a new folder.")
+        return pairs
+
+    def training_sides(self, text: PairTextSettings, workers: int) -> tuple[Side, Side]:
+        """The dictionaries, learnt from train alone, and its ids. They are made when first needed."""
+        imported = UNITS[text.unit].fit([], text).state() if text.vocabulary else None
+        folder = self.folder / f"ids-{short_hash(text.decisive() | {'vocabulary': imported})}"
+        if not (folder / "train.npz").is_file():
+            with waiting_lock(self.folder):
+                if not (folder / "train.npz").is_file():
+                    _write_ids(folder, self.pairs("train"), text, workers)
+        saved, arrays = (
+            json.loads((folder / "dictionaries.json").read_bytes()),
+            read_arrays(folder / "train.npz"),
+        )
+        source, target = (Side(restore_tokenizer(saved[s]), arrays[s], arrays[f"{s}_lengths"]) for s in saved)
+        return source, target
+
+
+def is_pair_store(folder: Path) -> bool:
+    return (folder / HEADER).is_file()
+
+
+def write_pair_store(folder: Path, corpus: PairCorpus, sources: list[str], key: str) -> None:
+    """The header claims the folder first, and gets its key last."""
+    header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "sources": sources, "key": None}
+    write_text(folder / HEADER, json.dumps(header))
+    for old in folder.glob(f"ids-{'[0-9a-f]' * 12}"):
+        shutil.rmtree(old)
+    fingerprint = hashlib.sha256()
+    for split, pairs in corpus.splits.items():
+        with atomic_write(folder / f"{split}.jsonl") as file:
+            for line in (json_line(pair._asdict()) for pair in pairs):
+                file.write(line)
+                fingerprint.update(line)
+    write_json_lines(folder / REJECTED, map(asdict, corpus.rejections))
+    header |= {
+        "key": key,
+        "fingerprint": fingerprint.hexdigest(),
+        "sizes": {split: len(pairs) for split, pairs in corpus.splits.items()},
+        "rejected": Counter(rejection.split or "" for rejection in corpus.rejections),
+    }
+    write_text(folder / HEADER, json.dumps(header, ensure_ascii=False, indent=1))
+
+
+def _write_ids(folder: Path, pairs: list[Pair], text: PairTextSettings, workers: int) -> None:
+    sides = {"source": [pair.source for pair in pairs], "target": [pair.target for pair in pairs]}
+    joint = UNITS[text.unit].fit([*sides["source"], *sides["target"]], text) if text.joint else None
+    starts, saved, arrays = range(0, len(pairs), LINES_PER_JOB), {}, {}
+    with Parallel(min(workers, len(starts))) as parallel:
+        for side, texts in sides.items():
+            tokenizer = joint or UNITS[text.unit].fit(texts, text)
+            parts = parallel(delayed(tokenizer.encode_all)(texts[n : n + LINES_PER_JOB]) for n in starts)
+            arrays[side], arrays[f"{side}_lengths"] = map(np.concatenate, zip(*parts, strict=True))
+            saved[side] = save_tokenizer(text.unit, tokenizer)
+    write_text(folder / "dictionaries.json", json.dumps(saved, ensure_ascii=False))
+    with atomic_write(folder / "train.npz") as file:
+        np.savez(file, **arrays)  # type: ignore[arg-type]

@@ -1,0 +1,138 @@
+"""Text to text as a task."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from kospeech.criteria import CRITERIA, Loss
+from kospeech.data import Batch, Plan
+from kospeech.data.batching import fill_batches, longest_first
+from kospeech.data.store import REJECTED, short_hash
+from kospeech.decoding import DecoderScorer, Hypothesis, beam_search, rule_scorers
+from kospeech.errors import KospeechError
+from kospeech.models import MODELS, Model
+from kospeech.pairs.dataset import PairDataset
+from kospeech.pairs.prepare import open_pairs, source_names
+from kospeech.pairs.store import PairStore, Side, is_pair_store
+from kospeech.scoring.sentences import NO_BLEU, has_bleu, score_sentences
+from kospeech.tasks.task import TASKS, Evaluation, Task, a_few
+from kospeech.tasks.translation_settings import TranslationSettings
+from kospeech.text.units import Tokenizer, restore_tokenizer, save_tokenizer
+
+SPARE_TOKENS = 10
+
+
+@TASKS.register("translation")
+class TranslationTask(Task):
+    Settings = TranslationSettings
+    speed_unit = ("source tokens", 1)
+
+    dev_set: PairDataset | None
+
+    def __init__(
+        self, settings: TranslationSettings, source: Tokenizer, target: Tokenizer, corpus: dict[str, Any]
+    ) -> None:
+        self.settings, self.source, self.target, self.corpus = settings, source, target, corpus
+        self.metric, self.higher_is_better = settings.score.metric, settings.score.metric != "cer"
+        self.criterion = CRITERIA[settings.criterion.name](settings.criterion, target)
+
+    @classmethod
+    def set_up(cls, settings: TranslationSettings, seed: int) -> Self:
+        if settings.score.metric == "bleu" and not has_bleu():
+            raise KospeechError(f"{NO_BLEU} Or set score.metric=cer.")
+        store = open_pairs(settings.data, settings.text)
+        source, target = store.training_sides(settings.text, settings.data.threads)
+        corpus = {"store": str(store.folder), "sources": source_names(settings.data)}
+        task = cls(settings, source.tokenizer, target.tokenizer, corpus | {"fingerprint": store.fingerprint})
+        task.store, task.train_set = store, PairDataset(source, target, lambda row: f"train.jsonl:{row + 1}")
+        task.dev_set = None
+        if "dev" in store.sizes:
+            task.dev_set = task.evaluation_set([pair.source for pair in store.pairs("dev")])
+        return task
+
+    @classmethod
+    def restore(cls, settings: TranslationSettings, state: dict[str, Any]) -> Self:
+        source, target = restore_tokenizer(state["source_tokenizer"]), restore_tokenizer(state["tokenizer"])
+        return cls(settings, source, target, state["corpus"])
+
+    def state(self) -> dict[str, Any]:
+        source, target = (
+            save_tokenizer(self.settings.text.unit, side) for side in (self.source, self.target)
+        )
+        return {"source_tokenizer": source, "tokenizer": target, "corpus": self.corpus}
+
+    def identity(self) -> dict[str, Any]:
+        sections, dictionaries = self.settings.plain(), short_hash(self.source.state(), self.target.state())
+        return {
+            "data.corpus": f"{self._sizes()} pairs, fingerprint {self.store.fingerprint[:12]}",
+            "dictionaries": f"{len(self.source)} and {len(self.target)} ids, fingerprint {dictionaries}",
+            **{name: sections[name] for name in ("model", "score")},
+        }
+
+    def describe(self) -> str:
+        lines = [f"Pairs: {self._sizes()}. Dictionaries: {len(self.source):,} → {len(self.target):,} ids"]
+        if rejected := sum(self.store.rejected.values()):
+            lines.append(f"Skipped {rejected:,} unusable pairs, listed in {self.store.folder / REJECTED}")
+        return "\n".join(lines)
+
+    def _sizes(self) -> str:
+        return ", ".join(f"{count:,} {split}" for split, count in self.store.sizes.items())
+
+    @cached_property
+    def store(self) -> PairStore:
+        """The corpus of the run. If its cache has been deleted, it is prepared again from the source."""
+        folder = Path(self.corpus["store"])
+        return PairStore(folder) if is_pair_store(folder) else self.open_corpus()
+
+    def open_corpus(self) -> PairStore:
+        return open_pairs(self.settings.data, self.settings.text)
+
+    def build_model(self) -> Model:
+        return MODELS[self.settings.model.name](self.settings.model, len(self.source), len(self.target))
+
+    def unfit_weights(self, model: Any, state: dict[str, Any]) -> set[str]:
+        same = all(state.get(key) == self.state()[key] for key in ("source_tokenizer", "tokenizer"))
+        return set() if same else model.vocabulary_weights()
+
+    def loss(self, model: Any, batch: Batch) -> Loss:
+        return self.criterion(model, batch)
+
+    def derived_figures(self, figures: Mapping[str, float]) -> dict[str, float]:
+        return {"perplexity": math.exp(min(figures["nll_loss"], 50))} if "nll_loss" in figures else {}
+
+    def evaluation_set(self, sources: Sequence[str]) -> PairDataset:
+        """With no targets. A row's id is its number."""
+        no_targets = Side(self.target, *self.target.encode_all([""] * len(sources)))
+        return PairDataset(Side(self.source, *self.source.encode_all(sources)), no_targets, str)
+
+    def decoding_plan(self, dataset: PairDataset) -> Plan:
+        lengths = dataset.lengths(0).source
+        return fill_batches(longest_first(lengths), lengths, self.settings.decode.batch_tokens)
+
+    @torch.no_grad()
+    def search(self, model: Model, batch: Batch, beam: int) -> list[Hypothesis]:
+        """Each row's best."""
+        device, decode, target = next(model.parameters()).device, self.settings.decode, self.target
+        encoded = model.encode(batch.source.to(device), batch.source_lengths)
+        scorers = [*rule_scorers(target, decode, device), (1.0, DecoderScorer(model.decoder, encoded))]
+        limits = (batch.source_lengths * decode.max_length_ratio + SPARE_TOKENS).to(device)
+        found = beam_search(scorers, target.prompt, target.end, limits, beam, decode.length_penalty)
+        return [hypotheses[0] for hypotheses in found]
+
+    def dev_plan(self) -> Plan:
+        return self.decoding_plan(self.dev_set) if self.dev_set else []
+
+    def predict(self, model: Any, batch: Batch) -> dict[str, str]:
+        texts = (self.target.decode(best.ids) for best in self.search(model, batch, beam=1))
+        return dict(zip(batch.ids, texts, strict=True))
+
+    def evaluate(self, predictions: dict[str, str]) -> Evaluation:
+        references = [pair.target for pair in self.store.pairs("dev")]
+        hypotheses = [predictions[str(row)] for row in range(len(references))]
+        scores = score_sentences(references, hypotheses, self.settings.score.tokenize)
+        metrics = {name: value for name, value in scores.items() if isinstance(value, float)}
+        return Evaluation(metrics, list(a_few(list(zip(references, hypotheses, strict=True)), 3)), True)
