@@ -41,7 +41,7 @@ def _typed() -> Iterator[str]:
 def _piped() -> Iterator[str]:
     """The whole lines that have arrived: a file goes in batches, and a slow writer is answered at once."""
     stream, held = sys.stdin.buffer, b""
-    while chunk := stream.read1(CHUNK_BYTES):  # type: ignore[attr-defined]
+    while chunk := stream.read1(CHUNK_BYTES):  # type: ignore[union-attr]
         held += chunk
         if held.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in held:
             held += stream.read()  # UTF-16 cannot be cut at a byte that looks like a line's end.
