@@ -1,5 +1,6 @@
 """Lhotse and SpeechBrain, set up as well as we know how. They need `pip install '.[peers]'`."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,9 +19,10 @@ def lhotse_planner(lengths: Lengths, max_seconds: float, buckets: int) -> Callab
     cuts = CutSet(
         [MonoCut(str(row), 0, frames / 100, 0) for row, frames in enumerate(lengths.source.tolist())]
     )
-    sampler = DynamicBucketingSampler(
-        cuts, max_duration=max_seconds, num_buckets=buckets, shuffle=True, buffer_size=100_000
-    )
+    with warnings.catch_warnings(action="ignore"):  # It would rather read the cuts lazily, which is slower.
+        sampler = DynamicBucketingSampler(
+            cuts, max_duration=max_seconds, num_buckets=buckets, shuffle=True, buffer_size=100_000
+        )
 
     def plan(epoch: int) -> Plan:
         sampler.set_epoch(epoch)

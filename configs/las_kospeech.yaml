@@ -6,7 +6,7 @@ run:
 model:
   subsampler: {name: vgg, channels: 64}
   encoder: {name: listener, size: 512, layers: 3, dropout: 0.3}
-  decoder: {name: speller, size: 1024, layers: 2, heads: 4, dropout: 0.3}
+  decoder: {name: speller, size: 1024, layers: 2, heads: 4, hops: 1, dropout: 0.3}
 criterion:
   ctc_weight: 0
 optimizer:
