@@ -14,7 +14,7 @@ augment:
 criterion:
   label_smoothing: 0
 batching:
-  max_seconds: 60
+  max_seconds: 40
 loader:
   workers: 1
 optimizer:
@@ -24,6 +24,6 @@ schedule:
 train:
   max_minutes: 18.5
   clip_norm: 1
-  eval_every: 300
+  eval_every: 200
   log_every: 20
   keep_last: 1
