@@ -1,37 +1,37 @@
-"""Resident memory through a run of ten times the demo's updates."""
+"""Resident memory through each tenth of a run: by default, one of ten times the demo's updates."""
 
 import argparse
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
-from pathlib import Path
 
+import numpy as np
 import psutil
-from common import command, print_hardware, read_metrics
+from common import command, print_hardware
 
 from kospeech.training import load_recipe
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--times", type=int, default=10)
-    times, demo = parser.parse_args().times, load_recipe("las.yaml").train.max_updates
+    parser.add_argument("--config", help="another recipe, with its own budget")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    args = parser.parse_intermixed_args()
     print_hardware()
-    peaks = [0] * times
+    budget = [] if args.config else [f"train.max_updates={10 * load_recipe('las').train.max_updates}"]
+    megabytes = []
     with tempfile.TemporaryDirectory() as scratch:
-        settings = f"run.dir={scratch}/run", f"data.cache_dir={scratch}", f"train.max_updates={times * demo}"
-        process = psutil.Popen(command("train", "--config", "las.yaml", *settings), stderr=subprocess.DEVNULL)
+        settings = f"run.dir={scratch}/run", f"data.cache_dir={scratch}", *budget, *args.overrides
+        process = psutil.Popen(command("train", "--config", args.config or "las", *settings))
         while process.poll() is None:
-            update = max((line["update"] for line in read_metrics(Path(scratch, "run"))), default=0)
-            part = min(update // demo, times - 1)
             with suppress(psutil.Error):
-                peaks[part] = max(peaks[part], process.memory_info().rss)
+                megabytes.append(process.memory_info().rss / 1e6)
             time.sleep(1)
-    for part, peak in enumerate(peaks):
-        print(f"Updates {part * demo:>6,} to {(part + 1) * demo:>6,}: at most {peak / 1e6:,.0f} MB")
-    sys.exit(process.returncode)
+    if process.returncode:
+        sys.exit(process.returncode)
+    for number, part in enumerate(np.array_split(megabytes, 10), 1):
+        print(f"Tenth {number:>2}: median {np.median(part):,.0f} MB, at most {part.max():,.0f} MB")
 
 
 if __name__ == "__main__":
