@@ -3,17 +3,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, print_json
+from kospeech.cli.eval_files import write_hypotheses
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
-from kospeech.files.writing import write_json_lines, write_text
 from kospeech.scoring import DEFAULT_RULE, RULES, Rule, get_rule
 
 if TYPE_CHECKING:
     from kospeech.data.store import Store
     from kospeech.inference.evaluation import SplitResult
     from kospeech.inference.loading import Trained
-
-SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     if not args.data and known not in (None, store.fingerprint):
         warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")
     if trained.recipe.task == "translation":
-        evaluate_pairs(trained, store, args, _out_folder(args))
+        evaluate_pairs(trained, store, args)
     else:
         _evaluate_speech(trained, store, rule, args)
 
@@ -62,11 +60,7 @@ def _evaluate_speech(trained: "Trained", store: "Store", rule: Rule, args: argpa
         results.append(result := evaluate(trained, store, split, rule))
         if not args.json:
             _print(result)
-        name = f"{Path(args.data).resolve().stem}-{split}" if args.data else split
-        try:
-            _write(result, _out_folder(args), name)
-        except KospeechError as error:
-            warn(f"{error} Choose a folder for the hypotheses with --out.")
+        _write(result, args)
     if args.json:
         by_split = {result.split: result.to_json() for result in results}
         print_json(results[0].to_json() if len(results) == 1 else {"splits": by_split})
@@ -77,26 +71,22 @@ def _evaluate_speech(trained: "Trained", store: "Store", rule: Rule, args: argpa
         say(f"Report: {args.report}")
 
 
-def _out_folder(args: argparse.Namespace) -> Path:
-    beside = args.checkpoint.parent if args.checkpoint.is_file() else Path()
-    return args.out or beside / f"{args.checkpoint.stem}-eval"
-
-
 def _print(result: "SplitResult") -> None:
-    utterances = result.score.utterances
+    from kospeech.tasks.task import a_few
+
     print(f"\n{result.split}: decoded {result.speed:,.0f} s of audio a second\n")
-    for utterance in utterances[:: max(1, len(utterances) // SHOWN)][:SHOWN]:
+    for utterance in a_few(result.score.utterances):
         print(f"  REF {utterance.reference}\n  HYP {utterance.hypothesis}\n")
     print(result.score.summary())
 
 
-def _write(result: "SplitResult", folder: Path, name: str) -> None:
+def _write(result: "SplitResult", args: argparse.Namespace) -> None:
     """Each hypothesis beside its reference, and the two as files for `kospeech score`."""
     fields = ("id", "reference", "hypothesis", "errors", "reference_length")
     pairs = ({field: getattr(utterance, field) for field in fields} for utterance in result.score.utterances)
-    write_json_lines(folder / f"{name}.jsonl", pairs)
     references = {clip: entry.raw_text for clip, entry in result.entries.items()}
-    for suffix, texts in (("ref", references), ("hyp", result.hypotheses)):
-        lines = (f"{clip} :: {' '.join(texts[clip].split())}\n" for clip in references if clip in texts)
-        write_text(folder / f"{name}.{suffix}", "".join(lines))
-    say(f"Hypotheses: {folder / name}.jsonl")
+    listings = {
+        ending: [f"{clip} :: {' '.join(texts[clip].split())}" for clip in references if clip in texts]
+        for ending, texts in (("ref", references), ("hyp", result.hypotheses))
+    }
+    write_hypotheses(args, result.split, pairs, listings)

@@ -1,14 +1,14 @@
 """What `kospeech eval` does with a text-to-text model."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from kospeech.cli.arguments import print_json
+from kospeech.cli.eval_files import write_hypotheses
 from kospeech.console import say, warn
 from kospeech.corpora.splits import split_of_cell
+from kospeech.data.store import WHOLE_CORPUS
 from kospeech.errors import KospeechError
-from kospeech.files.writing import write_json_lines, write_text
 from kospeech.inference.loading import Trained
 from kospeech.inference.translator import Translator
 from kospeech.pairs.store import PairStore
@@ -18,15 +18,11 @@ from kospeech.scoring.sentences import NO_BLEU, score_sentences
 _FILES = {"source": "src", "reference": "ref", "hypothesis": "hyp"}
 
 
-def evaluate_pairs(trained: Trained, store: PairStore, args: argparse.Namespace, out: Path) -> None:
+def evaluate_pairs(trained: Trained, store: PairStore, args: argparse.Namespace) -> None:
     if args.report or args.rule != DEFAULT_RULE.name:
         raise KospeechError("--report and --rule are for speech. Text is scored exactly as it is written.")
-    tests = [split for split in store.sizes if split not in ("train", "dev")] or ["test"]
-    asked = (
-        args.split if args.split in store.sizes or not args.split else split_of_cell(args.split) or args.split
-    )
     translator, results = Translator(trained), {}
-    for split in [asked] if asked else tests:
+    for split in _splits(trained, store, args.split):
         pairs = store.pairs(split)
         found = translator.translate_all([pair.source for pair in pairs])
         records = [
@@ -39,9 +35,11 @@ def evaluate_pairs(trained: Trained, store: PairStore, args: argparse.Namespace,
             }
             for pair, (text, score) in zip(pairs, found, strict=True)
         ]
-        _write(records, out, f"{Path(args.data).resolve().stem}-{split}" if args.data else split)
+        texts = {ending: [record[key] for record in records] for key, ending in _FILES.items()}
+        write_hypotheses(args, split, records, texts)
         references, tokenize = [pair.target for pair in pairs], trained.recipe.score.tokenize
-        sizes = {"split": split, "sentences": len(pairs), "rejected": store.rejected.get(split, 0)}
+        rejected = sum(count for part, count in store.rejected.items() if split in (part, WHOLE_CORPUS))
+        sizes = {"split": split, "sentences": len(pairs), "rejected": rejected}
         results[split] = sizes | score_sentences(references, [one.text for one in found], tokenize)
         if results[split]["bleu"] is None:
             warn(NO_BLEU)
@@ -51,14 +49,17 @@ def evaluate_pairs(trained: Trained, store: PairStore, args: argparse.Namespace,
         print_json(results[split] if len(results) == 1 else {"splits": results})
 
 
-def _write(records: list[dict[str, Any]], folder: Path, name: str) -> None:
-    try:
-        write_json_lines(folder / f"{name}.jsonl", records)
-        for key, ending in _FILES.items():
-            write_text(folder / f"{name}.{ending}", "".join(f"{record[key]}\n" for record in records))
-        say(f"Hypotheses: {folder / name}.jsonl")
-    except KospeechError as error:
-        warn(f"{error} Choose a folder for the hypotheses with --out.")
+def _splits(trained: Trained, store: PairStore, asked: str | None) -> list[str]:
+    """By default the test splits. Another corpus that has none of its own is scored whole."""
+    if asked:
+        return ["dev" if split_of_cell(asked) == "dev" else asked]
+    own = store.fingerprint == trained.task.corpus["fingerprint"]
+    splits = [
+        split for split in store.sizes if split not in ("train", "dev", *(() if own else store.drawn_splits))
+    ]
+    if not splits:
+        say("This corpus has no test split, so all its pairs are scored, trained on or not.")
+    return splits or [WHOLE_CORPUS]
 
 
 def _print(records: list[dict[str, Any]], result: dict[str, Any]) -> None:

@@ -1,5 +1,4 @@
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from kospeech.cli.arguments import add_checkpoint, add_overrides, refuse_to_replace
@@ -17,23 +16,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from kospeech.checkpoint import load_checkpoint
+    from kospeech.checkpoint import Checkpoint
     from kospeech.inference.hugging_face import export_folder
     from kospeech.inference.loading import load_trained
 
     refuse_to_replace(args.out, [args.checkpoint])
+    trained = load_trained(args.checkpoint, args.overrides, task_name=None)
     if args.format == "huggingface":
-        trained = load_trained(args.checkpoint, args.overrides)
         export_folder(trained.task, trained.model.cpu(), args.out, args.half)
         if not trained.recipe.window.least:
             warn("Other tools will add the pad that this model was tuned without: see model.pad_to_30s.")
         print(f"Wrote {args.out}")
         return
-    checkpoint, trained = (
-        load_checkpoint(args.checkpoint),
-        load_trained(args.checkpoint, args.overrides, task_name=None),
-    )
     weights = (trained.model.half() if args.half else trained.model).cpu().state_dict()
-    config = checkpoint.config | {"decode": trained.recipe.decode.plain()}
-    replace(checkpoint, model=weights, config=config, task=trained.task.state(), training=None).save(args.out)
+    Checkpoint(weights, trained.recipe.plain(), trained.task.state()).save(args.out)
     print(f"Wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB)")

@@ -1,10 +1,9 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import kospeech
 from kospeech.audio.reading import AUDIO_SUFFIXES
@@ -14,9 +13,6 @@ from kospeech.errors import KospeechError
 from kospeech.files.writing import write_text
 from kospeech.inference.labelling import ModelLabels
 from kospeech.inference.transcript import Transcript
-
-if TYPE_CHECKING:
-    from kospeech.inference.recognizer import Recognizer
 
 SUFFIXES = {"text": ".txt", "json": ".json", "srt": ".srt"}
 MIN_CONFIDENCE = 0.6
@@ -64,11 +60,21 @@ def run(args: argparse.Namespace) -> int:
     recognizer = kospeech.load(args.checkpoint, *overrides)
     if args.nbest > recognizer.beam:
         raise KospeechError(f"--nbest {args.nbest} needs a beam as wide: add decode.beam={args.nbest}.")
-    try:
-        return _transcribe(args, recognizer, chain(given, _typed() if args.interactive else ()), labels)
-    finally:
-        if labels:  # After a Ctrl-C too, which would otherwise lose hours of work.
-            say(labels.write())
+    shared = [override for override in overrides if override.startswith(("plugins=", "train.device="))]
+    translator = args.postprocess and kospeech.load_translator(args.postprocess, *shared)
+
+    def recognize(path: Path) -> Transcript:
+        if path.is_dir():
+            raise KospeechError("this folder holds no audio")
+        transcript = recognizer.recognize(path, nbest=args.nbest)
+        if labels:
+            labels.add(path, transcript)
+        return translator.postprocess(transcript) if translator else transcript
+
+    status = _transcribe(args, recognize, chain(given, _typed() if args.interactive else ()))
+    if labels:
+        say(labels.summary())
+    return status
 
 
 def _model_labels(args: argparse.Namespace) -> ModelLabels | None:
@@ -81,22 +87,12 @@ def _model_labels(args: argparse.Namespace) -> ModelLabels | None:
 
 
 def _transcribe(
-    args: argparse.Namespace,
-    recognizer: "Recognizer",
-    recordings: Iterable[tuple[Path, Path]],
-    labels: ModelLabels | None,
+    args: argparse.Namespace, recognize: Callable[[Path], Transcript], recordings: Iterable[tuple[Path, Path]]
 ) -> int:
-    translator = args.postprocess and kospeech.load_translator(args.postprocess)
     files, failed = [], []
     for path, relative in recordings:
         try:
-            if path.is_dir():
-                raise KospeechError("this folder holds no audio")
-            transcript = recognizer.recognize(path, nbest=args.nbest)
-            if translator:
-                transcript = translator.postprocess(transcript)
-            if labels:
-                labels.add(path, transcript)
+            transcript = recognize(path)
             if args.out:
                 target = _target(args.out / relative, SUFFIXES[args.format])
                 write_text(target, _render(path, transcript, args.format, alone=True))

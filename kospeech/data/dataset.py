@@ -57,6 +57,8 @@ class BaseDataset(Dataset):
 
     settings: Any = None
     """The config's `dataset` section, for a subclass to read, when a task has built the dataset."""
+    max_frames: int | None = None
+    """No clip is slowed past this length."""
 
     def __init__(
         self,
@@ -176,6 +178,9 @@ class BaseDataset(Dataset):
         if drawn_for != epoch:
             change = self._generator(_SPEEDS, epoch).uniform(-1, 1, len(self._flags))
             speeds = 1 + change * self.augment.speed * self._flags
+            if self.max_frames:
+                slowest = self.rows.source_lengths[self._utterances] / self.max_frames
+                speeds = np.maximum(speeds, slowest.clip(max=1))
             self._latest_speeds = epoch, speeds
         return speeds
 

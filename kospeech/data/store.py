@@ -25,6 +25,8 @@ FLAGGED = "flagged.jsonl"
 INDEX = "index.npz"
 FILES = HEADER, MANIFEST, REJECTED, FLAGGED, INDEX
 """The header is first, so that a store that is being deleted stops being one at once."""
+WHOLE_CORPUS = "all"
+"""In place of a split's name."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,7 +32,7 @@ subtract = _elementwise("subtract", lambda a, b: a - b, lambda g, y, a, b: [g, -
 multiply = _elementwise("multiply", lambda a, b: a * b, lambda g, y, a, b: [g * b, g * a])
 divide = _elementwise("divide", lambda a, b: a / b, lambda g, y, a, b: [g / b, -g * y / b])
 power = _elementwise("power", lambda a, b: np.float_power(a, b), _power_partials)
-less = _elementwise("less", lambda a, b: a < b, lambda g, y, a, b: [None, None])
+less = _elementwise("less", lambda a, b: (a < b) * 1.0, lambda g, y, a, b: [None, None])
 where = _elementwise(
     "where",
     lambda condition, a, b: np.where(condition, a, b),

@@ -12,7 +12,7 @@ import numpy as np
 from kospeech.graph.nodes import Node, graph_of
 from kospeech.graph.registry import convert_to_tensor, register_converter, register_op
 
-Axis = int | tuple[int, ...] | None
+Axis = int | Sequence[int] | None
 
 
 def _sum_like(x: np.ndarray, like: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ _concat = register_op("concat", lambda *parts, axis: np.concatenate(parts, axis)
 
 
 def reduce_sum(x: Any, axis: Axis = None, keepdims: bool = False) -> Node:
-    return _sum(x, axis=axis, keepdims=keepdims)
+    return _sum(x, axis=tuple(axis) if isinstance(axis, list) else axis, keepdims=keepdims)
 
 
 def reduce_mean(x: Any, axis: Axis = None, keepdims: bool = False) -> Node:
@@ -85,7 +85,7 @@ def reshape(x: Any, shape: Sequence[int]) -> Node:
     return _reshape(x, shape=shape)
 
 
-def expand_dims(x: Any, axis: int | tuple[int, ...]) -> Node:
+def expand_dims(x: Any, axis: int | Sequence[int]) -> Node:
     return _expand(x, axis=axis)
 
 

@@ -100,6 +100,8 @@ class Variable(Node):
         super().__init__("variable", (), name)
         self.initial = initial_value if isinstance(initial_value, Node) else Constant(initial_value)
         self.trainable = trainable
+        if any(node.op == "variable" for node in inputs_first([self.initial])):
+            raise GraphError(f"{self} cannot start from another variable. Use that one's `initial`.")
         graph_of([self, self.initial]).variables.append(self)
 
 
@@ -124,6 +126,8 @@ def as_array(value: Any, owner: object) -> np.ndarray:
 def graph_of(nodes: Sequence[Node]) -> Graph:
     """The one graph that all of `nodes` are in, or the default one if there are none."""
     for node in nodes:
+        if not isinstance(node, Node):
+            raise GraphError(f"A node is needed here, and {node!r} is none.")
         if node.graph is not nodes[0].graph:
             raise GraphError(f"{nodes[0]} and {node} are in different graphs. Build both in one.")
     return nodes[0].graph if nodes else get_default_graph()

@@ -62,7 +62,7 @@ class Session:
             if op.check:
                 op.check(*shapes, **node.options)
             return np.asarray(op.forward(*inputs, **node.options))
-        except (ValueError, IndexError) as error:
+        except (ValueError, IndexError, TypeError) as error:
             given = " and ".join(
                 f"{one} of shape {shape}" for one, shape in zip(node.inputs, shapes, strict=True)
             )

@@ -9,11 +9,9 @@ import numpy as np
 
 from kospeech.console import progress_bar, say, warn
 from kospeech.data import Loader
-from kospeech.data.store import Entry, Store
+from kospeech.data.store import WHOLE_CORPUS, Entry, Store
 from kospeech.inference.loading import Trained
 from kospeech.scoring import Rule, Score, score
-
-WHOLE_CORPUS = "all"
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,8 @@ def default_splits(trained: Trained, store: Store) -> list[str]:
     splits = [split for split in store.test_splits if own or split not in store.origin.drawn_splits]
     if not splits:
         say(f"This corpus has no test split, so all its {len(store):,} clips are scored, trained on or not.")
+    elif trained.task.corpus["test_ids_hash"] is None and splits[0] in store.origin.drawn_splits:
+        say("Scoring the test split that a run on this corpus would draw. `--split all` scores every clip.")
     return splits or [WHOLE_CORPUS]
 
 

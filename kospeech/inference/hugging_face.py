@@ -20,7 +20,7 @@ from kospeech.training.recipe import check_recipe
 
 _OURS = "kospeech"
 """The key in an exported config.json that says how the model was trained."""
-_UNTUNED = {"pad_to_30s": True, "longest_seconds": 30.0, "notation": "spelling"}
+_UNTUNED = {"pad_to_30s": True, "longest_seconds": 30.0, "notation": "spelling", "test_ids_hash": None}
 
 
 def is_published(path: Path) -> bool:
@@ -34,7 +34,7 @@ def published_checkpoint(path: Path) -> Checkpoint:
     trained = _UNTUNED | pretrained_json(name).get(_OURS, {})
     model = {"name": "whisper", "pretrained": name, "pad_to_30s": trained.pop("pad_to_30s")}
     recipe = check_recipe({"model": model}, name)
-    corpus = {"store": None, "sources": [], "fingerprint": None, "test_ids_hash": None, **trained}
+    corpus = {"store": None, "sources": [], "fingerprint": None, **trained}
     tokenizer = save_tokenizer("whisper", WhisperTokenizer.fit([], recipe.text))
     return Checkpoint({}, recipe.plain(), {"tokenizer": tokenizer, "corpus": corpus, "language_model": None})
 

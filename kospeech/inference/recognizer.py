@@ -84,7 +84,7 @@ class Recognizer:
         seconds, words = len(piece.samples) / SAMPLE_RATE, []
         if self._trained.recipe.trains_ctc:
             words = align_words(self._trained.model.ctc(steps), best.ids, tokenizer, piece.start, seconds)
-        by_score = math.exp(min(0, best.score) / (len(best.ids) + 1))
+        by_score = math.exp(min(0, self._recognition.mean_score(best)))
         confidence = fmean(word.confidence for word in words) if words else by_score
         scores: dict[str, float] = {}
         for hypothesis in hypotheses:  # Different ids can spell the same text.

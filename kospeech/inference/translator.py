@@ -28,16 +28,12 @@ class Translator:
         return self.translate_all([line])[0].text
 
     def translate_all(self, lines: Sequence[str]) -> list[Translation]:
-        """In batches. A blank line stays blank, and one too long for the model is cut at its spaces."""
+        """In batches. A blank line stays blank, and a long one is cut, at spaces if it has them."""
         width = self._task.settings.data.max_characters
         tidy = (" ".join(unicodedata.normalize("NFC", line).split()) for line in lines)
-        cut = [textwrap.wrap(line, width, break_on_hyphens=False) for line in tidy]
-        found = iter(self._search([piece for pieces in cut for piece in pieces]))
-        parts = ([next(found) for _ in pieces] for pieces in cut)
-        return [
-            Translation(" ".join(one.text for one in part if one.text), sum(one.score for one in part))
-            for part in parts
-        ]
+        cut = [textwrap.wrap(line, width, break_on_hyphens=False, drop_whitespace=False) for line in tidy]
+        found = iter(self._search([piece.strip() for pieces in cut for piece in pieces]))
+        return [_joined(pieces, [next(found) for _ in pieces]) for pieces in cut]
 
     def postprocess(self, transcript: Transcript) -> Transcript:
         """Rewrite each segment. Its word times are dropped, as the new text has other words."""
@@ -53,3 +49,10 @@ class Translator:
             for row, best in zip(rows.tolist(), hypotheses, strict=True):
                 found[row] = Translation(task.target.decode(best.ids), best.score)
         return [found[row] for row in range(len(sources))]
+
+
+def _joined(pieces: list[str], parts: list[Translation]) -> Translation:
+    """With a space only where the source was cut at one."""
+    pairs = zip(pieces, parts, strict=True)
+    spaced = (" " * piece.startswith(" ") + part.text + " " * piece.endswith(" ") for piece, part in pairs)
+    return Translation(" ".join("".join(spaced).split()), sum(part.score for part in parts))

@@ -56,6 +56,10 @@ class Model(nn.Module, ABC):
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
         """Encode `source` [batch, frames, input size], which is zero past `lengths` [batch]."""
 
+    def adopt(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The weights of another run, under the names that they have in this model."""
+        return weights
+
     def vocabulary_weights(self) -> set[str]:
         """The names of the weights that mean nothing under another vocabulary."""
         parts = ("ctc.", "embedding.", "decoder.embedding.", "decoder.output.")

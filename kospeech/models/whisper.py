@@ -15,6 +15,7 @@ from kospeech.models.whisper_layers import WhisperDecoder, WhisperEncoder
 from kospeech.pretrained import import_transformers, pretrained_folder, pretrained_json
 
 DEFAULT = "openai/whisper-base"
+LORA_SCALE = 2
 ADAPTED = ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"]
 
 
@@ -59,7 +60,9 @@ class Whisper(Model):
             from peft import LoraConfig, inject_adapter_in_model
 
             targets = rf"{'decoder' if settings.freeze_encoder else ''}.*\.({'|'.join(ADAPTED)})"
-            inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets), network)
+            inject_adapter_in_model(
+                LoraConfig(r=rank, lora_alpha=LORA_SCALE * rank, target_modules=targets), network
+            )
         self.encoder = WhisperEncoder(network.encoder, settings.dropout)
         self.decoder = WhisperDecoder(network.decoder, settings.dropout)
         if settings.freeze_encoder:
@@ -81,6 +84,8 @@ class Whisper(Model):
             "optimizer": {"lr": 5e-4 if section.get("lora_rank") else 4e-5},
             "batching": {"size": 8 if section.get("pad_to_30s") else None},
         }
+        if isinstance(config.get("optimizer"), str):
+            config = config | {"optimizer": {"name": config["optimizer"]}}
         return merge(merge(defaults, config), needed)
 
     @classmethod
@@ -90,14 +95,18 @@ class Whisper(Model):
 
     def initialize(self) -> None:
         folder = pretrained_folder(self.settings.pretrained)
+        if not any(folder.glob("*model*")):
+            raise KospeechError(f"{folder} has no weights. Use a model that has a model.safetensors.")
         try:
             loaded, report = import_transformers().WhisperModel.from_pretrained(
                 folder, dtype=torch.float32, output_loading_info=True
             )
             if missing := sorted(report["missing_keys"]):
                 raise LookupError(f"{missing[0]} is missing")
-            weights, own = loaded.state_dict(), self.state_dict()
-            self.load_state_dict(own | {name: weights[_plain(name)] for name in own if "lora_" not in name})
+            weights = {
+                name.replace(".", ".network.", 1): value for name, value in loaded.state_dict().items()
+            }
+            self.load_state_dict(self.state_dict() | self.adopt(weights))
         except Exception as error:  # Each format of weights has errors of its own.
             cause = str(error).strip().splitlines()[0]
             raise KospeechError(f"Cannot load {folder} ({cause}). Download it again.") from None
@@ -118,18 +127,29 @@ class Whisper(Model):
     def vocabulary_weights(self) -> set[str]:
         return {"decoder.network.embed_tokens.weight"}
 
+    def adopt(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Any LoRA changes in `weights` are added in, and this model's own adapters start afresh."""
+        merged = _without_lora(weights)
+        names = {name: name.replace(".base_layer", "") for name in self.state_dict()}
+        return {name: merged[plain] for name, plain in names.items() if plain in merged}
+
     def standard_weights(self) -> dict[str, Tensor]:
         """As `transformers.WhisperModel` names them, with any LoRA changes added in."""
-        weights = {_plain(name): weight for name, weight in self.state_dict().items() if "lora_" not in name}
-        for name, layer in self.named_modules():
-            if change := getattr(layer, "get_delta_weight", None):
-                key = f"{_plain(name)}.weight"
-                weights[key] = weights[key] + change("default").detach()
-        return weights
+        return {
+            name.replace(".network", ""): value for name, value in _without_lora(self.state_dict()).items()
+        }
 
 
-def _plain(name: str) -> str:
-    return name.replace(".network", "").replace(".base_layer", "")
+def _without_lora(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    merged = {
+        name.replace(".base_layer", ""): value for name, value in weights.items() if "lora_" not in name
+    }
+    for name, down in weights.items():
+        layer, is_adapter, _ = name.partition(".lora_A.")
+        if is_adapter:
+            change = LORA_SCALE * weights[name.replace("lora_A", "lora_B")].float() @ down.float()
+            merged[f"{layer}.weight"] = merged[f"{layer}.weight"] + change
+    return merged
 
 
 def _read_shape(name: str) -> dict[str, Any]:

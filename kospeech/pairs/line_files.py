@@ -22,8 +22,7 @@ def find_line_files(folder: Path, data: PairSettings) -> LineFiles | None:
     files: dict[str, dict[str, Path]] = defaultdict(dict)
     unwanted = _OF_SPEECH_CORPORA - {data.source, data.target}
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        stem, _, ending = path.name.lower().partition(".")
-        ending = ending.removesuffix(".txt")  # As Notepad saves train.ko.
+        stem, ending = path.name.partition(".")[0].lower(), ending_of(path)
         split = path.is_file() and ending and ending not in unwanted and split_of_folder(stem)
         if split and (other := files[split].setdefault(ending, path)) != path:
             raise KospeechError(f"{other} and {path} are both of the split {split}. Move one away.")
@@ -42,8 +41,21 @@ def find_line_files(folder: Path, data: PairSettings) -> LineFiles | None:
     return found
 
 
+def looks_line_aligned(path: Path) -> bool:
+    ending = ending_of(path)
+    return (
+        bool(split_of_folder(path.name.partition(".")[0]))
+        and ending.isalpha()
+        and ending not in _OF_SPEECH_CORPORA
+    )
+
+
+def ending_of(path: Path) -> str:
+    return path.name.lower().partition(".")[2].removesuffix(".txt")  # Which Notepad adds to train.ko.
+
+
 def _direction(endings: set[str], data: PairSettings, folder: Path) -> tuple[str, str] | None:
-    source, target = (name and name.lower().lstrip(".") for name in (data.source, data.target))
+    source, target = data.source, data.target
     if source and source == target:
         raise KospeechError(f"data.source and data.target are both '{source}'. Name two endings.")
     if source and target:

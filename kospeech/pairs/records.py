@@ -16,3 +16,5 @@ class Pair(NamedTuple):
 class PairCorpus:
     splits: dict[str, list[Pair]] = field(default_factory=dict)
     rejections: list[Rejection] = field(default_factory=list)
+    drawn_splits: list[str] = field(default_factory=list)
+    """Those that the source did not have."""

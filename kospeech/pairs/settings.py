@@ -2,15 +2,17 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from kospeech.data.settings import SourceSettings
 from kospeech.text.units import UNITS, TextSettings
 
+Ending = Annotated[str, AfterValidator(lambda ending: ending.lower().lstrip("."))]
+
 
 class PairSettings(SourceSettings):
-    source: str | None = None
-    target: str | None = None
+    source: Ending | None = None
+    target: Ending | None = None
     """The endings of the files, such as `ko` and `en`. They are found if they are `src` and `tgt`."""
     max_characters: int = Field(1024, ge=1)
     """Longer training pairs are rejected, and `translate` cuts longer lines at spaces."""

@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 
 from kospeech.data.arrays import waiting_lock
 from kospeech.data.ragged import read_arrays
-from kospeech.data.store import REJECTED, read_header, short_hash
+from kospeech.data.store import REJECTED, WHOLE_CORPUS, read_header, short_hash
 from kospeech.errors import KospeechError, suggest
 from kospeech.files.writing import atomic_write, json_line, write_json_lines, write_text
 from kospeech.pairs.records import Pair, PairCorpus
@@ -45,8 +45,13 @@ class PairStore:
         self.fingerprint: str = header.get("fingerprint", "")
         self.sizes: dict[str, int] = header.get("sizes", {})
         self.rejected: dict[str, int] = header.get("rejected", {})
+        self.drawn_splits: list[str] = header.get("drawn_splits", [])
+        self.settings: dict[str, Any] = header.get("settings", {})
+        """Those that it was prepared with, by their dotted keys."""
 
     def pairs(self, split: str) -> list[Pair]:
+        if split == WHOLE_CORPUS and split not in self.sizes:
+            return [pair for part in self.sizes for pair in self.pairs(part)]
         if split not in self.sizes:
             raise KospeechError(f"{self.folder} has no split '{split}'. {suggest(split, self.sizes)}")
         path = self.folder / f"{split}.jsonl"
@@ -78,7 +83,9 @@ def is_pair_store(folder: Path) -> bool:
     return (folder / HEADER).is_file()
 
 
-def write_pair_store(folder: Path, corpus: PairCorpus, sources: list[str], key: str) -> None:
+def write_pair_store(
+    folder: Path, corpus: PairCorpus, sources: list[str], settings: dict[str, Any], key: str
+) -> None:
     """The header claims the folder first, and gets its key last."""
     header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "sources": sources, "key": None}
     write_text(folder / HEADER, json.dumps(header))
@@ -93,6 +100,8 @@ def write_pair_store(folder: Path, corpus: PairCorpus, sources: list[str], key: 
     write_json_lines(folder / REJECTED, map(asdict, corpus.rejections))
     header |= {
         "key": key,
+        "settings": settings,
+        "drawn_splits": corpus.drawn_splits,
         "fingerprint": fingerprint.hexdigest(),
         "sizes": {split: len(pairs) for split, pairs in corpus.splits.items()},
         "rejected": Counter(rejection.split or "" for rejection in corpus.rejections),

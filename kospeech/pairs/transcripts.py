@@ -15,10 +15,12 @@ def read_transcript_pairs(sources: list[Path], data: PairSettings, text: Notatio
     """No audio is decoded. The splits are those that a recogniser gets from the same corpus."""
     utterances: Sequence[Entry | Utterance]
     if len(sources) == 1 and is_store(sources[0]):
-        utterances, corpus = list(Store(sources[0]).entries()), PairCorpus()
+        store = Store(sources[0])
+        utterances, corpus = list(store.entries()), PairCorpus({}, [], store.origin.drawn_splits)
     else:
         speech = read_corpus(sources, data)
-        utterances, corpus = assign_splits(speech.utterances, data), PairCorpus({}, speech.rejections)
+        utterances, given = assign_splits(speech.utterances, data), {one.split for one in speech.utterances}
+        corpus = PairCorpus({}, speech.rejections, [split for split in ("dev", "test") if split not in given])
     spoken = NotationSettings(notation="pronunciation", pair_order=text.pair_order)
     written = NotationSettings(pair_order=text.pair_order, keep_punctuation=text.keep_punctuation)
     for one in utterances:

@@ -71,9 +71,14 @@ class Recognition:
         limits = (batch.source_lengths * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil().to(device)
         found = beam_search(scorers, self.tokenizer.prompt, end, limits, decode.beam, decode.length_penalty)
         for row, (best, *_) in enumerate(found):
-            if best.score < DOUBTFUL * (len(best.ids) + 1) and self._hears_no_speech(encoded, row):
+            if self.mean_score(best) < DOUBTFUL and self._hears_no_speech(encoded, row):
                 found[row] = [replace(best, ids=[])]
         return found
+
+    def mean_score(self, hypothesis: Hypothesis) -> float:
+        """For each token, without the length penalty."""
+        tokens = len(hypothesis.ids)
+        return (hypothesis.score - self.decode.length_penalty * tokens) / (tokens + 1)
 
     def _hears_no_speech(self, encoded: Padded, row: int) -> bool:
         if self.tokenizer.no_speech is None:

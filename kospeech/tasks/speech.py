@@ -71,6 +71,7 @@ class SpeechTask(Task):
         rows = StoredRows(store, chosen, front_end, features, labels)
         dataset = DATASETS[settings.dataset.name]
         task.train_set = dataset.from_rows(rows, settings.dataset, tokenizer.pad, settings.augment, seed)
+        task.train_set.max_frames = settings.window.most
         task.store = store
         task.dev_set = task.evaluation_set(store, store.rows("dev")) if "dev" in store.splits else None
         _ = task.language_model  # A wrong decode.lm should show now, and not at the first save.

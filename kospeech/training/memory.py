@@ -31,7 +31,7 @@ def fits(updater: Updater, plan: Plan, epoch: int) -> bool:
     without_moments = [] if updater.optimizer.state else list(updater.model.parameters())
     try:
         # Stands in for the optimizer's two moments, which are made only by its first step.
-        _moments = [weight.new_empty(2, *weight.shape) for weight in without_moments]
+        _moments = [weight.new_empty(2, *weight.shape) for weight in without_moments if weight.requires_grad]
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             for rows in hardest_batches(plan, dataset.lengths(epoch)):
                 if batch := dataset.fetch(rows, epoch):

@@ -44,10 +44,13 @@ def _differences(one: dict[str, Any], other: dict[str, Any], form: str) -> str:
 def initialize_from(path: Path, model: nn.Module, task: Task) -> None:
     """Take every weight that fits from the checkpoint at `path`, and say which ones start afresh."""
     checkpoint, own = load_checkpoint(path), model.state_dict()
-    unfit = task.unfit_weights(model, checkpoint.task)
+    unfit, offered = (
+        task.unfit_weights(model, checkpoint.task),
+        getattr(model, "adopt", dict)(checkpoint.model),
+    )
     taken = {
         name: weight
-        for name, weight in checkpoint.model.items()
+        for name, weight in offered.items()
         if name in own and name not in unfit and weight.shape == own[name].shape
     }
     wanted = sum(weight.numel() for name, weight in own.items() if name not in unfit)

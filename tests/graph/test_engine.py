@@ -115,6 +115,8 @@ def closed():
         (lambda: tf.gradients(tf.Constant(1), foreign()), "different graphs"),
         (lambda: tf.Session().run(5), "Only nodes"),
         (lambda: closed().run(tf.Constant(1)), "closed"),
+        (lambda: tf.Variable(tf.Variable(1) * 2), "another variable"),
+        (lambda: tf.gradients([tf.Constant(1)], []), "A node is needed"),
         (lambda: tf.add(1), "Wrong arguments for add"),
         (lambda: tf.add(1, "two"), "str 'two'"),
         (lambda: tf.Constant([[1], [2, 3]]), "rows of one length"),

@@ -147,3 +147,21 @@ def test_neither_side_of_a_batch_passes_the_cap_on_tokens(strategy):
 def test_a_setting_of_the_other_task_is_refused(config, setting):
     with pytest.raises(KospeechError, match=setting.split("=")[0]):
         load_recipe(config, [setting])
+
+
+def test_test_splits_of_other_names_leave_train_whole(pairs, cli, tmp_path):
+    folder = write_pairs(
+        tmp_path / "lines", {"train": pairs["train"], "dev": pairs["dev"], "eval_clean": pairs["test"]}
+    )
+    found = json.loads(cli("prepare", folder, TEXT, "--out", "store", "--json").out)
+    assert found["splits"] == {"train": 40, "dev": 6, "eval_clean": 8}
+
+
+def test_a_store_is_not_taken_for_the_other_direction_nor_a_file_for_its_folder(line_files, cli):
+    cli("prepare", line_files, TEXT, "--out", "store")
+    reverse = "data.corpus=store", "data.source=tgt", "data.target=src"
+    assert "data.source=src, not tgt" in cli("train", "--config", "spoken_to_written", *reverse, status=2).err
+    assert (
+        "name the one folder"
+        in cli("prepare", line_files / "train.src", TEXT, "--out", "other", status=2).err
+    )

@@ -12,7 +12,7 @@ import kospeech
 from kospeech.checkpoint import load_checkpoint
 from kospeech.inference.loading import load_trained
 from tests.support import NO_DROPOUT, ROOT, assert_identical, finish, read_jsonl
-from tests.translation.support import TINY, TextRun
+from tests.translation.support import TINY, TextRun, write_pairs
 
 
 def test_each_architecture_learns_and_logs_its_perplexity(learnt_text, cli):
@@ -121,3 +121,15 @@ def test_a_store_and_a_checkpoint_of_format_version_1_open_and_resume(cli, tmp_p
     found, expected = (read_jsonl(tmp_path / name) for name in ("out/store-test.jsonl", "expected.jsonl"))
     assert found == [record | {"score": pytest.approx(record["score"], abs=1e-3)} for record in expected]
     assert TextRun(tmp_path / "run", tmp_path / "store", *TINY).train("train.max_updates=9").updates == 9
+
+
+def test_another_corpus_with_no_test_split_is_scored_whole(learnt_text, pairs, cli, tmp_path):
+    folder = write_pairs(tmp_path / "other", {"train": pairs["train"]})
+    result = json.loads(cli("eval", "--checkpoint", learnt_text.last, "--data", folder, "--json").out)
+    assert (result["split"], result["sentences"]) == ("all", 40)
+
+
+def test_a_line_too_long_for_the_model_is_translated_in_pieces(learnt_text, pairs):
+    source = pairs["train"][0].source
+    translator = kospeech.load_translator(learnt_text.last, f"data.max_characters={len(source) + 1}")
+    assert translator.translate(f"{source} {source}") == " ".join([translator.translate(source)] * 2)

@@ -11,12 +11,11 @@ import kospeech
 from kospeech import KospeechError, pretrained
 from kospeech.audio.locator import AudioLocator
 from kospeech.audio.reading import AudioSettings, read_audio
-from kospeech.checkpoint import load_checkpoint
 from kospeech.data.batch import Batch, pad
 from kospeech.inference.loading import load_trained
 from kospeech.models import Padded
 from kospeech.pretrained import import_transformers
-from kospeech.tasks import model_input
+from kospeech.tasks import SpeechTask, model_input
 from kospeech.training import load_recipe
 from tests.support import ROOT, assert_identical, finish
 
@@ -184,15 +183,16 @@ def test_a_resume_is_exact_and_two_ranks_learn_as_one_process_does(whisper_run):
     torch.testing.assert_close(ranks.weights(), expected, atol=1e-3, rtol=0)
 
 
-def test_clips_past_the_window_are_left_out_of_training(whisper_run, corpus, tmp_path, capsys):
+def test_clips_past_the_window_are_left_out_and_none_is_slowed_past_it(whisper_run, corpus, tmp_path, capsys):
     folder = shutil.copytree(corpus, tmp_path / "corpus") / "train/long"
     folder.mkdir()
     soundfile.write(folder / "long.wav", np.resize(samples_of(CLIPS[0]), 31 * 16_000), 16_000)
-    (folder / "long.trans.txt").write_text("long 아주 긴 말\n", "utf-8")
+    soundfile.write(folder / "full.wav", np.resize(samples_of(CLIPS[0]), 29 * 16_000), 16_000)
+    (folder / "long.trans.txt").write_text("long 아주 긴 말\nfull 꽉 찬 말\n", "utf-8")
     run = whisper_run("train.max_updates=1", corpus=tmp_path / "corpus")
-    run.train()
+    dataset = SpeechTask.set_up(run.recipe(), 1).train_set
     assert "Leaving out 1 training clips" in capsys.readouterr().err
-    assert load_checkpoint(run.last).training["identity"]["training utterances"] == 25
+    assert max(dataset.lengths(epoch).source.max() for epoch in range(20)) == 3000
 
 
 @pytest.mark.parametrize(("threshold", "dropped"), [(0, True), (1, False)])
@@ -232,3 +232,19 @@ def test_without_the_extra_or_the_network_the_message_says_what_to_do(cli, monke
     assert "hf download openai/whisper-medium" in cli(*command, status=2).err
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert "kospeech[whisper]" in cli(*command, status=2).err
+
+
+@pytest.mark.parametrize(("first", "then"), [(2, 0), (0, 2), (2, 4)])
+def test_init_from_keeps_the_tuning_whatever_the_lora_rank(first, then, whisper_run):
+    earlier, later = (
+        whisper_run(f"model.lora_rank={first}"),
+        whisper_run(f"model.lora_rank={then}", name="later"),
+    )
+    earlier.train("train.max_updates=2")
+    later.train(f"train.init_from={earlier.last}", "train.max_updates=1", "optimizer.lr=1e-12")
+    torch.testing.assert_close(*(load_trained(run.last).model.standard_weights() for run in (earlier, later)))
+
+
+def test_a_published_model_exports_to_a_checkpoint_of_ours(published, cli):
+    cli("export", "--checkpoint", published, "--out", "whisper.pt")
+    assert_logits_match(load_trained("whisper.pt"), published, [samples_of(CLIPS[0])])
