@@ -29,7 +29,7 @@ SHARD = 2048
 def write(folder: Path, rows: int, recipe) -> None:
     rng = np.random.default_rng(0)
     samples = 160 * conversation_lengths(rows).source
-    words = "".join(chr(0xAC00 + n) + " " * (n % 3 == 0) for n in rng.integers(0, 2000, 5000))
+    words = "".join(chr(0xAC00 + n) + " " * (n % 3 == 0) for n in rng.integers(0, 2000, 5000).tolist())
     entries = []
     for row, count in enumerate(samples.tolist()):
         name, text = f"KsponSpeech_{row:06}", words[row % 4000 :][: count // 2800 + 2].strip()

@@ -86,8 +86,10 @@ def joint_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.G
     """Cut the durations into narrow slabs at a random offset, and sort each slab by label length."""
     # A slab must hold enough batches for its labels to be told apart, so fewer batches need wider slabs.
     batches = max(lengths.source.sum() / settings.max_padded, len(lengths.source) / (settings.size or np.inf))
-    width = 0.75 / np.cbrt(max(batches, 30))
-    slab = np.floor(np.log(np.maximum(lengths.source, 1)) / width + rng.random()).astype(np.int64)
+    width = 0.375 / np.cbrt(max(batches, 30))
+    # Short rows add little padding and have many batch-mates, so their slabs are relatively wider.
+    scale = np.log(np.maximum(lengths.source, 1) + lengths.source.mean())
+    slab = np.floor(scale / width + rng.random()).astype(np.int64)
     # Every other slab runs backwards, so that a batch that spans two of them still has like labels.
     longest = int(lengths.target.max())
     place = np.where(slab % 2, lengths.target, longest - lengths.target)
