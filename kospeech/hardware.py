@@ -1,6 +1,7 @@
 """Choosing the device and the precision, and setting the process up for speed."""
 
 import ctypes
+import os
 import platform
 from contextlib import AbstractContextManager
 from typing import Literal
@@ -66,6 +67,10 @@ def wait_for(device: torch.device) -> None:
 
 def keep_freed_memory() -> None:
     """Stop glibc from handing large tensors back to the kernel, only to fault them in again next step."""
+    # oneDNN keeps a kernel for each of the last 1,024 shapes. Shapes seldom return, and the old kernels split
+    # up the heap, which then grows for hours. One update's worth is enough: in bf16, every product has one.
+    for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "256" if _cpu_has_bf16_instructions() else "32")
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
@@ -73,15 +78,13 @@ def keep_freed_memory() -> None:
         libc.mallopt(trim_threshold, (1 << 31) - 1)
 
 
-def release_freed_memory() -> None:
-    """Hand back the holes that batches of many shapes leave in the heap, which would otherwise add up."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+def _cpu_has_bf16_instructions() -> bool:
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
 def _cpu_has_bf16() -> bool:
-    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-    if not (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")):
+    if not _cpu_has_bf16_instructions():
         return False
     try:  # The instructions are not enough: this build of torch must be able to use them.
         with torch.random.fork_rng(devices=[]), torch.enable_grad(), torch.autocast("cpu", torch.bfloat16):

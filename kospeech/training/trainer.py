@@ -12,7 +12,6 @@ from kospeech.checkpoint import Checkpoint
 from kospeech.data import Batch, BatchingSettings, Dataset, Lengths, Loader, Plan
 from kospeech.data.batching import padded_sizes
 from kospeech.errors import KospeechError
-from kospeech.hardware import release_freed_memory
 from kospeech.optim import SCHEDULES
 from kospeech.training.dealing import Turn, deal, plan_in_groups
 from kospeech.training.recipe import Recipe
@@ -121,7 +120,6 @@ class Trainer:
             self._evaluate()
         if due or self.signal or every(settings.checkpoint_every):
             self._save()
-            release_freed_memory()
 
     def _count(self, outcome: Outcome, tally: Tally) -> None:
         state = self.state
