@@ -15,6 +15,9 @@ from kospeech.pretrained import import_transformers
 from kospeech.scoring import score
 
 
+MODELS = "tuned", "untuned", "exported"
+
+
 def in_transformers(folder: Path, store: Store, split: str) -> dict:
     """Greedy, and cut off at 128 tokens so that a loop does not take minutes."""
     pipeline = import_transformers().pipeline("automatic-speech-recognition", str(folder))
@@ -30,24 +33,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", help="of a finished run of whisper.yaml")
     parser.add_argument("--split", default="test")
+    parser.add_argument("--only", nargs="+", choices=MODELS, default=MODELS)
     args = parser.parse_args()
     print_hardware()
     trained = load_trained(args.checkpoint)
     store, results = trained.task.store, {}
     with tempfile.TemporaryDirectory() as scratch:
         data = "--data", store.folder, "--split", args.split, "--out", scratch
-        for name, checkpoint in (("tuned", args.checkpoint), ("untuned", trained.recipe.model.pretrained)):
-            results[name] = run_json("eval", "--checkpoint", checkpoint, *data)
+        checkpoints = {"tuned": args.checkpoint, "untuned": trained.recipe.model.pretrained}
+        for name in args.only:
+            if name in checkpoints:
+                results[name] = run_json("eval", "--checkpoint", checkpoints[name], *data)
+            else:
+                out = Path(scratch, name)
+                kospeech(["export", "--checkpoint", args.checkpoint, "--format=huggingface", f"--out={out}"])
+                results[name] = in_transformers(out, store, args.split)
             print(name, results[name], flush=True)
-        exported = Path(scratch, "exported")
-        kospeech(["export", "--checkpoint", args.checkpoint, "--format=huggingface", f"--out={exported}"])
-        results["tuned, in transformers"] = in_transformers(exported, store, args.split)
-    untuned = results["untuned"]["speed"]
+    slowest = min(result["speed"] for result in results.values())
     rows = [
-        (name, f"{result['cer']:.2f}", f"{result['speed']:.1f}", f"{result['speed'] / untuned:.1f}×")
+        (name, f"{result['cer']:.2f}", f"{result['speed']:.1f}", f"{result['speed'] / slowest:.1f}×")
         for name, result in results.items()
     ]
-    print_table(("Model", f"CER on {args.split}", "s of audio/s", "To untuned"), rows)
+    print_table(("Model", f"CER on {args.split}", "s of audio/s", "To the slowest"), rows)
 
 
 if __name__ == "__main__":

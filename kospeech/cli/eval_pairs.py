@@ -25,7 +25,7 @@ def evaluate_pairs(trained: Trained, store: PairStore, args: argparse.Namespace)
     for split in _splits(trained, store, args.split):
         pairs = store.pairs(split)
         found = translator.translate_all([pair.source for pair in pairs])
-        records = [
+        records: list[dict[str, Any]] = [
             {
                 "id": pair.id,
                 "source": pair.source,

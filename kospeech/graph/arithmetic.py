@@ -33,7 +33,7 @@ multiply = _elementwise("multiply", lambda a, b: a * b, lambda g, y, a, b: [g * 
 divide = _elementwise("divide", lambda a, b: a / b, lambda g, y, a, b: [g / b, -g * y / b])
 power = _elementwise("power", lambda a, b: np.float_power(a, b), _power_partials)
 less = _elementwise("less", lambda a, b: (a < b) * 1.0, lambda g, y, a, b: [None, None])
-where = _elementwise(
+where: Op = _elementwise(
     "where",
     lambda condition, a, b: np.where(condition, a, b),
     lambda g, y, condition, a, b: [None, where(condition, g, 0.0), where(condition, 0.0, g)],
@@ -53,7 +53,7 @@ def _check_matrices(a: tuple[int, ...], b: tuple[int, ...]) -> None:
     np.broadcast_shapes(a[:-2], b[:-2])
 
 
-_flip = register_op("matrix_transpose", lambda x: x.mT, lambda g, y, x: [_flip(g)])
+_flip: Op = register_op("matrix_transpose", lambda x: x.mT, lambda g, y, x: [_flip(g)])
 matmul = register_op(
     "matmul",
     lambda a, b: a @ b,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kospeech.graph.nodes import Node, graph_of
-from kospeech.graph.registry import convert_to_tensor, register_converter, register_op
+from kospeech.graph.registry import Op, convert_to_tensor, register_converter, register_op
 
 Axis = int | Sequence[int] | None
 
@@ -51,12 +51,12 @@ def _part_gradient(g: Node, _: Node, x: Node, *parts: Node, axis: int, place: in
 
 
 sum_like = register_op("sum_like", _sum_like, lambda g, y, x, like: [broadcast_like(g, x), None])
-broadcast_like = register_op(
+broadcast_like: Op = register_op(
     "broadcast_like",
     lambda x, like: np.broadcast_to(x, like.shape),
     lambda g, y, x, like: [sum_like(g, x), None],
 )
-reshape_like = register_op(
+reshape_like: Op = register_op(
     "reshape_like", lambda x, like: x.reshape(like.shape), lambda g, y, x, like: [reshape_like(g, x), None]
 )
 scatter_like = register_op("scatter_like", _scatter_like, lambda g, y, x, like, key: [g[key], None])

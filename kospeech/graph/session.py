@@ -31,7 +31,8 @@ class Session:
         """The value of a node, or a list for a list. Variables change only once all is computed."""
         if self not in self.graph.sessions:
             raise GraphError("This session is closed. Open another.")
-        wanted, feed_dict = fetches if isinstance(fetches, list | tuple) else [fetches], feed_dict or {}
+        wanted: Sequence[Any] = fetches if isinstance(fetches, list | tuple) else [fetches]
+        feed_dict = feed_dict or {}
         for node in (*wanted, *feed_dict):
             if not isinstance(node, Node):
                 raise GraphError(f"Only nodes can be fetched or fed, and {node!r} is none.")
