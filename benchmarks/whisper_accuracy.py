@@ -14,7 +14,6 @@ from kospeech.inference.loading import load_trained
 from kospeech.pretrained import import_transformers
 from kospeech.scoring import score
 
-
 MODELS = "tuned", "untuned", "exported"
 
 

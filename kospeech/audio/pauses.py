@@ -60,15 +60,19 @@ def _spans(samples: np.ndarray, longest: int) -> list[tuple[int, int]]:
         return []
     # The differences between samples hold little of the hum and rumble that come and go in a quiet room.
     changes = np.pad(np.diff(samples), (0, frames * HOP_SAMPLES - len(samples) + 1))
-    power = uniform_filter1d(np.square(changes, dtype=np.float64).reshape(frames, -1).mean(1), 5)
-    levels = 10 * np.log10(power.clip(min=1e-12))
+    power = np.square(changes, dtype=np.float64).reshape(frames, -1).mean(1)
+    levels = 10 * np.log10(uniform_filter1d(power, 5).clip(min=1e-12))
     noise, speech = np.percentile(levels, [10, 95])
     loud = np.flatnonzero(levels > max(noise + ABOVE_NOISE_DB, speech - BELOW_SPEECH_DB, SILENCE_DB))
     spans = []
     for sound in np.split(loud, np.flatnonzero(np.diff(loud) > PAUSE) + 1):
         if len(sound) < SHORTEST_SOUND:
             continue
-        first = 0 if sound[0] < PAUSE else int(sound[0]) - MARGIN
+        first = 0
+        if sound[0] >= PAUSE:
+            # The margin is for soft onsets. Digital silence holds none, and misleads a model.
+            first = int(sound[0]) - MARGIN
+            first += int((power[first : sound[-1]] > 10 ** (SILENCE_DB / 10)).argmax())
         last = frames if frames - sound[-1] < PAUSE else int(sound[-1]) + MARGIN
         while last - first > longest:
             earliest, latest = first + longest // 4, min(first + longest, last - longest // 4)
