@@ -24,7 +24,7 @@ def test_only_used_ids_and_the_end_may_be_emitted():
     assert fit("syllable", ["가 나"]).emittable().nonzero()[0].tolist() == [0, 1, 2, 2038]
 
 
-@pytest.mark.parametrize("unit", list(UNITS))
+@pytest.mark.parametrize("unit", [unit for unit in UNITS if unit != "whisper"])  # Its own tests have a model.
 def test_text_survives_encoding_with_a_saved_tokenizer(unit):
     tokenizer = fit(unit)
     restored = restore_tokenizer(json.loads(json.dumps(save_tokenizer(unit, tokenizer))))
