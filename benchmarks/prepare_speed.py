@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import shutil
 import statistics
 import tempfile
@@ -47,6 +48,8 @@ def main() -> None:
         small, large, out = (Path(scratch, name) for name in ("small", "large", "out"))
         counts = {small: clips, large: 10 * clips}
         audio = {path: write_corpus(path, conversation_lengths(count)) for path, count in counts.items()}
+        if hasattr(os, "sync"):
+            os.sync()  # Or the first saves would wait for the corpus itself to reach the disk.
         rounds = [
             (time_torchaudio(small), time_prepare(small, out), time_prepare(large, out)) for _ in range(3)
         ]
