@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from kospeech.config import Choice
+from kospeech.models.convolution import Conv3x3
 from kospeech.models.layers import Padded, Size, halved, valid_steps, zero_padding
 from kospeech.registry import Registry
 
@@ -57,7 +58,7 @@ class Conv2dSubsampler(Subsampler):
         maps, lengths = _as_maps(features.values), features.lengths
         for layer in self.layers:
             lengths = halved(lengths)
-            maps = _activate(layer(maps), lengths)
+            maps = _zero_padding(layer(maps), lengths).relu_()
         return Padded(_as_frames(maps), lengths)
 
 
@@ -73,14 +74,15 @@ class VggSubsampler(Subsampler):
         narrow, wide = settings.channels, 2 * settings.channels
         self.output_size = wide * -(-input_size // 4)
         sizes = pairwise([1, narrow, narrow, wide, wide])
-        self.layers = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in sizes)
+        self.layers = nn.ModuleList(Conv3x3(a, b) for a, b in sizes)
 
     def forward(self, features: Padded) -> Padded:
         maps, lengths = _as_maps(features.values), features.lengths
         for number, layer in enumerate(self.layers):
-            maps = _activate(layer(maps), lengths)
-            if number % 2:  # Nothing is below zero after a ReLU, so zeroed padding never wins the maximum.
+            maps = _zero_padding(layer(maps), lengths)
+            if number % 2:  # Before the ReLU, which gives the same from a quarter of the cells.
                 maps, lengths = nn.functional.max_pool2d(maps, 2, ceil_mode=True), halved(lengths)
+            maps = maps.relu_()
         return Padded(_as_frames(maps), lengths)
 
 
@@ -93,11 +95,11 @@ def _as_frames(maps: Tensor) -> Tensor:
     return maps.permute(0, 2, 3, 1).flatten(2)
 
 
-def _activate(maps: Tensor, lengths: Tensor) -> Tensor:
-    """ReLU, with the padding zeroed. Only the last few frames can hold any, so only they are touched."""
+def _zero_padding(maps: Tensor, lengths: Tensor) -> Tensor:
+    """In place, ahead of a ReLU. Only the last few frames can hold padding, so only they are touched."""
     shortest = int(lengths.min())
     # The ReLU passes no gradient where its output is zero, so autograd need not know of the zeroing.
     with torch.no_grad():
         valid = valid_steps(lengths - shortest, maps.size(2) - shortest, maps.device)
         maps[:, :, shortest:] *= valid[:, None, :, None].to(maps.dtype)
-    return maps.relu_()
+    return maps
