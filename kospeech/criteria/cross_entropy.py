@@ -34,6 +34,6 @@ def predict_next_tokens(
     inputs = targets = batch.targets
     for token in reversed(tokenizer.prompt):
         inputs = functional.pad(inputs, (1, 0), value=token)
-    logits = model.decoder(inputs, encoded, teacher_forcing)[:, len(tokenizer.prompt) - 1 :]
+    logits = model.decoder.after_prompt(inputs, encoded, len(tokenizer.prompt), teacher_forcing)
     within = valid_steps(batch.target_lengths, targets.size(1) + 1, targets.device)
     return logits, functional.pad(targets, (0, 1)).where(within, tokenizer.end), batch.target_lengths + 1

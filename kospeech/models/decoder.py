@@ -56,6 +56,10 @@ class Decoder(nn.Module, ABC):
         """
         return torch.cat([advance.logits for advance in self._run(tokens, encoded, teacher_forcing)], 1)
 
+    def after_prompt(self, tokens: Tensor, encoded: Padded, prompt: int, teacher_forcing: float) -> Tensor:
+        """As `forward`, from the last of the first `prompt` tokens on."""
+        return self(tokens, encoded, teacher_forcing)[:, prompt - 1 :]
+
     def attention_weights(self, tokens: Tensor, encoded: Padded) -> Tensor:
         """[batch, steps] → where the decoder looks as it reads each token, [batch, steps, time]."""
         advances = self._run(tokens, encoded, weigh=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, linear
+from torch.nn.functional import embedding, gelu, linear
 
 from kospeech.models.attention import (
     Memory,
@@ -50,11 +50,19 @@ class WhisperDecoder(Decoder):
         valid = encoded.valid[:, None, None, :]
         return DecoderState([Memory(keys.contiguous(), values.contiguous(), valid) for keys, values in pairs])
 
-    def advance(self, state: DecoderState, tokens: Tensor, weigh: bool = False) -> Advance:
+    def after_prompt(self, tokens: Tensor, encoded: Padded, prompt: int, teacher_forcing: float) -> Tensor:
+        if teacher_forcing < 1:
+            return super().after_prompt(tokens, encoded, prompt, teacher_forcing)
+        return self.advance(self.start(encoded), tokens, first=prompt - 1).logits
+
+    def advance(self, state: DecoderState, tokens: Tensor, weigh: bool = False, first: int = 0) -> Advance:
+        """With 52,000 ids, logits are costly, so the steps before `first` get none."""
         network, carried, weights = self.network, {}, []
-        positions = network.embed_positions.weight
+        table, positions = network.embed_tokens.weight, network.embed_positions.weight
         places = torch.arange(state.position, state.position + tokens.size(1), device=tokens.device)
-        values = network.embed_tokens(tokens) + positions[places.clamp(max=len(positions) - 1)]
+        # The table also makes the logits. A sparse gradient is added into theirs, with no second table.
+        values = embedding(tokens, table, sparse=table.is_cpu)
+        values = values + positions[places.clamp(max=len(positions) - 1)]
         for number, (layer, memory) in enumerate(zip(network.layers, state.memories, strict=True)):
             name, attention, normed = f"past{number}", layer.self_attn, layer.self_attn_layer_norm(values)
             new = torch.stack(_keys_and_values(attention, normed), 1)
@@ -69,7 +77,7 @@ class WhisperDecoder(Decoder):
             values = values + self.dropout(_feed_forward(layer, values))
             if weigh and 2 * number + 2 > len(network.layers):  # The heads that align are in the upper half.
                 weights.append(attention_weights(query, memory.keys, memory.valid).mean(1))
-        logits = linear(network.layer_norm(values), network.embed_tokens.weight)
+        logits = linear(network.layer_norm(values[:, first:]), table)
         after = DecoderState(state.memories, state.position + tokens.size(1), carried)
         return Advance(logits, after, torch.stack(weights).mean(0).view(*tokens.shape, -1) if weigh else None)
 

@@ -11,6 +11,7 @@ import kospeech
 from kospeech import KospeechError, pretrained
 from kospeech.audio.locator import AudioLocator
 from kospeech.audio.reading import AudioSettings, read_audio
+from kospeech.criteria.cross_entropy import predict_next_tokens
 from kospeech.data.batch import Batch, pad
 from kospeech.inference.loading import load_trained
 from kospeech.models import Padded
@@ -71,6 +72,30 @@ def test_an_untuned_model_gets_its_pad_and_matches_transformers(published):
     assert_logits_match(load_trained(published), published, [samples_of(clip) for clip in CLIPS])
     with pytest.raises(KospeechError, match="cannot be set"):
         load_trained(published, ["model.pad_to_30s=false"])
+
+
+def test_the_loss_and_every_gradient_match_transformers(published):
+    trained = load_trained(published)
+    theirs = import_transformers().WhisperForConditionalGeneration.from_pretrained(published).eval()
+    clips, tokenizer = [samples_of(CLIPS[0])], trained.task.tokenizer
+    batch = batch_of(trained, clips)
+    logits, targets, _ = predict_next_tokens(
+        trained.model,
+        trained.model.encoder(Padded(windows(trained, clips), torch.tensor([3000]))),
+        batch,
+        tokenizer,
+    )
+    read = torch.tensor([tokenizer.prompt + batch.targets[0].tolist()])
+    expected = theirs(windows(trained, clips).mT, decoder_input_ids=read).logits[
+        :, len(tokenizer.prompt) - 1 :
+    ]
+    losses = [torch.nn.functional.cross_entropy(one.mT, targets) for one in (logits, expected)]
+    torch.testing.assert_close(*losses)
+    sum(losses).backward()
+    for name, weight in trained.model.named_parameters():
+        if weight.requires_grad:
+            wanted = theirs.model.get_parameter(name.replace(".network", "")).grad
+            torch.testing.assert_close(weight.grad, wanted, atol=1e-5, rtol=1e-3)
 
 
 def test_whisper_tiny_matches_transformers_and_writes_nothing_for_noise():
