@@ -1,13 +1,15 @@
 """Fine-tuning Whisper here, beside the usual `transformers` recipe, on one corpus and in one precision.
 
 Theirs is `Seq2SeqTrainer` on random batches of 16, with features computed beforehand and fused AdamW.
+The two take turns.
 """
 
 import argparse
 import statistics
 import tempfile
 import time
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import cycle, islice
 
 import numpy as np
 import torch
@@ -25,10 +27,10 @@ from kospeech.training.updating import Updater
 THEIR_BATCH = 16
 
 
-def their_speeds(
+def speeds_in_turn(
     task: SpeechTask, rounds: int, device: torch.device, precision: str, scratch: str
-) -> list[float]:
-    """A round is one update, after one that warms up. Its cost is credited with the corpus's mean length."""
+) -> dict[str, list[float]]:
+    """Their round is one update, credited with the corpus's mean length. The first round warms up."""
     transformers, folder = import_transformers(), pretrained_folder(task.settings.model.pretrained)
     processor = transformers.WhisperProcessor.from_pretrained(folder, language="ko", task="transcribe")
     store, rows = task.store, task.train_set.rows.chosen
@@ -45,12 +47,18 @@ def their_speeds(
         labels = torch.nn.utils.rnn.pad_sequence([one["labels"] for one in chosen], True, -100)
         return {"input_features": features, "labels": labels}
 
-    ends = []
+    seconds = THEIR_BATCH * store.samples[rows].mean() / 16_000
+    our_rounds = our_speeds(task, device, precision)
+    speeds: dict[str, list[float]] = {"transformers": [], "kospeech": []}
 
     class Clock(transformers.TrainerCallback):
+        def on_step_begin(self, *_: object, **__: object) -> None:
+            self.began = time.perf_counter()
+
         def on_step_end(self, *_: object, **__: object) -> None:
             wait_for(device)
-            ends.append(time.perf_counter())
+            speeds["transformers"].append(seconds / (time.perf_counter() - self.began))
+            speeds["kospeech"].append(next(our_rounds))
 
     settings = transformers.Seq2SeqTrainingArguments(
         scratch,
@@ -67,24 +75,23 @@ def their_speeds(
     )
     model = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
     transformers.Seq2SeqTrainer(model, settings, collate, examples, callbacks=[Clock()]).train()
-    seconds = THEIR_BATCH * store.samples[rows].mean() / 16_000
-    return [seconds / (end - start) for start, end in pairwise(ends)]
+    return {name: side[1:] for name, side in speeds.items()}
 
 
-def our_speeds(task: SpeechTask, rounds: int, device: torch.device, precision: str) -> list[float]:
-    """A round is five updates, with their loading, after a round that warms up."""
+def our_speeds(task: SpeechTask, device: torch.device, precision: str) -> Iterator[float]:
+    """A round is eight updates, with their loading."""
     recipe, model, lengths = task.settings, task.build_model(), task.train_set.lengths(0)
     task.initialize(model)
     updater = Updater(task, model.to(device), recipe, device, precision, Ranks())
     plan = plan_epoch(lengths, recipe.batching, 1, 0)
-    loaded, speeds = Loader(task.train_set, recipe.loader, device).load(plan), []
-    for start in range(0, 5 * (rounds + 1), 5):
-        began, batches = time.perf_counter(), plan[start : start + 5]
-        for _ in batches:
-            updater.update([next(loaded)], [0], rate=1e-5)
+    loader = Loader(task.train_set, recipe.loader, device)
+    endless = cycle(plan)
+    while True:
+        began, batches = time.perf_counter(), list(islice(endless, 8))
+        for batch in loader.load(batches):
+            updater.update([batch], [0], rate=1e-5)
         wait_for(device)
-        speeds.append(lengths.source[np.concatenate(batches)].sum() / 100 / (time.perf_counter() - began))
-    return speeds[1:]
+        yield lengths.source[np.concatenate(batches)].sum() / 100 / (time.perf_counter() - began)
 
 
 def main() -> None:
@@ -101,11 +108,10 @@ def main() -> None:
         recipe = load_recipe("whisper", [*places, "augment.speed=0", *args.overrides])
         task, device = SpeechTask.set_up(recipe, 1), pick_device(args.device)
         precision = pick_precision(recipe.train.precision, device)
-        ours = our_speeds(task, args.rounds, device, precision)
-        theirs = their_speeds(task, args.rounds, device, precision, scratch)
+        sides = speeds_in_turn(task, args.rounds, device, precision, scratch)
+    theirs = statistics.median(sides["transformers"])
     rows = [
-        (name, spread(speeds), f"{statistics.median(speeds) / statistics.median(theirs):.1f}×")
-        for name, speeds in (("transformers", theirs), ("kospeech", ours))
+        (name, spread(speeds), f"{statistics.median(speeds) / theirs:.1f}×") for name, speeds in sides.items()
     ]
     print_table((f"{recipe.model.pretrained} in {precision}", "s of audio/s", "Ratio"), rows)
 
