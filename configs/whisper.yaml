@@ -1,5 +1,5 @@
 # Fine-tune Whisper on the real length of each clip, in 20 minutes of a CPU. Set data.corpus.
-# It needs the extra kospeech[whisper]. The rate is 4e-5, or 5e-4 with model.lora_rank, unless you set optimizer.lr.
+# It needs the extra kospeech[whisper]. The rate is 2e-5, or 5e-4 with model.lora_rank, unless you set optimizer.lr.
 run:
   dir: runs/whisper
 model:
@@ -22,8 +22,10 @@ optimizer:
 schedule:
   warmup: 0.05
 train:
-  max_minutes: 18.5
+  max_minutes: 18
   clip_norm: 1
   eval_every: 200
   log_every: 20
   keep_last: 1
+decode:
+  beam: 4

@@ -81,7 +81,7 @@ class Whisper(Model):
             "model": {"shape": shape},
             "text": {"vocabulary": name},
             "decode": {"max_repeats": 3},
-            "optimizer": {"lr": 5e-4 if section.get("lora_rank") else 4e-5},
+            "optimizer": {"lr": 5e-4 if section.get("lora_rank") else 2e-5},
             "batching": {"size": 8 if section.get("pad_to_30s") else None},
         }
         if isinstance(config.get("optimizer"), str):
