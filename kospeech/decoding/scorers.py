@@ -30,7 +30,7 @@ class DecoderScorer:
     def start(self, prompt: Tensor) -> DecoderState:
         state = self.decoder.start(self.encoded)
         for tokens in prompt[:, :-1].unbind(1):
-            state = self.step(state, tokens)[1]
+            state = self.decoder.advance(state, tokens[:, None]).state
         return state
 
     def step(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:

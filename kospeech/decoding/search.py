@@ -55,17 +55,14 @@ def beam_search(
     finished = torch.zeros(utterances * beam, dtype=torch.bool, device=device)
 
     while not finished.all():
-        scores = torch.zeros((), device=device)
-        for number, (weight, scorer) in enumerate(scorers):
-            own_scores, states[number] = scorer.step(states[number], tokens)
-            scores = scores + weight * own_scores.float()
-        scores = scores.nan_to_num(-torch.inf, neginf=-torch.inf)
+        scores, states = _step(scorers, states, tokens)
         # A finished hypothesis keeps its place by repeating the end token for nothing.
-        ending, must_end = scores[:, end].masked_fill(finished, 0), finished | (limits <= written.size(1))
-        scores = (scores + length_penalty).masked_fill(must_end[:, None], -torch.inf)
+        so_far, must_end = totals.flatten(), finished | (limits <= written.size(1))
+        ending = so_far + scores[:, end].masked_fill(finished, 0)
+        scores += (so_far + length_penalty).masked_fill(must_end, -torch.inf)[:, None]
         scores[:, end] = ending
 
-        totals, choices = (totals.view(-1, 1) + scores).view(utterances, -1).topk(beam)
+        totals, choices = scores.view(utterances, -1).topk(beam)
         parents = (first_rows + choices // scores.size(1)).flatten()
         tokens = (choices % scores.size(1)).masked_fill(totals.isinf(), end).flatten()
         written = torch.cat([written[parents], tokens[:, None]], 1)
@@ -74,6 +71,18 @@ def beam_search(
 
     beams = zip(written.view(utterances, beam, -1).tolist(), totals.tolist(), strict=True)
     return [_hypotheses(rows, row_totals, end) for rows, row_totals in beams]
+
+
+def _step(
+    scorers: Sequence[tuple[float, Scorer]], states: list[Any], tokens: Tensor
+) -> tuple[Tensor, list[Any]]:
+    """The weighted sum of the scores, in a tensor of its own, and the next states."""
+    steps = [scorer.step(state, tokens) for (_, scorer), state in zip(scorers, states, strict=True)]
+    # In place, because Whisper's scores have 52,000 columns.
+    total = torch.zeros(torch.broadcast_shapes(*(scores.shape for scores, _ in steps)), device=tokens.device)
+    for (weight, _), (scores, _) in zip(scorers, steps, strict=True):
+        total.add_(scores.float(), alpha=weight)
+    return total.nan_to_num_(-torch.inf, neginf=-torch.inf), [state for _, state in steps]
 
 
 def _hypotheses(rows: list[list[int]], totals: list[float], end: int) -> list[Hypothesis]:
