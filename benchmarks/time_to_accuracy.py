@@ -9,8 +9,6 @@ from common import print_hardware, read_metrics, run_json, spread
 
 from kospeech.cli.arguments import print_table
 
-STRATEGIES = "random", "label", "joint"
-
 
 def summarise(strategy: str, runs: list[list[dict]], goals: list[dict]) -> tuple[str, ...]:
     """`runs` has each seed's log, and `goals` the last evaluation of `random` under that seed."""
@@ -39,11 +37,14 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--config", default="las_small")
     parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument(
+        "--against", nargs="+", default=["label", "joint"], help="the strategies beside random"
+    )
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--device", default="cpu", help="or cuda")
     args = parser.parse_intermixed_args()
     print_hardware(args.device)
-    logs: dict[str, list[list[dict]]] = {strategy: [] for strategy in STRATEGIES}
+    logs: dict[str, list[list[dict]]] = {strategy: [] for strategy in ("random", *args.against)}
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(1, args.seeds + 1):
             for strategy, runs in logs.items():

@@ -31,9 +31,10 @@ def in_transformers(folder: Path, store: Store, split: str) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", help="of a finished run of whisper.yaml")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="for both, such as decode.beam=1")
     parser.add_argument("--split", default="test")
     parser.add_argument("--only", nargs="+", choices=MODELS, default=MODELS)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     print_hardware()
     trained = load_trained(args.checkpoint)
     store, results = trained.task.store, {}
@@ -42,7 +43,7 @@ def main() -> None:
         checkpoints = {"tuned": args.checkpoint, "untuned": trained.recipe.model.pretrained}
         for name in args.only:
             if name in checkpoints:
-                results[name] = run_json("eval", "--checkpoint", checkpoints[name], *data)
+                results[name] = run_json("eval", "--checkpoint", checkpoints[name], *data, *args.overrides)
             else:
                 out = Path(scratch, name)
                 kospeech(["export", "--checkpoint", args.checkpoint, "--format=huggingface", f"--out={out}"])
