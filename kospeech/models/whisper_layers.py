@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, gelu, linear
+from torch.nn.functional import gelu, linear
 
 from kospeech.models.attention import (
     Memory,
@@ -16,6 +16,7 @@ from kospeech.models.attention import (
 )
 from kospeech.models.decoder import Advance, Decoder, DecoderState
 from kospeech.models.layers import Dropout, Padded, halved, zero_padding
+from kospeech.models.packing import Packing
 
 
 class WhisperEncoder(nn.Module):
@@ -29,14 +30,21 @@ class WhisperEncoder(nn.Module):
         network = self.network
         values = zero_padding(gelu(network.conv1(features.values.mT)).mT, features.valid)
         encoded = Padded(gelu(network.conv2(values.mT)).mT, halved(features.lengths))
-        values = encoded.values.contiguous() + network.embed_positions.weight[: encoded.values.size(1)]
-        visible = encoded.valid[:, None, None, :] if encoded.lengths.min() < values.size(1) else None
+        packing = Packing(encoded)
+        steps = packing.pack(
+            encoded.values.contiguous() + network.embed_positions.weight[: encoded.values.size(1)]
+        )
+        visible = encoded.valid[:, None, None, :] if packing.has_padding else None
         for layer in network.layers:
-            attention, normed = layer.self_attn, layer.self_attn_layer_norm(values)
-            heard = attend(_query(attention, normed), *_keys_and_values(attention, normed), visible)
-            values = values + self.dropout(attention.out_proj(join_heads(heard)))
-            values = values + self.dropout(_feed_forward(layer, values))
-        return Padded(network.layer_norm(values), encoded.lengths)
+            attention, normed = layer.self_attn, layer.self_attn_layer_norm(steps)
+            query, keys, values = (
+                split_heads(packing.unpack(project(normed)), attention.num_heads)
+                for project in (attention.q_proj, attention.k_proj, attention.v_proj)
+            )
+            heard = packing.pack(join_heads(attend(query, keys, values, visible)))
+            steps = steps + self.dropout(attention.out_proj(heard))
+            steps = steps + self.dropout(_feed_forward(layer, steps))
+        return Padded(packing.unpack(network.layer_norm(steps)), encoded.lengths)
 
 
 class WhisperDecoder(Decoder):
@@ -58,10 +66,9 @@ class WhisperDecoder(Decoder):
     def advance(self, state: DecoderState, tokens: Tensor, weigh: bool = False, first: int = 0) -> Advance:
         """With 52,000 ids, logits are costly, so the steps before `first` get none."""
         network, carried, weights = self.network, {}, []
-        table, positions = network.embed_tokens.weight, network.embed_positions.weight
+        positions = network.embed_positions.weight
         places = torch.arange(state.position, state.position + tokens.size(1), device=tokens.device)
-        # The table also makes the logits. A sparse gradient is added into theirs, with no second table.
-        values = embedding(tokens, table, sparse=table.is_cpu)
+        values, table = _LookUp.apply(network.embed_tokens.weight, tokens)
         values = values + positions[places.clamp(max=len(positions) - 1)]
         for number, (layer, memory) in enumerate(zip(network.layers, state.memories, strict=True)):
             name, attention, normed = f"past{number}", layer.self_attn, layer.self_attn_layer_norm(values)
@@ -80,6 +87,23 @@ class WhisperDecoder(Decoder):
         logits = linear(network.layer_norm(values[:, first:]), table)
         after = DecoderState(state.memories, state.position + tokens.size(1), carried)
         return Advance(logits, after, torch.stack(weights).mean(0).view(*tokens.shape, -1) if weigh else None)
+
+
+class _LookUp(torch.autograd.Function):
+    """The rows of `tokens`, and the table again, for the logits.
+
+    The rows' gradient is then added into the one that the logits leave, with no second table to fill and sum.
+    """
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        context.save_for_backward(tokens)
+        return table[tokens], table.view_as(table)
+
+    @staticmethod
+    def backward(context: Any, of_rows: Tensor, of_table: Tensor) -> tuple[Tensor, None]:
+        (tokens,) = context.saved_tensors
+        return of_table.index_add_(0, tokens.flatten(), of_rows.flatten(0, 1)), None
 
 
 def _query(attention: Any, values: Tensor) -> Tensor:

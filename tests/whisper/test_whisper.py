@@ -125,7 +125,11 @@ def test_without_the_pad_batch_mates_change_nothing_and_steps_equal_one_pass(whi
     batch = batch_of(trained, [samples_of(clip)[: 7000 + 4160 * n] for n, clip in enumerate(CLIPS)])
     alone = [batch.take([row]) for row in range(3)]
     losses = [trained.task.loss(trained.model, one).total for one in alone]
-    torch.testing.assert_close(trained.task.loss(trained.model, batch).total, sum(losses))
+    together = trained.task.loss(trained.model, batch).total
+    torch.testing.assert_close(together, sum(losses))
+    weights = [weight for weight in trained.model.parameters() if weight.requires_grad]
+    gradients = (torch.autograd.grad(loss, weights) for loss in (together, sum(losses)))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
     texts = {clip: text for one in alone for clip, text in trained.recognition.transcribe(one).items()}
     assert trained.recognition.transcribe(batch) == texts
 
