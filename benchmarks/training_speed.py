@@ -9,7 +9,7 @@ import statistics
 import tempfile
 import time
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +30,15 @@ from kospeech.training.ranks import Ranks
 from kospeech.training.updating import Updater
 
 FP32, UNSTORED = "train.precision=fp32", "data.store_features=false"
-BASELINE, OURS, PLAIN_MALLOC = "baseline", "+ stored features", "  without keeping freed memory"
+BASELINE, OURS = "baseline", "+ stored features"
+PLAIN_MALLOC, PLAIN_CONV = "  without keeping freed memory", "  with oneDNN's own weight gradients"
 SIDES = {
     BASELINE: ("las_kospeech", FP32, UNSTORED, "batching.strategy=random", "batching.size=16"),
     "+ joint batches": ("las_kospeech", FP32, UNSTORED),
     "+ mixed precision": ("las_kospeech", UNSTORED),
     OURS: ("las_kospeech",),
     PLAIN_MALLOC: ("las_kospeech",),
+    PLAIN_CONV: ("las_kospeech",),
     "SpeechBrain, fp32": ("las_kospeech", FP32),
     "SpeechBrain": ("las_kospeech",),
     "las_ksponspeech, fp32": ("las_ksponspeech", FP32),
@@ -103,6 +105,13 @@ class Side:
         self.flops.append(sum(counts) * (1 - padding_share(batches, self.lengths.source)) / seconds)
 
 
+class PlainConvolutionSide(Side):
+    def set_up(self) -> None:
+        super().set_up()
+        for layer in self.model.subsampler.layers:
+            layer.forward = partial(torch.nn.Conv2d.forward, layer)
+
+
 class SpeechBrainSide(Side):
     def set_up(self) -> None:
         self.model = SpeechBrainLas().to(self.device)
@@ -131,7 +140,8 @@ def build_side(name: str, lengths: Lengths, folder: Path, args: argparse.Namespa
     write_corpus(folder / "corpus", Lengths(lengths.source[chosen], lengths.target[chosen]))
     numbers = iter(range(len(chosen)))
     renumbered = [[np.fromiter(numbers, int, len(rows)) for rows in batches] for batches in rounds]
-    return (SpeechBrainSide if theirs else Side)(recipe, renumbered, pick_device(args.device))
+    kind = SpeechBrainSide if theirs else PlainConvolutionSide if name == PLAIN_CONV else Side
+    return kind(recipe, renumbered, pick_device(args.device))
 
 
 def report(sides: dict[str, Side], device: torch.device) -> None:
