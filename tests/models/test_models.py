@@ -8,7 +8,7 @@ from kospeech.data.batch import Batch, pad
 from kospeech.models import Padded
 from kospeech.models.layers import Dropout
 from kospeech.models.listener import BidirectionalLayer
-from kospeech.models.subsampling import _activate
+from kospeech.models.subsampling import _zero_padding
 from kospeech.tasks.recognition import FRAMES_ROUNDED_TO, model_input
 from tests.models.zoo import ARCHITECTURES, build, random_batch
 
@@ -122,7 +122,7 @@ def test_the_padded_bidirectional_layer_equals_torch_s_packed_one(cell):
 
 def test_zeroing_padding_behind_autograd_s_back_keeps_gradients_right():
     maps, lengths = torch.randn(2, 2, 5, 3, dtype=torch.float64, requires_grad=True), torch.tensor([5, 2])
-    assert torch.autograd.gradcheck(lambda values: _activate(values.clone(), lengths), maps)
+    assert torch.autograd.gradcheck(lambda values: _zero_padding(values.clone(), lengths).relu_(), maps)
 
 
 def test_dropout_drops_at_its_rate_and_keeps_the_mean():
