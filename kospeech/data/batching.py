@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 
 from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.config import Settings
+from kospeech.data.balancing import balanced_order
 from kospeech.registry import Registry
 
 Plan = list[np.ndarray]
@@ -36,6 +37,8 @@ class BatchingSettings(Settings):
     size: int | None = Field(None, ge=1)
     """Rows in a batch of `random` or `label`; by default, as many average clips as fill `max_seconds`.
     For `audio` and `joint` it is an upper limit."""
+    order: Literal["balanced", "shuffled"] = "balanced"
+    """Of the batches of `label`, `audio` and `joint`. `balanced` makes fast and slow speech take turns."""
 
     @field_validator("max_seconds", mode="before")
     @classmethod
@@ -72,13 +75,15 @@ def random_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.
 
 @STRATEGIES.register("label")
 def label_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
-    return shuffle_whole_batches(longest_first(lengths.target), settings.rows_for(lengths), rng)
+    size = settings.rows_for(lengths)
+    plan, whole = shuffle_whole_batches(longest_first(lengths.target), size, rng), len(lengths.target) // size
+    return _ordered(plan[:whole], lengths, settings, rng) + plan[whole:]
 
 
 @STRATEGIES.register("audio")
 def audio_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
     order = np.argsort(lengths.source + rng.random(len(lengths.source)))
-    return _shuffled(fill_batches(order, settings.capped(lengths), settings.max_padded, settings.size), rng)
+    return _filled(order, lengths, settings, rng)
 
 
 @STRATEGIES.register("joint")
@@ -94,7 +99,7 @@ def joint_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.G
     longest = int(lengths.target.max())
     place = np.where(slab % 2, lengths.target, longest - lengths.target)
     order = np.argsort(slab * (longest + 1) + place + rng.random(len(slab)))
-    return _shuffled(fill_batches(order, settings.capped(lengths), settings.max_padded, settings.size), rng)
+    return _filled(order, lengths, settings, rng)
 
 
 def longest_first(lengths: np.ndarray) -> np.ndarray:
@@ -137,6 +142,21 @@ def padded_sizes(plan: Plan, lengths: np.ndarray) -> np.ndarray:
 def padding_share(plan: Plan, lengths: np.ndarray) -> float:
     """The share of all cells that are padding."""
     return float(1 - lengths[np.concatenate(plan)].sum() / max(1, padded_sizes(plan, lengths).sum()))
+
+
+def _filled(
+    order: np.ndarray, lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator
+) -> Plan:
+    plan = fill_batches(order, settings.capped(lengths), settings.max_padded, settings.size)
+    return _ordered(_shuffled(plan, rng), lengths, settings, rng)
+
+
+def _ordered(shuffled: Plan, lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
+    if settings.order == "shuffled" or not shuffled:
+        return shuffled
+    rows, starts = np.concatenate(shuffled), np.cumsum([0, *map(len, shuffled[:-1])])
+    frames, tokens = (np.add.reduceat(side[rows], starts) for side in (lengths.source, lengths.target))
+    return [shuffled[index] for index in balanced_order(tokens / np.maximum(frames, 1), rng)]
 
 
 def _cut(order: np.ndarray, size: int) -> Plan:

@@ -64,7 +64,9 @@ class Trainer:
             if batching["max_seconds"] == "auto":
                 batching["max_seconds"] = state.fitted_seconds
             state.planned_with = {"batching": batching, "group": self.ranks.count * self.settings.accumulate}
-        lengths, batching = dataset.lengths(state.epoch), state.planned_with["batching"]
+        # A checkpoint that names no order is part of the way through a shuffled epoch.
+        batching = {"order": "shuffled"} | state.planned_with["batching"]
+        lengths = dataset.lengths(state.epoch)
         seed, group = self.recipe.run.seed, state.planned_with["group"]
         plan = plan_in_groups(lengths, BatchingSettings(**batching), seed, state.epoch, group)
         state.batches = len(plan)

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -62,6 +64,30 @@ def test_joint_regroups_every_epoch():
         {frozenset(rows) for rows in plan_epoch(lengths, BatchingSettings(), 1, e)} for e in (0, 1)
     )
     assert len(first & second) < 0.01 * len(first)
+
+
+def rate_swing(plan, lengths):
+    """How far the speaking rate of twenty batches in a row strays."""
+    rates = [lengths.target[rows].sum() / lengths.source[rows].sum() for rows in plan]
+    return np.convolve(rates, np.ones(20), "valid").std()
+
+
+@pytest.mark.parametrize("strategy", ["label", "audio", "joint"])
+def test_a_balanced_plan_has_the_same_batches_at_a_steadier_speaking_rate(strategy):
+    lengths = conversation(50_000)
+    balanced, shuffled = (
+        plan_epoch(lengths, BatchingSettings(strategy=strategy, order=order), 1, 0)
+        for order in ("balanced", "shuffled")
+    )
+    assert sorted(as_lists(balanced)) == sorted(as_lists(shuffled))
+    assert rate_swing(balanced, lengths) < 0.6 * rate_swing(shuffled, lengths)
+
+
+def test_batches_that_never_change_get_new_neighbours_every_epoch():
+    lengths = conversation(20_000)
+    plans = (plan_epoch(lengths, BatchingSettings(strategy="label"), 1, epoch) for epoch in (0, 1))
+    first, second = (set(pairwise(rows[0] for rows in plan)) for plan in plans)
+    assert len(first & second) < 0.05 * len(first)
 
 
 @seeded

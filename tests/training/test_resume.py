@@ -7,6 +7,8 @@ import time
 import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
+from kospeech.checkpoint import load_checkpoint
+from kospeech.training.updating import Updater
 from tests.support import FOREVER, Run, assert_identical, finish
 
 LONG = "train.max_updates=90", "train.accumulate=2", "train.eval_every=30", "train.checkpoint_every=7"
@@ -107,3 +109,28 @@ def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(new_run, damag
     assert "Falling back to the checkpoint of update 9" in capsys.readouterr().err
     assert_identical(run.weights(), weights)
     assert run.metrics() == metrics
+
+
+def test_a_checkpoint_that_names_no_order_finishes_its_shuffled_epoch(new_run, monkeypatch):
+    monkeypatch.setattr("kospeech.data.balancing.BANDS", 2)  # So that so few batches are balanced too.
+    seen, update = [], Updater.update
+    monkeypatch.setattr(
+        Updater, "update", lambda self, got, *rest: seen.append(got[0].ids) or update(self, got, *rest)
+    )
+
+    def trained(*overrides):
+        seen.clear()
+        run.train(*overrides)
+        return list(seen)
+
+    run = new_run("batching.size=1", "train.max_epochs=1", "train.max_updates=null")
+    shuffled = trained("batching.order=shuffled", f"run.dir={run.folder}-shuffled")
+    assert trained(f"run.dir={run.folder}-balanced")[1:] != shuffled[1:]
+    trained("batching.order=shuffled", "train.max_updates=1")
+    checkpoint = load_checkpoint(run.last)
+    del (
+        checkpoint.training["state"]["planned_with"]["batching"]["order"],
+        checkpoint.config["batching"]["order"],
+    )
+    checkpoint.save(run.last)
+    assert trained() == shuffled[1:]

@@ -1,0 +1,26 @@
+"""The order of grouped batches.
+
+Clips alike in both lengths are alike in tokens a frame, so each batch pulls the model towards one speaking
+rate, and CTC learns markedly slower. When fast and slow batches take turns, the pulls cancel in the momentum.
+"""
+
+import numpy as np
+
+BANDS = 16
+"""Of speaking rate. Within a band, batches keep their shuffled order."""
+
+
+def balanced_order(rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An order of shuffled batches in which any few in a row have about the mean of their `rates`."""
+    order = np.arange(len(rates))
+    if len(rates) > BANDS:  # Fewer are over too soon to pull far, and would hardly be shuffled.
+        # Steps of the golden ratio round a circle leave it evenly covered, wherever they start and stop.
+        wanted = (rng.random() + order * (5**0.5 - 1) / 2) % 1
+        order[_by_band(wanted)] = _by_band(rates)
+    return order
+
+
+def _by_band(values: np.ndarray) -> np.ndarray:
+    """The order that sorts `values` into bands of equal count, and leaves each band as it was."""
+    ranks = np.argsort(np.argsort(values, kind="stable"))
+    return np.argsort(ranks * BANDS // len(values), kind="stable")
