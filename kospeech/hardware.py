@@ -57,6 +57,9 @@ def compile_layers(model: torch.nn.Module) -> None:
     for module in model.modules():
         if getattr(module, "compiles_well", False):
             module.compile(dynamic=True)
+            for inner in module.modules():
+                if isinstance(inner, torch.nn.Conv2d):  # Its gradient would be compiled for every length.
+                    inner.forward = torch.compiler.disable(inner.forward)  # type: ignore[method-assign]
 
 
 def wait_for(device: torch.device) -> None:
