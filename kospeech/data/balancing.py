@@ -1,7 +1,8 @@
 """The order of grouped batches.
 
 Clips alike in both lengths are alike in tokens a frame, so each batch pulls the model towards one speaking
-rate, and CTC learns markedly slower. When fast and slow batches take turns, the pulls cancel in the momentum.
+rate, and CTC learns markedly slower. When fast and slow batches take turns, the pulls partly cancel in the
+momentum. When they share an update, they cancel at once.
 """
 
 import numpy as np
@@ -18,6 +19,13 @@ def balanced_order(rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         wanted = (rng.random() + order * (5**0.5 - 1) / 2) % 1
         order[_by_band(wanted)] = _by_band(rates)
     return order
+
+
+def paired_order(rates: np.ndarray) -> np.ndarray:
+    """An order of shuffled batches that pairs the slowest with the fastest, and so on. An odd one is last."""
+    rising, half = np.argsort(rates, kind="stable"), len(rates) // 2
+    pairs = np.stack([rising[:half], rising[::-1][:half]], 1)
+    return np.append(pairs[np.argsort(pairs[:, 0])], rising[half : len(rates) - half])
 
 
 def _by_band(values: np.ndarray) -> np.ndarray:

@@ -144,6 +144,13 @@ def padding_share(plan: Plan, lengths: np.ndarray) -> float:
     return float(1 - lengths[np.concatenate(plan)].sum() / max(1, padded_sizes(plan, lengths).sum()))
 
 
+def speaking_rates(plan: Plan, lengths: Lengths) -> np.ndarray:
+    """[batches]: the tokens of each batch, for each of its frames."""
+    rows, starts = np.concatenate(plan), np.cumsum([0, *map(len, plan[:-1])])
+    frames, tokens = (np.add.reduceat(side[rows], starts) for side in (lengths.source, lengths.target))
+    return tokens / np.maximum(frames, 1)
+
+
 def _filled(
     order: np.ndarray, lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator
 ) -> Plan:
@@ -154,9 +161,7 @@ def _filled(
 def _ordered(shuffled: Plan, lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
     if settings.order == "shuffled" or not shuffled:
         return shuffled
-    rows, starts = np.concatenate(shuffled), np.cumsum([0, *map(len, shuffled[:-1])])
-    frames, tokens = (np.add.reduceat(side[rows], starts) for side in (lengths.source, lengths.target))
-    return [shuffled[index] for index in balanced_order(tokens / np.maximum(frames, 1), rng)]
+    return [shuffled[index] for index in balanced_order(speaking_rates(shuffled, lengths), rng)]
 
 
 def _cut(order: np.ndarray, size: int) -> Plan:

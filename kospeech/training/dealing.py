@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kospeech.data import BatchingSettings, Lengths, Plan, plan_epoch
-from kospeech.data.batching import padded_sizes
+from kospeech.data.balancing import paired_order
+from kospeech.data.batching import padded_sizes, speaking_rates
 
 UNEVEN_COST = 0.2
 """Batches whose costs spread by more than this share of their mean would keep ranks waiting."""
@@ -23,9 +24,12 @@ class Turn(NamedTuple):
 def plan_in_groups(lengths: Lengths, settings: BatchingSettings, seed: int, epoch: int, group: int) -> Plan:
     """The epoch's plan, in an order that gives each update of `group` batches ones of like cost.
 
+    Those of `joint` also come in pairs of a slow and a fast one.
     It depends on the group's size alone, so two ranks make the updates of one that accumulates two batches.
     """
     plan = plan_epoch(lengths, settings, seed, epoch)
+    if group > 1 and (settings.strategy, settings.order) == ("joint", "balanced"):
+        plan = [plan[place] for place in paired_order(speaking_rates(plan, lengths))]
     costs = padded_sizes(plan, lengths.source)
     if group == 1 or costs.std() <= UNEVEN_COST * costs.mean():
         return plan

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kospeech.data import STRATEGIES, BatchingSettings, Lengths, plan_epoch
-from kospeech.data.batching import padded_sizes, padding_share
+from kospeech.data.batching import padded_sizes, padding_share, speaking_rates
 from kospeech.training.dealing import deal, plan_in_groups
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -68,8 +68,7 @@ def test_joint_regroups_every_epoch():
 
 def rate_swing(plan, lengths):
     """How far the speaking rate of twenty batches in a row strays."""
-    rates = [lengths.target[rows].sum() / lengths.source[rows].sum() for rows in plan]
-    return np.convolve(rates, np.ones(20), "valid").std()
+    return np.convolve(speaking_rates(plan, lengths), np.ones(20), "valid").std()
 
 
 @pytest.mark.parametrize("strategy", ["label", "audio", "joint"])
@@ -81,6 +80,25 @@ def test_a_balanced_plan_has_the_same_batches_at_a_steadier_speaking_rate(strate
     )
     assert sorted(as_lists(balanced)) == sorted(as_lists(shuffled))
     assert rate_swing(balanced, lengths) < 0.6 * rate_swing(shuffled, lengths)
+
+
+@pytest.mark.parametrize("group", [2, 8])
+def test_an_update_of_several_joint_batches_is_nearly_at_the_corpus_s_rate(group):
+    lengths = conversation(20_000)
+
+    def swing(order):
+        rates = speaking_rates(plan_in_groups(lengths, BatchingSettings(order=order), 1, 0, group), lengths)
+        return rates[: len(rates) // group * group].reshape(-1, group).mean(1).std()
+
+    assert swing("balanced") < 0.4 * swing("shuffled")
+
+
+@seeded
+@given(any_lengths, st.integers(1, 300), st.integers(2, 5))
+def test_pairing_keeps_every_batch(lengths, seconds, group):
+    batching = BatchingSettings(max_seconds=seconds)
+    paired, plain = plan_in_groups(lengths, batching, 1, 0, group), plan_epoch(lengths, batching, 1, 0)
+    assert sorted(as_lists(paired)) == sorted(as_lists(plain))
 
 
 def test_batches_that_never_change_get_new_neighbours_every_epoch():
