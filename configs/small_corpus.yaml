@@ -16,6 +16,7 @@ model:
 criterion:
   ctc_weight: 0.7
 batching:
+  strategy: audio  # Padded labels cost this speller little, and batches of one speaking rate can stall CTC.
   max_seconds: 50
 loader:
   workers: 1
