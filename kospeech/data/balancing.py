@@ -1,8 +1,8 @@
 """The order of grouped batches.
 
 Clips alike in both lengths are alike in tokens a frame, so each batch pulls the model towards one speaking
-rate, and CTC learns markedly slower. When fast and slow batches take turns, the pulls partly cancel in the
-momentum. When they share an update, they cancel at once.
+rate, which can stall CTC. When fast and slow batches take turns, the pulls partly cancel in the momentum.
+When they share an update, they cancel at once.
 """
 
 import numpy as np

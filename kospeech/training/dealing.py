@@ -24,8 +24,8 @@ class Turn(NamedTuple):
 def plan_in_groups(lengths: Lengths, settings: BatchingSettings, seed: int, epoch: int, group: int) -> Plan:
     """The epoch's plan, in an order that gives each update of `group` batches ones of like cost.
 
-    Those of `joint` also come in pairs of a slow and a fast one.
     It depends on the group's size alone, so two ranks make the updates of one that accumulates two batches.
+    The batches of a balanced `joint` plan come in pairs of a slow and a fast one.
     """
     plan = plan_epoch(lengths, settings, seed, epoch)
     if group > 1 and (settings.strategy, settings.order) == ("joint", "balanced"):
