@@ -8,6 +8,7 @@ import argparse
 import statistics
 import tempfile
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -32,6 +33,7 @@ from kospeech.training.updating import Updater
 FP32, UNSTORED = "train.precision=fp32", "data.store_features=false"
 BASELINE, OURS = "baseline", "+ stored features"
 PLAIN_MALLOC, PLAIN_CONV = "  without keeping freed memory", "  with oneDNN's own weight gradients"
+COMPILED = "conformer_ksponspeech, compiled"
 SIDES = {
     BASELINE: ("las_kospeech", FP32, UNSTORED, "batching.strategy=random", "batching.size=16"),
     "+ joint batches": ("las_kospeech", FP32, UNSTORED),
@@ -45,7 +47,9 @@ SIDES = {
     "las_ksponspeech": ("las_ksponspeech",),
     "conformer_ksponspeech, fp32": ("conformer_ksponspeech", FP32),
     "conformer_ksponspeech": ("conformer_ksponspeech",),
+    COMPILED: ("conformer_ksponspeech", "train.compile=true"),
 }
+USUAL = [name for name in SIDES if name != COMPILED]  # That one needs a C++ compiler.
 # With one batch read ahead and no more, all the loading happens while the clock runs.
 COMMON = "loader.prefetch=1", "loader.workers=1", "augment.speed=0", "data.dev_share=0", "data.test_share=0"
 
@@ -95,7 +99,8 @@ class Side:
 
     def measure(self) -> None:
         batches = self.rounds[1 + len(self.speeds)]
-        with counting_flops(self.model) as counts:
+        # The hooks that count would have a compiled layer compiled again at every call.
+        with nullcontext([]) if self.recipe.train.compile else counting_flops(self.model) as counts:
             began = time.perf_counter()
             waited = sum(self.update(rows) for rows in batches)
             wait_for(self.device)
@@ -150,6 +155,7 @@ def report(sides: dict[str, Side], device: torch.device) -> None:
     rows = []
     for name in filter(sides.__contains__, SIDES):
         side, ours = sides[name], "SpeechBrain" not in name
+        share = statistics.median(side.flops) / ceiling(side.precision)
         rows.append(
             (
                 name,
@@ -158,7 +164,7 @@ def report(sides: dict[str, Side], device: torch.device) -> None:
                 f"{padding_share(side.plan[1:], side.lengths.source):.1%}",
                 spread(side.speeds),
                 f"{medians[name] / medians[BASELINE]:.1f}×" if BASELINE in sides else "",
-                f"{statistics.median(side.flops) / ceiling(side.precision):.0%}" if ours else "",
+                f"{share:.0%}" if ours and share else "",
                 f"{statistics.median(side.waits):.2%}" if ours else "",
             )
         )
@@ -178,8 +184,8 @@ def main() -> None:
     parser.add_argument("--lengths", type=Path, metavar="TSV", help="by default, modelled ones")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batches", type=int, help="in a round; by default 2 on a CPU, and 50 on a GPU")
-    parser.add_argument("--only", nargs="+", choices=SIDES, default=list(SIDES), metavar="ROW")
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as train.compile=true")
+    parser.add_argument("--only", nargs="+", choices=SIDES, default=USUAL, metavar="ROW")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as batching.max_seconds=400")
     args = parser.parse_args()
     args.batches = args.batches or (2 if args.device == "cpu" else 50)
     print_hardware(args.device)
