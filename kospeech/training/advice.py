@@ -17,7 +17,10 @@ def advise(found: Profile, recipe: Recipe) -> Iterator[str]:
             remedy = f"Set data.store_features=true. {remedy}"
         yield f"{phases['waiting']:.0%} of an update is spent waiting for data. {remedy}"
     if (padding := max(found.padding.values())) > 0.15 and recipe.batching.strategy != "joint":
-        yield f"Up to {padding:.0%} of a batch is padding. Set batching.strategy=joint."
+        remedy = "Set batching.strategy=joint."
+        if recipe.batching.strategy == "audio" and settings.get("criterion.ctc_weight"):
+            remedy += " On a small corpus that can slow CTC's start, so compare the dev CERs."
+        yield f"Up to {padding:.0%} of a batch is padding. {remedy}"
     elif padding > 0.25:
         yield f"Up to {padding:.0%} of a batch is padding. So small a corpus needs smaller batches."
     if found.precision == "fp32" != (fastest := pick_precision("auto", pick_device(recipe.train.device))):

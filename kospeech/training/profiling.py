@@ -1,5 +1,6 @@
 """Where the time of an update goes, measured on a few real ones that are then thrown away."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -98,6 +99,8 @@ def profile(recipe: Any) -> Profile:
             updater.step(loaded, accumulate)
             updates += 1
         seconds = Counter(updater.seconds)
+        if device.type == "cpu":  # Or the tracer reports the lack of a GPU as an error.
+            os.environ.setdefault("KINETO_LOG_LEVEL", "6")
         with torch.autograd.profiler.profile(use_device="cuda" if device.type == "cuda" else None) as trace:
             for _ in range(TRACED_UPDATES):
                 updater.step(loaded, accumulate)
