@@ -20,6 +20,9 @@ VERSION = 1
 RELATED_COSINE = 0.5
 """Matrices that grew from different random draws have a cosine near 0."""
 
+IMPLIED_MODEL_SETTINGS = {"encoder.norm": "layer", "adapters_only": False, "base_hash": None}
+"""What holds for the model of a checkpoint that is older than these settings."""
+
 
 class DamagedFile(KospeechError):
     """The file is cut short or corrupt, as opposed to being of another kind."""
@@ -91,8 +94,7 @@ def _kind(checkpoint: Checkpoint) -> tuple[Any, ...]:
     vocabularies = [value for key, value in checkpoint.task.items() if key.endswith("tokenizer")]
     model = flatten(checkpoint.config.get("model", {}))
     layout = {key: value for key, value in model if not key.endswith(("dropout", "pretrained"))}
-    layout.setdefault("encoder.norm", "layer")  # A run may have begun before there was such a setting.
-    return shapes, layout, checkpoint.config.get("features"), vocabularies
+    return shapes, IMPLIED_MODEL_SETTINGS | layout, checkpoint.config.get("features"), vocabularies
 
 
 def _are_related(one: Checkpoint, other: Checkpoint) -> bool:

@@ -55,10 +55,15 @@ class JointCriterion(Criterion):
         teacher_forcing: Share = 1.0
         """The chance that the decoder reads the true token, and not its own guess. Below 1, it has to train
         one step at a time, which is several times slower."""
+        silence_penalty: float = Field(0.0, ge=0)
+        """What CTC charges for writing a token where the clip is quiet. It keeps a new model from learning to
+        guess its first and last syllables at the clip's edges. The Conformer recipes use 4."""
 
     def __call__(self, model: Model, batch: Batch) -> Loss:
         heads, encoded = model.named_heads(), model.encode(batch.source, batch.source_lengths)
-        options = LossOptions(self.settings.label_smoothing, self.settings.teacher_forcing)
+        options = LossOptions(
+            self.settings.label_smoothing, self.settings.teacher_forcing, self.settings.silence_penalty
+        )
         terms, parts, counts = [], dict[str, Tensor](), Counter[str]()
         for name, weight in self.head_weights(self.settings, heads).items():
             loss = heads[name].target_loss(encoded, batch, self.tokenizer, options)

@@ -1,6 +1,7 @@
 """Pretrained models, by name from the Hugging Face hub or from a folder."""
 
 import logging
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,29 +10,34 @@ from kospeech.config import resolve_path
 from kospeech.console import say
 from kospeech.errors import KospeechError
 
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
 
-def find_model(name: str, needed: Sequence[str], optional: Sequence[str]) -> Path:
-    """Where the model's files are. It downloads only if the `needed` ones are not in the hub's cache."""
-    folder = resolve_path(name)
-    if folder.exists() or name.startswith((".", "~", "/")) or name.count("/") != 1:
-        if not (folder / "config.json").is_file():
-            raise KospeechError(
-                f"{folder} is not a folder with a config.json. Give a Hugging Face model's folder, or a name "
-                "such as openai/whisper-base."
-            )
-        return folder
+
+def is_hub_name(name: str) -> bool:
+    """Whether it has the form `owner/model`, and is no folder here."""
+    return bool(_HUB_NAME.fullmatch(name)) and not resolve_path(name).exists()
+
+
+def has_any(folder: Path, files: Sequence[str]) -> bool:
+    return any((folder / file).is_file() for file in files)
+
+
+def find_model(name: str, patterns: Sequence[str], any_of: Sequence[str]) -> Path:
+    """The model's folder. Files that match `patterns` are downloaded, unless it has `any_of` these files."""
+    if not is_hub_name(name):
+        return resolve_path(name)
     from huggingface_hub import snapshot_download
 
     with suppress(OSError, ValueError):
-        folder = Path(snapshot_download(name, allow_patterns=[*needed, *optional], local_files_only=True))
-        if all((folder / file).is_file() for file in needed):
+        folder = Path(snapshot_download(name, allow_patterns=list(patterns), local_files_only=True))
+        if has_any(folder, any_of):
             return folder
-    say(f"Fetching {name} from the Hugging Face hub")
+    say(f"Fetching {any_of[0]} of {name} from the Hugging Face hub")
     logger = logging.getLogger("huggingface_hub")
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        return Path(snapshot_download(name, allow_patterns=[*needed, *optional]))
+        return Path(snapshot_download(name, allow_patterns=list(patterns)))
     except Exception as error:  # The hub's client passes on the errors of whichever HTTP library it uses.
         raise KospeechError(
             f"Cannot download {name} ({type(error).__name__}), and there is no such folder. Check the name "

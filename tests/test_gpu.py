@@ -7,12 +7,14 @@ import pytest
 import torch
 
 from kospeech.data import Loader
-from kospeech.hardware import autocast, compile_layers, pick_precision
-from kospeech.tasks import SpeechTask
+from kospeech.hardware import DTYPES, autocast, compile_layers, pick_precision
+from kospeech.tasks import SpeechTask, model_input
 from kospeech.training.ranks import Ranks
 from kospeech.training.updating import Updater
 from tests.models.zoo import ARCHITECTURES, build, random_batch
 from tests.support import NO_DROPOUT, copy_sample, finish
+from tests.training.test_conditions import HARD
+from tests.whisper.conftest import publish
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 GPU = torch.device("cuda")
@@ -151,3 +153,45 @@ def test_two_gpus_use_every_utterance_once(new_run):
     run = new_run(ON_GPU, "train.precision=fp32", "train.max_epochs=2")
     finish(run.start(torchrun=["--nproc-per-node=2"]))
     assert sum(line["utterances"] for line in run.metrics("train")) == 50
+
+
+def test_noise_rooms_and_features_agree_with_the_cpu_s_and_never_wait_for_the_gpu(new_run):
+    task = SpeechTask.set_up(new_run(*HARD).recipe(), 1)
+    plan = [torch.arange(12).numpy()]
+    on_cpu, on_gpu = (next(Loader(task.train_set, device=device).load(plan)) for device in (None, GPU))
+    model_input(on_gpu, task.front_end)  # The first batch also uploads the sounds.
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        heard = model_input(on_gpu, task.front_end).source
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    expected = model_input(on_cpu, task.front_end).source
+    assert (heard[:, : expected.size(1)].cpu() - expected).abs().mean() < 0.01
+
+
+def test_a_pretrained_listener_trains_from_its_stored_output(new_run, tmp_path):
+    folder = publish(tmp_path / "whisper")
+    encoder = f"model.encoder={{name: whisper, pretrained: {folder}, frozen_layers: 1, new_layers: 1}}"
+    plain = "augment.speed=0", "augment.warp=0", "features.mels=80", "data.store_frozen=true"
+    run = new_run(ON_GPU, encoder, *plain, "train.frozen_updates=2", "train.max_updates=6")
+    run.train()
+    assert all(math.isfinite(line["loss"]) for line in run.metrics("train"))
+
+
+def test_whispers_frozen_layers_are_kept_in_half_precision(new_run, tmp_path):
+    whisper = (
+        f"model={{name: whisper, pretrained: {publish(tmp_path / 'w')}, lora_rank: 2, adapters_only: true}}"
+    )
+    run = new_run(
+        ON_GPU, whisper, "features.mels=80", "text.unit=whisper", "train.gradient_checkpointing=true"
+    )
+    task, precision = SpeechTask.set_up(run.recipe(), 1), pick_precision("auto", GPU)
+    model = Updater(task, task.build_model().to(GPU), task.settings, GPU, precision, Ranks()).model
+    assert model.encoder.network.layers[0].fc1.base_layer.weight.dtype == DTYPES[precision]
+    run.train("train.max_updates=3")
+    assert {weight.dtype for weight in run.weights().values()} == {torch.float32}
+    assert any(
+        weight.any()
+        for name, weight in run.weights().items()
+        if "encoder.network" in name and "lora_B" in name
+    )

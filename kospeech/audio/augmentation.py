@@ -9,9 +9,22 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from kospeech.audio.conditions import NoiseSettings, SoundSettings, Surroundings
 from kospeech.audio.features import FRAMES_PER_SECOND, FrontEnd
+from kospeech.audio.sounds import read_noises, read_rooms
+from kospeech.audio.synthetic import synthetic_noises, synthetic_rooms
 from kospeech.config import Settings, Share
 from kospeech.hardware import to_device
+
+
+class JoinSettings(Settings):
+    share: Share = 0.0
+    """The share of the audio that is joined. A clip is joined to its neighbours of the same speaker, once for
+    the whole run, so this cannot change on a resume."""
+    max_seconds: float = Field(24.0, gt=0)
+    """The longest that a joined clip may be."""
+    timed: Share = 0.3
+    """The share of the clips that Whisper learns with its timestamps. Other models have none."""
 
 
 class AugmentSettings(Settings):
@@ -30,6 +43,39 @@ class AugmentSettings(Settings):
     warp: float = Field(0.0, ge=0, le=0.5)
     """A further shift of the spectrum alone, as if by another speaker. It helps a corpus with few
     speakers."""
+    noise: NoiseSettings = NoiseSettings()
+    """Noise is added to the samples. With no folder, it is coloured noise and babble from other clips."""
+    rooms: SoundSettings = SoundSettings()
+    """The samples get the echo of a room, from impulse responses."""
+    telephone: Share = 0.0
+    """The share of the clips that pass through a telephone's band and μ-law in an epoch."""
+    join: JoinSettings = JoinSettings()
+    """Short clips are joined into long ones, for a model that is to transcribe long recordings."""
+
+    @property
+    def needs_samples(self) -> bool:
+        return bool(self.noise.chance or self.rooms.chance or self.telephone)
+
+    def changing_the_sound(self) -> list[str]:
+        """The keys of the augmentations in use that are more than masks."""
+        amounts = {"speed": self.speed, "warp": self.warp, "telephone": self.telephone}
+        amounts |= {"noise": self.noise.chance, "rooms": self.rooms.chance, "join": self.join.share}
+        return [f"augment.{name}" for name, amount in amounts.items() if amount]
+
+    def surroundings(self, read_clip: Callable[[int], np.ndarray], clips: int, seed: int) -> Surroundings:
+        """Read or make the sounds. Babble is made of some of so many `clips`."""
+        noise, noises, rooms = self.noise, None, None
+        if noise.chance and noise.folders:
+            noises = read_noises(noise.folders, "augment.noise", noise.max_minutes)
+        elif noise.chance:
+            noises = synthetic_noises(read_clip, clips, seed)
+        if self.rooms.chance:
+            rooms = (
+                read_rooms(self.rooms.folders, "augment.rooms")
+                if self.rooms.folders
+                else synthetic_rooms(seed)
+            )
+        return Surroundings(rooms, self.rooms.chance, noises, noise.chance, noise.snr, self.telephone)
 
 
 @dataclass(frozen=True)

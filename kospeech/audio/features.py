@@ -1,7 +1,7 @@
 """Front ends, which turn samples into the frames that a model reads."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from torch import Tensor
 from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.config import Choice
 from kospeech.errors import KospeechError
+from kospeech.hardware import to_device
 from kospeech.registry import Registry
 
 FRAMES_PER_SECOND = 100
@@ -29,6 +30,16 @@ class FrontEnd(ABC):
 
     size: int
     """Values in a frame."""
+    dtype: type = np.float16
+    stores = "features"
+    """For messages."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "extract" in vars(cls) and "extract_batch" not in vars(
+            cls
+        ):  # Its parent's would give other frames.
+            cls.extract_batch = FrontEnd.extract_batch  # type: ignore[method-assign]
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
@@ -40,6 +51,15 @@ class FrontEnd(ABC):
     @abstractmethod
     def extract(self, samples: np.ndarray) -> np.ndarray:
         """[samples] at 16 kHz → [frames, size] in float16. Many threads call it at once."""
+
+    def extract_batch(self, samples: Tensor, counts: np.ndarray) -> Tensor:
+        """[batch, samples], zero past `counts` → [batch, frames, size], on their device.
+
+        This one goes through the CPU a clip at a time, so a front end for a GPU should have its own.
+        """
+        clips = zip(samples.cpu().numpy(), counts, strict=True)
+        frames = [torch.from_numpy(self.extract(clip[:count])) for clip, count in clips]
+        return to_device(torch.nn.utils.rnn.pad_sequence(frames, batch_first=True), samples.device).float()
 
     @abstractmethod
     def normalize(self, features: Tensor, valid: Tensor) -> Tensor:
@@ -76,6 +96,17 @@ class LogMel(FrontEnd):
         power = self._band_power(np.pad(samples, self.WINDOW_SAMPLES // 2))
         return np.log(power + self.FLOOR).astype(np.float16, order="C")
 
+    def extract_batch(self, samples: Tensor, counts: np.ndarray) -> Tensor:
+        half = self.WINDOW_SAMPLES // 2
+        padded = torch.nn.functional.pad(samples[:, : counts.max()], (half, half))
+        return (self._band_power_of_batch(padded) + self.FLOOR).log()
+
+    def _band_power_of_batch(self, padded: Tensor) -> Tensor:
+        window, bands = _on_device(self, padded.device)
+        frames = padded.unfold(1, self.WINDOW_SAMPLES, HOP_SAMPLES)
+        spectra = torch.fft.rfft(frames * window, self.FFT_SAMPLES)
+        return torch.addcmul(spectra.real.square(), spectra.imag, spectra.imag) @ bands
+
     def _band_power(self, padded: np.ndarray) -> np.ndarray:
         frames = np.lib.stride_tricks.sliding_window_view(padded, self.WINDOW_SAMPLES)[::HOP_SAMPLES]
         power = np.square(np.abs(scipy.fft.rfft(frames * self._window, self.FFT_SAMPLES)))
@@ -93,6 +124,13 @@ class LogMel(FrontEnd):
     def band_hertz(self) -> np.ndarray:
         hertz = np.fft.rfftfreq(self.FFT_SAMPLES, 1 / SAMPLE_RATE)
         return self._bands @ hertz / self._bands.sum(axis=1)
+
+
+@lru_cache(maxsize=8)
+def _on_device(front_end: LogMel, device: torch.device) -> list[Tensor]:
+    return [
+        to_device(torch.from_numpy(one), device) for one in (front_end._window, front_end._bands.T.toarray())
+    ]
 
 
 def build_front_end(settings: Choice) -> FrontEnd:

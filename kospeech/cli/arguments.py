@@ -24,7 +24,11 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 def add_checkpoint(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--checkpoint", required=True, type=Path, metavar="FILE", help="or openai/whisper-*, or its folder"
+        "--checkpoint",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="or a Whisper on the hub, or its folder",
     )
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, print_json
+from kospeech.cli.eval_conditions import add_conditions, read_conditions
 from kospeech.cli.eval_files import HypothesisFiles
 from kospeech.cli.outputs import add_output, output_guard, protect_store, recipe_inputs
 from kospeech.config import merge
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output(parser, "--report", metavar="FILE.html", help="also write a page that explains the errors")
     add_json(parser)
     add_overrides(parser)
+    add_conditions(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -43,6 +45,7 @@ def run(args: argparse.Namespace) -> None:
     from kospeech.training.restoring import restore
 
     rule, guard = get_rule(args.rule), output_guard(args, args.overrides)
+    conditions = read_conditions(args, guard)
     if args.report:
         guard.claim(args.report, REPORT)
     saved = SavedModel.open(args.checkpoint, args.overrides)
@@ -58,8 +61,9 @@ def run(args: argparse.Namespace) -> None:
     store = run.task.store_to_score(overridden)
     if not args.data and run.task.corpus["fingerprint"] not in (None, store.fingerprint):
         warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")
-    evaluator = run.task.evaluator(run.model, store, EvaluationOptions(rule, overridden))
+    evaluator = run.task.evaluator(run.model, store, EvaluationOptions(rule, overridden, conditions))
     given = {"report": args.report, "baseline": args.baseline, "rule": rule != DEFAULT_RULE}
+    given |= {"noise": conditions.noise, "rooms": conditions.rooms, "telephone": conditions.telephone}
     if refused := [name for name, value in given.items() if value and name not in evaluator.can]:
         raise KospeechError(f"--{refused[0]} is not for a {saved.task} model. Leave it out.")
     splits = evaluator.splits(args.split)

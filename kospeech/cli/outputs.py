@@ -10,7 +10,14 @@ from kospeech.config import flatten, resolve_path
 from kospeech.config.loading import parse_overrides
 from kospeech.files.outputs import OutputGuard
 
-_PATH_SETTINGS = ("data.corpus", "data.label_vocabulary", "text.vocabulary", "plugins")
+_PATH_SETTINGS = (
+    "data.corpus",
+    "data.label_vocabulary",
+    "text.vocabulary",
+    "plugins",
+    "augment.noise.folders",
+    "augment.rooms.folders",
+)
 
 
 def output_path(text: str) -> Path:

@@ -1,17 +1,22 @@
 import argparse
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
 from pathlib import Path
 
 from kospeech.cli.arguments import add_checkpoint, positive, split_overrides
 from kospeech.cli.outputs import add_output, output_guard, protect_store, recipe_inputs
 from kospeech.errors import KospeechError
-from kospeech.files.text import read_lines
-from kospeech.text.notation import strip_notation
+from kospeech.files.text import stream_lines
+from kospeech.text.notation import NotationSettings, strip_notation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_checkpoint(parser)
     parser.add_argument(
-        "texts", nargs="*", metavar="TEXT", help="a file of a sentence a line; or a KEY=VALUE setting"
+        "texts",
+        nargs="*",
+        metavar="TEXT",
+        help="a file of a sentence a line, also as .gz, .bz2 or .xz; or a KEY=VALUE setting",
     )
     add_output(parser, "--out", required=True, metavar="FILE")
     parser.add_argument(
@@ -20,9 +25,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--transcripts", action="store_true", help="use the run's training transcripts besides TEXT"
     )
+    parser.add_argument(
+        "--min-count", type=positive, default=1, metavar="N", help="leave out n-grams that occur less often"
+    )
+    parser.add_argument(
+        "--max-ngrams", type=positive, metavar="N", help="leave out the rarest beyond N; by default 10000000"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
+    from kospeech.decoding.counting import Pruning
     from kospeech.inference import SavedModel
     from kospeech.inference.language_models import LANGUAGE_MODEL, fit_language_model, save_language_model
     from kospeech.training.restoring import restore
@@ -38,14 +50,27 @@ def run(args: argparse.Namespace) -> None:
     recipe, task, _ = restore(saved)
     order = recipe.decode.lm_order
     guard.protect(recipe_inputs(recipe))
-    texts = []
+    texts: Iterable[str] = []
     if args.transcripts or not names:
         texts = task.training_texts()
         protect_store(guard, task.store)
-    for name in names:
-        found = [text for _, line in read_lines(Path(name)) if (text := strip_notation(line, recipe.text))]
-        if not found:
-            raise KospeechError(f"{name} holds no text. Give a file with a sentence on each line.")
-        texts += found
-    save_language_model(args.out, fit_language_model(texts, task.tokenizer, order), task.tokenizer)
-    print(f"Learnt {order}-grams from {len(texts):,} sentences. Use them with decode.lm={args.out}")
+    if missing := [name for name in names if not Path(name).exists()]:
+        raise KospeechError(f"There is no file {missing[0]}. Check the path.")
+    pruning, sentences = Pruning(args.min_count, args.max_ngrams or Pruning.max_ngrams), count()
+    texts = chain(texts, *(_sentences(Path(name), recipe.text) for name in names))
+    model = fit_language_model(
+        (text for text, _ in zip(texts, sentences, strict=False)), task.tokenizer, order, pruning
+    )
+    save_language_model(args.out, model, task.tokenizer)
+    print(
+        f"Learnt {order}-grams from {next(sentences):,} sentences, and kept "
+        f"{sum(len(level.keys) for level in model.levels):,}. Use them with decode.lm={args.out}"
+    )
+
+
+def _sentences(path: Path, notation: NotationSettings) -> Iterator[str]:
+    texts = filter(None, (strip_notation(line, notation) for _, line in stream_lines(path)))
+    if (first := next(texts, None)) is None:
+        raise KospeechError(f"{path} holds no text. Give a file with a sentence on each line.")
+    yield first
+    yield from texts

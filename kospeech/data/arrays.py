@@ -45,7 +45,7 @@ def ensure_features(
 def _add_features(
     store: Store, front_end: FrontEnd, folder: Path, workers: int, earlier: EarlierStore | None
 ) -> None:
-    say(f"Computing features in {folder}")
+    say(f"Storing {front_end.stores} in {folder}")
     entries = list(store.entries())
     extraction = Extraction(
         folder, store.fingerprint, [entry.audio for entry in entries], store.audio, front_end, earlier

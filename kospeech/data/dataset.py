@@ -13,6 +13,7 @@ from torch import Tensor
 from kospeech.audio.augmentation import Augmentation, AugmentSettings
 from kospeech.audio.features import FrontEnd, LogMel
 from kospeech.audio.reading import AudioSettings
+from kospeech.audio.samples import Samples
 from kospeech.config import Choice, Share
 from kospeech.data.batching import Lengths, shuffle_whole_batches
 from kospeech.data.rows import FileRows, Rows
@@ -25,7 +26,7 @@ DATASETS: Registry[type["BaseDataset"]] = Registry("dataset")
 DatasetSection = Annotated[Choice, DATASETS.section("base")]
 
 # These keep each use of the seed apart from the others, and from the batch plan's.
-_COPIES, _SHUFFLE, _SPEEDS, _MASKS = range(1, 5)
+_COPIES, _SHUFFLE, _SPEEDS, _MASKS, _CONDITIONS = range(1, 6)
 
 
 class Dataset(ABC):
@@ -45,7 +46,8 @@ class Example(NamedTuple):
 
     id: str
     source: Tensor
-    """[frames, size] in float16, before it is normalised and augmented."""
+    """[frames, size] in float16, before it is normalised and augmented. For noise, rooms or telephones, it
+    is the samples instead, as [hops, 160] in int16."""
     targets: Tensor
     """[tokens]"""
     row: int
@@ -98,9 +100,10 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
             raise KospeechError(f"batch_size should be 1 or more, but is {batch_size}.")
         if augment_ratio is not None and not 0 <= augment_ratio <= 1:
             raise KospeechError(f"augment_ratio should be None or from 0 to 1, but is {augment_ratio}.")
-        front_end = front_end or LogMel(LogMel.Settings())
-        rows = FileRows(audio_paths, label_paths, target_dict, front_end, audio or AudioSettings())
-        self._set_up(rows, batch_size, augment_ratio, pad_token, augment or AugmentSettings(), seed)
+        front_end, augment = front_end or LogMel(LogMel.Settings()), augment or AugmentSettings()
+        reading = Samples(front_end) if augment.needs_samples else front_end
+        rows = FileRows(audio_paths, label_paths, target_dict, reading, audio or AudioSettings())
+        self._set_up(rows, batch_size, augment_ratio, pad_token, augment, seed)
 
     @classmethod
     def from_rows(
@@ -130,6 +133,10 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         self._order = np.arange(len(self._utterances))
         self._shuffler = self._generator(_SHUFFLE)
         self._latest_speeds = (-1, np.zeros(0))
+        self._front_end, self._surroundings, self._frames = rows.front_end, None, lambda lengths: lengths
+        if isinstance(rows.front_end, Samples):
+            self._front_end, self._frames = rows.front_end.later, rows.front_end.count_later_frames
+            self._surroundings = augment.surroundings(lambda row: rows.features(row).ravel(), len(rows), seed)
 
     def __len__(self) -> int:
         return len(self._order)
@@ -180,14 +187,14 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         return self.rows.id(self._utterances[row])
 
     def lengths(self, epoch: int) -> Lengths:
-        frames = _at_speed(self.rows.source_lengths[self._utterances], self._speeds(epoch))
+        frames = _at_speed(self._frames(self.rows.source_lengths[self._utterances]), self._speeds(epoch))
         return Lengths(frames, self.rows.target_lengths[self._utterances])
 
     def fetch(self, rows: np.ndarray, epoch: int) -> Batch:
         utterances = self._utterances[rows]
         if padded := self.rows.padded(utterances, self.pad_token):
             ids = list(map(self.rows.id, utterances.tolist()))
-            return Batch(ids, *padded, self._augmentation(np.asarray(rows), padded[1], epoch))
+            return self._augmented(Batch(ids, *padded), np.asarray(rows), epoch)
         examples, skipped = [], {}
         for row in rows:
             try:
@@ -198,22 +205,32 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         """Pad the sources with zeros and the targets with `pad_token`, and draw the augmentation."""
-        source, frames = pad([example.source.numpy() for example in examples], 0, np.float16)
+        source = pad([example.source.numpy() for example in examples], 0, self.rows.front_end.dtype)
         targets = pad([example.targets.numpy() for example in examples], self.pad_token, np.int64)
         rows = np.array([example.row for example in examples], np.int64)
-        augmentation = self._augmentation(rows, frames, examples[0].epoch) if examples else None
-        return Batch([example.id for example in examples], source, frames, *targets, augmentation)
+        batch = Batch([example.id for example in examples], *source, *targets)
+        return self._augmented(batch, rows, examples[0].epoch) if examples else batch
 
-    def _augmentation(self, rows: np.ndarray, frames: Tensor, epoch: int) -> Augmentation | None:
-        if not (flags := self._flags[rows]).any():
-            return None
+    def _augmented(self, batch: Batch, rows: np.ndarray, epoch: int) -> Batch:
+        """With all that is to be done to it, drawn but not yet applied."""
+        flags, frames = self._flags[rows], batch.source_lengths.numpy()
+
+        def generators(purpose: int) -> list[np.random.Generator | None]:
+            pairs = zip(rows.tolist(), flags.tolist(), strict=True)
+            return [self._generator(purpose, epoch, row) if flag else None for row, flag in pairs]
+
+        if self._surroundings:
+            conditions, frames = (
+                self._surroundings.draw(frames, generators(_CONDITIONS)),
+                self._frames(frames),
+            )
+            batch = replace(batch, source_lengths=torch.from_numpy(frames), conditions=conditions)
+        if not flags.any():
+            return batch
         speeds = self._speeds(epoch)[rows]
-        generators = [
-            self._generator(_MASKS, epoch, row) if flag else None
-            for row, flag in zip(rows.tolist(), flags.tolist(), strict=True)
-        ]
-        lengths = _at_speed(frames.numpy(), speeds)
-        return Augmentation.draw(self.augment, self.rows.front_end, lengths, speeds, generators)
+        lengths = _at_speed(frames, speeds)
+        masks = Augmentation.draw(self.augment, self._front_end, lengths, speeds, generators(_MASKS))
+        return replace(batch, augmentation=masks)
 
     def _example(self, row: int, epoch: int) -> Example:
         utterance = self._utterances[row]
@@ -225,18 +242,18 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         drawn_for, speeds = self._latest_speeds
         if drawn_for != epoch:
             change = self._generator(_SPEEDS, epoch).uniform(-1, 1, len(self._flags))
-            speeds = 1 + change * self.augment.speed * self._flags
+            steady = np.broadcast_to(self.rows.keeps_pace, len(self.rows))[self._utterances]
+            speeds = 1 + change * self.augment.speed * (self._flags & ~steady)
             if self.max_frames:
-                slowest = self.rows.source_lengths[self._utterances] / self.max_frames
+                slowest = self._frames(self.rows.source_lengths[self._utterances]) / self.max_frames
                 speeds = np.maximum(speeds, slowest.clip(max=1))
             self._latest_speeds = epoch, speeds
         return speeds
 
     def _generator(self, purpose: int, epoch: int = 0, row: int = 0) -> np.random.Generator:
         key = [self.seed, epoch, purpose, row]
-        return np.random.default_rng(
-            np.array(key, np.uint32) if self.seed < 2**32 else key
-        )  # The same, sooner.
+        # An array gives the same numbers as a list, and is read sooner.
+        return np.random.default_rng(np.array(key, np.uint32) if self.seed < 2**32 else key)
 
 
 def _at_speed(frames: np.ndarray, speeds: np.ndarray) -> np.ndarray:

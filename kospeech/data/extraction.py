@@ -88,7 +88,7 @@ class Extraction:
             lengths = np.array([0 if clip.reason else frames(clip.samples) for clip in clips], np.int64)
             shards = np.arange(len(clips)) // self.shard_size
             sums = np.array([clip.checksum for clip in clips], np.uint32)
-            step = np.zeros(self.front_end.size, np.float16)
+            step: np.ndarray = np.zeros(self.front_end.size, self.front_end.dtype)
             RaggedArray.finish(self.folder, shards, lengths, step, kept, sums)
 
     def clean_up(self) -> None:
@@ -136,7 +136,7 @@ class Extraction:
             raise KospeechError(
                 f"{self.folder.parent} needs about {needed / 1e6:,.0f} MB, but its disk has "
                 f"{free / 1e6:,.0f} MB free. Free some space, choose another folder (--out or "
-                "data.cache_dir), or set data.store_features=false to compute features while training."
+                "data.cache_dir), or set data.store_features=false to read the audio again in every epoch."
             )
 
 

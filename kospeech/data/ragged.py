@@ -72,9 +72,8 @@ class RaggedArray:
                     files[shard] = FileIO(self._paths[shard])
                     if files[shard].seek(0, os.SEEK_END) != self._sizes[shard]:
                         raise OSError(0, "it has changed since it was opened")
-                if values.ndim > 1 and hasattr(
-                    os, "posix_fadvise"
-                ):  # The disk then fetches them all at once.
+                # Told of all the rows first, the disk fetches them at once.
+                if values.ndim > 1 and hasattr(os, "posix_fadvise"):
                     os.posix_fadvise(files[shard].fileno(), start, values.nbytes, os.POSIX_FADV_WILLNEED)
             for shard, start, row, values in reads:
                 files[shard].seek(start)

@@ -23,6 +23,8 @@ class Rows(ABC):
     front_end: FrontEnd
     source_lengths: np.ndarray
     target_lengths: np.ndarray
+    keeps_pace: np.ndarray | bool = False
+    """The rows whose labels hold times, and whose speed therefore must not change."""
 
     def __len__(self) -> int:
         return len(self.target_lengths)

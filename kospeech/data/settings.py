@@ -59,5 +59,8 @@ class DataSettings(SourceSettings):
     """The run trains on a seeded subset of so many hours. Dev and test stay whole, so scores can be
     compared."""
     store_features: bool = True
-    """Whether features are stored, which takes 58 MB an hour. If not, the loader computes them in every
-    epoch."""
+    """Whether features are stored, which takes 58 MB an hour. Noise, rooms and telephones also store the
+    samples, which take 115 MB. If not, the loader decodes the audio in every epoch."""
+    store_frozen: bool = False
+    """Whether the output of `model.encoder.frozen_layers` is stored, so that it is computed only once. For
+    whisper-base it takes 184 MB an hour. Of the augmentations, only the masks can then be used."""

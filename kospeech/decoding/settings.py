@@ -58,7 +58,8 @@ class DecodeSettings(SearchSettings):
     head_weights: HeadWeights = Field(default_factory=dict)
     """The weights of heads by name, which take precedence. An extra head that is not named has 0."""
     lm: PathText | None = None
-    """A language model from `kospeech train_lm`, or `transcripts` to learn one from the training split."""
+    """A language model from `kospeech train_lm`, an ARPA file, or `transcripts` to learn one from the
+    training split."""
     lm_order: int = Field(5, ge=1, le=12)
     """The length of the n-grams for `lm: transcripts`. Jamo need about twice the order that syllables do."""
     lm_weight: float = Field(0.3, ge=0)

@@ -1,9 +1,17 @@
 """Text files as people save them: in any encoding used for Korean, with any line ending."""
 
+import bz2
+import codecs
+import gzip
+import io
+import lzma
 import unicodedata
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import chardet
 
@@ -18,6 +26,11 @@ _WITHOUT_CONTROLS = bytes(
     ord("?") if 0 < byte < 32 and byte not in b"\t\n\r" else byte for byte in range(256)
 )
 _ENOUGH_BYTES = 64
+_HEAD_BYTES, _BLOCK_BYTES = 1 << 24, 1 << 20
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_AS_NUL = "kospeech-nul"
+"""An error handler that leaves a mark, so that the line of a bad byte can be named."""
+codecs.register_error(_AS_NUL, lambda error: ("\0", error.end))
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -54,12 +67,7 @@ def decode_text(data: bytes, name: str, stated: str | None = None) -> str:
 
     An encoding that the user has `stated` yields only to a byte order mark.
     """
-    # chardet takes a few bytes for binary data if they hold a control character, or the zeros of UTF-16.
-    sample = data.translate(_WITHOUT_CONTROLS) * (1 + _ENOUGH_BYTES // (len(data) + 1))
-    found = chardet.detect(
-        sample, include_encodings=_ENCODINGS, no_match_encoding="cp949", max_bytes=len(sample) + 1
-    )["encoding"]
-    encoding = stated if stated and str(found).lower() not in _MARKED else found or "utf-8"
+    encoding = _detect(data, stated)
     with suppress(UnicodeDecodeError):
         if "\0" not in (text := data.decode(encoding)):
             return _tidy(text)
@@ -71,14 +79,58 @@ def decode_text(data: bytes, name: str, stated: str | None = None) -> str:
     )
 
 
+def _detect(data: bytes, stated: str | None = None) -> str:
+    # chardet takes a few bytes for binary data if they hold a control character, or the zeros of UTF-16.
+    sample = data.translate(_WITHOUT_CONTROLS) * (1 + _ENOUGH_BYTES // (len(data) + 1))
+    found = chardet.detect(
+        sample, include_encodings=_ENCODINGS, no_match_encoding="cp949", max_bytes=len(sample) + 1
+    )["encoding"]
+    return stated if stated and str(found).lower() not in _MARKED else found or "utf-8"
+
+
+def stream_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """As `read_lines`, in flat memory, for a file of any size. It may be a .gz, .bz2 or .xz."""
+    number = 0
+    try:
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+            head = file.read(_HEAD_BYTES)
+            blocks = chain([head], iter(lambda: file.read(_BLOCK_BYTES), b""))
+            found = _detect(head)
+            texts = codecs.iterdecode(blocks, "utf-8" if found == "ascii" else found, _AS_NUL)
+            for number, line in enumerate(_lines_in(texts), start=1):
+                if "\0" in line:
+                    raise KospeechError(f"{path}, line {number}: this is not {found} text. Save it as UTF-8.")
+                _check_line(line, number, str(path))
+                if stripped := _tidy(line).strip(" \t"):
+                    yield number, stripped
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        place = f" after line {number}" if number else ""
+        cause = getattr(error, "strerror", None) or error
+        raise KospeechError(f"Cannot read {path}{place}: {cause}. Check the file.") from None
+
+
+def _lines_in(texts: Iterable[str]) -> Iterator[str]:
+    newlines, rest = io.IncrementalNewlineDecoder(None, translate=True), ""
+    for text in texts:
+        *lines, rest = (rest + newlines.decode(text)).split("\n")
+        yield from lines
+        if len(rest) > MAX_LINE_CHARACTERS:
+            break  # It is refused as it is.
+    yield rest
+
+
+def _check_line(line: str, number: int, name: str) -> None:
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise KospeechError(
+            f"{name}, line {number}: the line has {len(line):,} characters, and the limit is "
+            f"{MAX_LINE_CHARACTERS:,}. Put one record on each line."
+        )
+
+
 def split_lines(text: str, name: str) -> Iterator[tuple[int, str]]:
     """Yield the number and the stripped text of each line of decoded `text` that is not blank."""
     for number, line in enumerate(text.split("\n"), start=1):
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise KospeechError(
-                f"{name}, line {number}: the line has {len(line):,} characters, and the limit is "
-                f"{MAX_LINE_CHARACTERS:,}. Put one record on each line."
-            )
+        _check_line(line, number, name)
         if stripped := line.strip():
             yield number, stripped
 

@@ -6,13 +6,18 @@ from typing import Any
 
 from kospeech.checkpoint import glance, load_plain, save_plain
 from kospeech.config import resolve_path
+from kospeech.console import say
 from kospeech.decoding import NgramModel
+from kospeech.decoding.arpa import Arpa, read_arpa
+from kospeech.decoding.arpa_scorers import ArpaScorer, arpa_scorer
+from kospeech.decoding.counting import Pruning, count_ngrams
 from kospeech.decoding.settings import TRANSCRIPTS, DecodeSettings
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import OutputKind
+from kospeech.files.outputs import OutputKind, head_of
 from kospeech.text.units import Tokenizer
 
 _KIND = "language model"
+LanguageModel = NgramModel | ArpaScorer
 LANGUAGE_MODEL = OutputKind(f"a {_KIND}", lambda path: bool(glance(path, _KIND)))
 
 
@@ -21,27 +26,46 @@ def choose_language_model(
     saved: dict[str, Any] | None,
     tokenizer: Tokenizer,
     transcripts: Callable[[], Iterable[str]] | None = None,
-) -> NgramModel | None:
+) -> LanguageModel | None:
     """The one that `decode.lm` names. A checkpoint has its own `saved` in it, so that it stands alone."""
     if saved:
-        return NgramModel.from_state(saved)
+        return (
+            arpa_scorer(Arpa.from_state(saved["arpa"]), tokenizer, "decode.lm")
+            if "arpa" in saved
+            else NgramModel.from_state(saved)
+        )
     if decode.lm != TRANSCRIPTS:
         return None if decode.lm is None else load_language_model(resolve_path(decode.lm), tokenizer)
     if transcripts is None:
         raise KospeechError("decode.lm=transcripts needs the corpus. Open the model with `kospeech.load`.")
-    return fit_language_model(transcripts(), tokenizer, decode.lm_order)
+    return fit_language_model(transcripts(), tokenizer, decode.lm_order, Pruning())
 
 
-def fit_language_model(texts: Iterable[str], tokenizer: Tokenizer, order: int) -> NgramModel:
-    sentences = [tokenizer.encode(text) for text in texts]
-    return NgramModel.fit(sentences, len(tokenizer), tokenizer.prompt[-1], tokenizer.end, order)
+def fit_language_model(
+    texts: Iterable[str], tokenizer: Tokenizer, order: int, pruning: Pruning
+) -> NgramModel:
+    sentences = map(tokenizer.encode, texts)
+    counted = count_ngrams(sentences, len(tokenizer), tokenizer.prompt[-1], tokenizer.end, order, pruning)
+    if max(counted.min_counts) > pruning.min_count:
+        rules = [
+            f"{length}-grams under {least}" for length, least in enumerate(counted.min_counts, 1) if least > 1
+        ]
+        say(f"To stay within {pruning.max_ngrams:,} n-grams, these counts are left out: {', '.join(rules)}.")
+    return NgramModel(counted.levels, len(tokenizer))
 
 
 def save_language_model(path: Path, model: NgramModel, tokenizer: Tokenizer) -> None:
     save_plain(path, _KIND, {"tokens": tokenizer.tokens, "ngrams": model.state()})
 
 
-def load_language_model(path: Path, tokenizer: Tokenizer) -> NgramModel:
+def load_language_model(path: Path, tokenizer: Tokenizer) -> LanguageModel:
+    head = head_of(path) if path.is_file() else b"PK"
+    if head.startswith(b"mmap lm "):
+        raise KospeechError(
+            f"decode.lm: {path} is in KenLM's binary format. Give the ARPA file that it came from."
+        )
+    if not head.startswith(b"PK"):  # Our own files are zips.
+        return arpa_scorer(read_arpa(path), tokenizer, str(path))
     saved = load_plain(path, _KIND)
     if saved["tokens"] != tokenizer.tokens:
         raise KospeechError(

@@ -10,7 +10,7 @@ import torch
 from pydantic import Field
 from torch import nn
 
-from kospeech.checkpoint import Checkpoint, load_checkpoint
+from kospeech.checkpoint import Checkpoint, glance, load_checkpoint
 from kospeech.config import PathList, Settings, flatten, import_plugins, merge, validate
 from kospeech.config.loading import typed_overrides
 from kospeech.config.typed import plain_values
@@ -18,6 +18,7 @@ from kospeech.decoding import SEARCHES
 from kospeech.decoding.settings import TRANSCRIPTS, for_search
 from kospeech.errors import KospeechError
 from kospeech.hardware import pick_device
+from kospeech.models.model import weights_of
 from kospeech.registry import Registry
 
 T = TypeVar("T")
@@ -59,7 +60,9 @@ class SavedModel:
     def open(cls, path: str | Path, overrides: Iterable[str] = ()) -> Self:
         """`path` is a checkpoint, or the name or folder of a published model. Overrides are `key=value`."""
         path, changes = Path(path).expanduser(), typed_overrides(overrides)
-        changeable = _OF_THE_MODEL + _OF_THE_CORPUS
+        changeable: tuple[str, ...] = _OF_THE_MODEL + _OF_THE_CORPUS
+        if "model" in changes and dict(flatten(glance(path).get("config", {}))).get("model.base_hash"):
+            changeable += ("model.pretrained",)  # The base may have moved, and its hash is checked.
         if fixed := [
             key for key, _ in flatten(changes) if not {key, key[: key.find(".") + 1]} & {*changeable}
         ]:
@@ -129,7 +132,8 @@ class SavedModel:
         ):  # Building draws weights, which must not cost the caller a draw.
             network: Any = build()
             if self.checkpoint.model:
-                network.load_state_dict(self.checkpoint.model)
+                config = plain_values(merge(self.checkpoint.config, self.changes))
+                network.load_state_dict(weights_of(replace(self.checkpoint, config=config)))
             else:
                 network.initialize()
         return network.to(pick_device(str(dict(flatten(self.changes)).get("train.device", "auto")))).eval()

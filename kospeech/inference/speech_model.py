@@ -14,10 +14,10 @@ from kospeech.audio.features import FRAMES_PER_SECOND, FeatureSection, FrontEnd,
 from kospeech.audio.settings import AudioSettings
 from kospeech.checkpoint import Checkpoint
 from kospeech.config import Settings, merge, validate
-from kospeech.decoding import SEARCHES, DecodeSettings, Hypothesis, NgramModel
+from kospeech.decoding import SEARCHES, DecodeSettings, Hypothesis
 from kospeech.errors import KospeechError
 from kospeech.hardware import decoding_in
-from kospeech.inference.language_models import choose_language_model
+from kospeech.inference.language_models import LanguageModel, choose_language_model
 from kospeech.inference.loading import SavedModel, TrainedModel
 from kospeech.models import MODELS, Head, Model, ModelSection
 from kospeech.models.heads.head import CTC, DECODER, Attender
@@ -70,7 +70,7 @@ class SpeechModel(TrainedModel):
     tokenizer: Tokenizer
     trained_heads: frozenset[str]
     settings: ModelSettings
-    language_model: NgramModel | None = None
+    language_model: LanguageModel | None = None
 
     @classmethod
     def load(cls, saved: SavedModel) -> Self:
@@ -97,6 +97,12 @@ class SpeechModel(TrainedModel):
         state = state | {"language_model": language_model and language_model.state()}
         record = Checkpoint({}, merge(saved.config, settings.plain()), state)
         return cls(network, record, front_end, tokenizer, frozenset(heads), settings, language_model)
+
+    def checkpoint(self) -> Checkpoint:
+        whole = super().checkpoint()
+        return replace(
+            whole, config=whole.config | {"model": self.network.standing_alone(whole.config["model"])}
+        )
 
     @property
     def decode(self) -> DecodeSettings:

@@ -1,11 +1,13 @@
 """Small parts that the architectures share."""
 
 import math
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from kospeech.moved import moved_names
 
@@ -37,6 +39,17 @@ def add_positions(values: Tensor, first: int = 0) -> Tensor:
     _, steps, size = values.shape
     angles = position_angles(first, steps, size, values.device)
     return values + torch.cat([angles.sin(), angles.cos()], -1)[:, :size].to(values.dtype)
+
+
+class Recomputing(nn.Module):
+    """A stack of layers that can do gradient checkpointing."""
+
+    recomputes = False
+
+    def run(self, layer: Callable[..., Tensor], *inputs: Any) -> Tensor:
+        if self.recomputes and torch.is_grad_enabled():
+            return checkpoint(layer, *inputs, use_reentrant=False)
+        return layer(*inputs)
 
 
 class Dropout(nn.Module):

@@ -7,8 +7,9 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 from pydantic import Field
 from torch import Tensor, nn
 
+from kospeech.checkpoint import Checkpoint
 from kospeech.config import Choice
-from kospeech.models.encoders.encoder import ENCODERS, EncoderSection
+from kospeech.models.encoders.encoder import ENCODERS, EncoderSection, PretrainedEncoder
 from kospeech.models.heads import DECODERS, HEADS, CtcHead, DecoderSection, Head, HeadSections, LinearCtc
 from kospeech.models.heads.head import CTC, DECODER
 from kospeech.models.subsampling import SUBSAMPLERS, SubsamplerSection
@@ -18,7 +19,8 @@ from kospeech.tensors import Padded
 MODELS: Registry[type["Model"]] = Registry("model")
 MODELS.lazy("whisper", "kospeech.whisper")
 MODELS.lazy("text_to_text", "kospeech.translation")
-ModelSection = Annotated[Choice, MODELS.section("encoder_decoder")]
+DEFAULT_MODEL = "encoder_decoder"
+ModelSection = Annotated[Choice, MODELS.section(DEFAULT_MODEL)]
 
 
 class Window(NamedTuple):
@@ -79,6 +81,28 @@ class Model(nn.Module, ABC):
     def initialize(self) -> None:
         """Load any pretrained weights. A model whose weights come from a checkpoint is not asked to."""
 
+    def pretrained_weights(self) -> list[Tensor]:
+        """Where new weights are trained beside pretrained ones, the latter."""
+        return []
+
+    def saved_weights(self) -> dict[str, Tensor]:
+        """Those that a run's checkpoints hold."""
+        return self.state_dict()
+
+    def unsaved_layers(self) -> list[nn.Module]:
+        """Frozen layers that are not in `saved_weights`, so that a run loses nothing by rounding them."""
+        return []
+
+    @classmethod
+    def whole_weights(cls, section: dict[str, Any], saved: dict[str, Tensor]) -> dict[str, Tensor]:
+        """All the weights, from the `model` section of a checkpoint and those that it has `saved`."""
+        return saved
+
+    @classmethod
+    def standing_alone(cls, section: dict[str, Any]) -> dict[str, Any]:
+        """That section, for a checkpoint that holds all the weights."""
+        return section
+
     @abstractmethod
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
         """Encode `source` [batch, frames, input size], which is zero past `lengths` [batch]."""
@@ -110,7 +134,7 @@ class CtcModel(Model):
 
     class Settings(Choice):
         subsampler: SubsamplerSection = Field(default_factory=dict)  # type: ignore[assignment]
-        """The convolutions that shorten the frames fourfold."""
+        """The convolutions that shorten the frames fourfold. A pretrained encoder has its own instead."""
         encoder: EncoderSection = Field(default_factory=dict)  # type: ignore[assignment]
         """The layers that read the shortened frames."""
         extra_heads: HeadSections = Field(default_factory=dict)
@@ -118,8 +142,13 @@ class CtcModel(Model):
 
     def __init__(self, settings: Settings, input_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, input_size, vocabulary_size)
-        self.subsampler = SUBSAMPLERS[settings.subsampler.name](settings.subsampler, input_size)
-        self.encoder = ENCODERS[settings.encoder.name](settings.encoder, self.subsampler.output_size)
+        self.subsampler: nn.Module = nn.Identity()
+        if not _pretrained_encoder(settings.encoder.name):
+            self.subsampler = subsampler = SUBSAMPLERS[settings.subsampler.name](
+                settings.subsampler, input_size
+            )
+            input_size = subsampler.output_size
+        self.encoder = ENCODERS[settings.encoder.name](settings.encoder, input_size)
         sizes = self.encoder.output_size, vocabulary_size
         self.ctc = LinearCtc(*sizes)
         extra = {name: HEADS[name](section, *sizes) for name, section in settings.extra_heads.items()}
@@ -129,11 +158,35 @@ class CtcModel(Model):
     def head_names(cls, settings: Settings) -> tuple[str, ...]:
         return *cls.own_heads, *settings.extra_heads
 
+    @classmethod
+    def complete(cls, config: dict[str, Any]) -> dict[str, Any]:
+        section = config["model"].get("encoder")
+        section = section if isinstance(section, dict) else {"name": section}
+        kind = _pretrained_encoder(section.get("name"))
+        return kind.complete(config | {"model": config["model"] | {"encoder": section}}) if kind else config
+
+    @classmethod
+    def window(cls, settings: Settings) -> Window:
+        kind = _pretrained_encoder(settings.encoder.name)
+        return Window(most=kind.max_frames(settings.encoder)) if kind else Window()
+
+    def initialize(self) -> None:
+        if isinstance(self.encoder, PretrainedEncoder):
+            self.encoder.initialize()
+
+    def pretrained_weights(self) -> list[Tensor]:
+        return self.encoder.pretrained_weights() if isinstance(self.encoder, PretrainedEncoder) else []
+
     def named_heads(self) -> dict[str, Head]:
         return super().named_heads() | dict(self.extra_heads.items())  # type: ignore[return-value]
 
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
         return self.encoder(self.subsampler(Padded(source, lengths)))
+
+
+def _pretrained_encoder(name: Any) -> type[PretrainedEncoder] | None:
+    kind = ENCODERS[name] if name in list(ENCODERS) else None
+    return kind if isinstance(kind, type) and issubclass(kind, PretrainedEncoder) else None
 
 
 @MODELS.register("encoder_decoder")
@@ -151,3 +204,11 @@ class EncoderDecoder(CtcModel):
         self.decoder = DECODERS[settings.decoder.name](
             settings.decoder, self.encoder.output_size, vocabulary_size
         )
+
+
+def weights_of(checkpoint: Checkpoint) -> dict[str, Tensor]:
+    """All the weights of a checkpoint's model, with any that it takes from a base model."""
+    section = checkpoint.config.get("model")
+    if isinstance(section, dict) and section.get("base_hash"):
+        return MODELS[section["name"]].whole_weights(section, checkpoint.model)
+    return checkpoint.model

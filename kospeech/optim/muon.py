@@ -27,8 +27,9 @@ class Muon(AdamW):
         self._momentum = settings.momentum
         outer: set[str] = getattr(model, "vocabulary_weights", set)()
         self._by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        new = set(self.param_groups[0]["params"])  # Pretrained weights are left to AdamW.
         for name, weight in model.named_parameters():
-            if weight.requires_grad and weight.ndim == 2 and name not in outer:
+            if weight in new and weight.ndim == 2 and name not in outer:
                 self._by_shape[weight.shape].append(weight)
 
     @torch.no_grad()

@@ -8,17 +8,26 @@ from pydantic import Field
 from torch import nn
 
 from kospeech.config import Choice
+from kospeech.models import Model
 from kospeech.registry import Registry
 
 OPTIMIZERS: Registry[Callable[[Any, nn.Module], torch.optim.Optimizer]] = Registry("optimizer")
 OptimizerSection = Annotated[Choice, OPTIMIZERS.section("adamw")]
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
+RATE_SCALE = "rate_scale"
+"""A group of weights with this key learns at that multiple of the schedule's rate."""
+
+
+def pretrained_weights(model: nn.Module) -> list[torch.Tensor]:
+    return model.pretrained_weights() if isinstance(model, Model) else []
 
 
 class AdamSettings(Choice):
     lr: float = Field(1e-3, gt=0)
     """The peak learning rate. Whisper gets 2e-5, or 5e-4 with LoRA, unless you set it."""
+    pretrained_lr: float = Field(5e-5, gt=0)
+    """The peak learning rate of a pretrained encoder, such as `model.encoder.name=whisper`."""
     beta1: Beta = 0.9
     """How slowly the running mean of the gradient changes."""
     beta2: Beta = 0.98
@@ -38,17 +47,22 @@ class Adam(torch.optim.Adam):
 
     def __init__(self, settings: AdamSettings, model: nn.Module) -> None:
         trained = [weight for weight in model.parameters() if weight.requires_grad]
-        groups: list[dict[str, Any]] = [
-            {
-                "params": [weight for weight in trained if weight.ndim > 1],
-                "weight_decay": settings.weight_decay,
-            },
-            {"params": [weight for weight in trained if weight.ndim <= 1]},
-        ]
+        pretrained = set(pretrained_weights(model))
+        groups = _by_decay([weight for weight in trained if weight not in pretrained], settings)
+        if tuned := [weight for weight in trained if weight in pretrained]:
+            scale = {RATE_SCALE: settings.pretrained_lr / settings.lr}
+            groups += [group | scale for group in _by_decay(tuned, settings)]
         betas = settings.beta1, settings.beta2
         super().__init__(
             groups, settings.lr, betas, settings.eps, fused=True, decoupled_weight_decay=self.decoupled
         )
+
+
+def _by_decay(weights: list[nn.Parameter], settings: AdamSettings) -> list[dict[str, Any]]:
+    return [
+        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [weight for weight in weights if weight.ndim <= 1]},
+    ]
 
 
 @OPTIMIZERS.register("adamw")

@@ -8,12 +8,27 @@ from typing import Any, ClassVar, Self
 
 from kospeech.scoring import Rule
 
+SYNTHETIC = "synthetic"
+"""In place of a folder of noises or of rooms."""
+
+
+@dataclass(frozen=True)
+class ConditionOptions:
+    """What else each split is scored under, besides as it is."""
+
+    noise: str | None = None
+    snrs: Sequence[float] = (20, 10, 5, 0)
+    rooms: str | None = None
+    telephone: bool = False
+    seed: int = 0
+
 
 @dataclass(frozen=True)
 class EvaluationOptions:
     rule: Rule
     corpus_overridden: bool
     """Whether the user has changed which corpus is read, or how."""
+    conditions: ConditionOptions = ConditionOptions()
 
 
 @dataclass(frozen=True)
@@ -33,7 +48,7 @@ class Evaluator(ABC):
     """Scores one trained model on the splits of one store."""
 
     can: ClassVar[frozenset[str]] = frozenset()
-    """Which of the options `rule`, `baseline` and `report` it takes."""
+    """Which of the options `rule`, `baseline`, `report`, `noise`, `rooms` and `telephone` it takes."""
     record_fields: ClassVar[tuple[str, ...]]
     listed_fields: ClassVar[dict[str, str]]
     """The field of the records that each listing holds, by the ending of its file."""

@@ -103,6 +103,15 @@ class Task(ABC):
     def check_device(self, device: torch.device) -> None:  # noqa: B027
         """Raise `KospeechError` now for a setting that `device` would refuse only at an evaluation."""
 
+    def check_model(self, model: nn.Module) -> None:  # noqa: B027
+        """Raise `KospeechError` if the data does not suit the weights that `model` starts with."""
+
+    def save_memory(self, model: nn.Module, device: torch.device, precision: str) -> None:  # noqa: B027
+        """Store any weights of `model` in the `precision` that they will only ever be used in."""
+
+    def saved_weights(self, model: nn.Module) -> dict[str, torch.Tensor]:
+        return model.state_dict()
+
     def training_hours(self) -> float | None:
         """Of audio, if that is what the task reads."""
         return None

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 
 from kospeech.audio.augmentation import Augmentation
+from kospeech.audio.conditions import Conditions
 from kospeech.audio.features import FrontEnd
+from kospeech.audio.samples import FULL_SCALE, samples_in
 from kospeech.hardware import to_device
 from kospeech.tensors.padding import valid_steps
 
@@ -33,6 +35,8 @@ class Batch:
     augmentation: Augmentation | None = None
     skipped: dict[str, str] = field(default_factory=dict)
     """Why each row that was asked for, and is not here, could not be read, by its id."""
+    conditions: Conditions | None = None
+    """If there are any, `source` holds samples, in hops. `source_lengths` counts the frames to come."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -40,10 +44,12 @@ class Batch:
     def take(self, rows: list[int]) -> Self:
         """Some of the rows, with no more padding than they need."""
         source_lengths, target_lengths = self.source_lengths[rows], self.target_lengths[rows]
+        conditions = self.conditions and self.conditions.take(rows)
         return replace(
             self,
             ids=[self.ids[row] for row in rows],
-            source=self.source[rows, : int(source_lengths.max())],
+            source=self.source[rows, : int((conditions.lengths if conditions else source_lengths).max())],
+            conditions=conditions,
             source_lengths=source_lengths,
             targets=self.targets[rows, : int(target_lengths.max())],
             target_lengths=target_lengths,
@@ -82,6 +88,9 @@ def model_input(batch: Batch, front_end: FrontEnd) -> Batch:
     """Normalise and augment the source, all clips at once, on the device that it is on."""
     source, lengths, augmentation = batch.source.float(), batch.source_lengths, batch.augmentation
     with torch.autocast(source.device.type, enabled=False):
+        if conditions := batch.conditions:
+            samples = conditions.apply(source / FULL_SCALE)
+            source = front_end.extract_batch(samples, samples_in(conditions.lengths))
         if augmentation:
             source, lengths = augmentation.resample(source, lengths), augmentation.lengths
         source = front_end.normalize(source, valid_steps(lengths, source.size(1), source.device))
@@ -89,4 +98,4 @@ def model_input(batch: Batch, front_end: FrontEnd) -> Batch:
             source = augmentation.mask(source)
     if extra := -source.size(1) % FRAMES_ROUNDED_TO.get(source.device.type, 1):
         source = torch.nn.functional.pad(source, (0, 0, 0, extra))
-    return replace(batch, source=source, source_lengths=lengths, augmentation=None)
+    return replace(batch, source=source, source_lengths=lengths, augmentation=None, conditions=None)

@@ -53,6 +53,8 @@ class Tokenizer(ABC):
     unknown: int | None
     no_speech: int | None = None
     """An id that a pretrained decoder predicts after `start`, in place of an empty text, for silence."""
+    writes_times = False
+    """Whether it has `encode_timed`."""
     imports_vocabulary: ClassVar[bool] = False
     """Whether `fit` reads `text.vocabulary`."""
 
@@ -81,6 +83,10 @@ class Tokenizer(ABC):
         encoded = [self.encode(text) for text in texts]
         ids = np.fromiter(chain.from_iterable(encoded), np.min_scalar_type(len(self)))
         return ids, np.array([len(one) for one in encoded], np.int64)
+
+    def encode_timed(self, texts: Sequence[str], seconds: np.ndarray) -> list[int]:
+        """The ids of `texts`, each between those of its start and its end in `seconds` [texts, 2]."""
+        raise NotImplementedError
 
     def __len__(self) -> int:
         return len(self.tokens)

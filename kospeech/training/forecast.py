@@ -56,8 +56,9 @@ def forecast(recipe: Recipe, ranks: int = 1) -> Forecast:
     elif updates and epochs:
         evaluations = math.ceil(updates / train.eval_every if train.eval_every else epochs)
     trained = [weight for weight in model.parameters() if weight.requires_grad]
+    saved = {one.data_ptr(): one for one in task.saved_weights(model).values()}  # Some may be tied.
     # An optimizer keeps up to two moments for each weight that it trains.
-    size = sum(one.nbytes for one in (*model.parameters(), *model.buffers(), *trained, *trained))
+    size = sum(one.nbytes for one in (*saved.values(), *trained, *trained))
     best = train.keep_best if evaluations is None else min(train.keep_best, evaluations)
     disk = size * (train.keep_last + best + 1)  # An old one goes only once the new one is whole.
     warmup = getattr(recipe.schedule, "warmup", None)

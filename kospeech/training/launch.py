@@ -1,6 +1,7 @@
 """From a recipe to a running trainer."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import torch
 
@@ -10,6 +11,7 @@ from kospeech.console import say, warn
 from kospeech.errors import KospeechError
 from kospeech.files.locking import keeping_read_locks
 from kospeech.hardware import pick_device, pick_precision, tune_process
+from kospeech.models.model import weights_of
 from kospeech.tasks import TASKS, Task
 from kospeech.training.budget import count_budget, too_few_updates
 from kospeech.training.memory import fit_batches
@@ -113,13 +115,15 @@ def _updater(
     torch.manual_seed(recipe.run.seed)
     model = task.build_model()
     if checkpoint:
-        model.load_state_dict(checkpoint.model)
+        model.load_state_dict(weights_of(replace(checkpoint, config=recipe.plain())))
         task.inherit(checkpoint.task)
     elif ranks.leads:
         task.initialize(model)
         if recipe.train.init_from:
             initialize_from(first := resolve_path(recipe.train.init_from), model, task, recipe)
             state.started_from = str(first)
+    if ranks.leads:
+        task.check_model(model)
     updater = Updater(task, model.to(device), recipe, device, precision, ranks)
     if checkpoint and checkpoint.training:
         updater.restore(checkpoint.training)

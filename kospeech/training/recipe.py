@@ -47,6 +47,12 @@ class TrainSettings(Settings):
     compile: bool = False
     """Whether Transformer and Conformer encoder layers run through `torch.compile`. It needs a C++
     compiler."""
+    gradient_checkpointing: bool = False
+    """Whether the layers of a Whisper, Transformer or Conformer encoder are computed again in the backward
+    pass. That takes much less memory and more time, and gives the same result."""
+    frozen_updates: int = Field(0, ge=0)
+    """For so many updates at the start, a pretrained encoder does not change, so that the new weights above
+    it cannot damage it while they are still random."""
     eval_every: int | None = Field(None, ge=1)
     """The dev split is scored after every so many updates. Null means once an epoch."""
     patience: int | None = Field(None, ge=1)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from kospeech.checkpoint import IMPLIED_MODEL_SETTINGS
 from kospeech.config import flatten, resolve_path
 from kospeech.console import say
 from kospeech.errors import KospeechError
@@ -17,7 +18,10 @@ Changes = dict[str, tuple[Any, Any]]
 def run_identity(recipe: Recipe, task: Task) -> dict[str, Any]:
     """What makes a run the run that it is. Budgets, rates, batch sizes and dropout may all change."""
     own = {"task": recipe.task, "run.seed": recipe.run.seed, "optimizer.name": recipe.optimizer.name}
-    return {key: value for key, value in flatten(own | task.identity()) if not key.endswith(".dropout")}
+    identity = {key: value for key, value in flatten(own | task.identity()) if not key.endswith(".dropout")}
+    if identity.get("model.base_hash"):  # The base may move, as the hash says which it is.
+        del identity["model.pretrained"]
+    return identity
 
 
 def check_same_run(saved: dict[str, Any], present: dict[str, Any], folder: Path) -> None:
@@ -65,7 +69,7 @@ def keeping_architecture(recipe: Any, saved: dict[str, Any], origin: Path) -> An
     was = dict(flatten(saved))
     if not isinstance(encoder, ConformerEncoder.Settings) or was.get("model.encoder.name") != encoder.name:
         return recipe
-    if (norm := was.get("model.encoder.norm", "layer")) == encoder.norm:
+    if (norm := was.get("model.encoder.norm", IMPLIED_MODEL_SETTINGS["encoder.norm"])) == encoder.norm:
         return recipe
     say(f"The weights in {origin} were trained with model.encoder.norm={norm}, so this run keeps that.")
     model = recipe.model.model_copy(update={"encoder": encoder.model_copy(update={"norm": norm})})

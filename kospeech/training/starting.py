@@ -11,6 +11,7 @@ from kospeech.checkpoint import Checkpoint, load_checkpoint
 from kospeech.config import flatten, merge, resolve_path
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
+from kospeech.models.model import weights_of
 from kospeech.tasks import TASKS, Evaluation, Task
 from kospeech.training.recipe import Recipe, check_recipe
 from kospeech.training.validation import score_alone
@@ -27,7 +28,7 @@ def initialize_from(path: Path, model: nn.Module, task: Task, recipe: Recipe) ->
     _refuse_other_meaning(checkpoint, recipe, path)
     unfit, offered = (
         task.unfit_weights(model, checkpoint.task),
-        getattr(model, "adopt", dict)(checkpoint.model),
+        getattr(model, "adopt", dict)(weights_of(checkpoint)),
     )
     taken = {
         name: weight
@@ -40,6 +41,14 @@ def initialize_from(path: Path, model: nn.Module, task: Task, recipe: Recipe) ->
         raise KospeechError(
             f"train.init_from: most of the weights in {path} do not fit this model ({fresh}). "
             "Use the model settings that it was trained with."
+        )
+    if any(
+        not torch.equal(taken[name], own[name]) for name in taken.keys() - task.saved_weights(model).keys()
+    ):
+        raise KospeechError(
+            f"train.init_from: {path} has tuned weights that this run's checkpoints would not hold. Set "
+            "model.adapters_only=false, or export it with --format huggingface and name that folder in "
+            "model.pretrained."
         )
     model.load_state_dict(taken, strict=False)
     task.inherit(checkpoint.task)
@@ -58,7 +67,7 @@ def score_first_weights(task: Task, recipe: Recipe, device: torch.device) -> Eva
     say("Scoring the model that this run starts from on dev.")
     model = first.build_model()
     if checkpoint:
-        model.load_state_dict(checkpoint.model)
+        model.load_state_dict(weights_of(checkpoint))
     else:
         first.initialize(model)
     return score_alone(task, first, model.to(device), recipe.loader)

@@ -90,6 +90,7 @@ class Trainer:
         batches = list(islice(loaded, len(seeds)))
         waiting = time.monotonic() - began
         rate = self.rate(ahead=len(update.places))
+        self.updater.freeze_pretrained(state.update < settings.frozen_updates)
         outcome, stats = self.updater.update(batches, seeds, rate)
         self._agree()
 
@@ -185,7 +186,7 @@ class Trainer:
         self.state.log_sizes = self.reporter.log_sizes()
         identity = run_identity(self.recipe, self.task)
         training = {"state": asdict(self.state), "identity": identity, **self.updater.state()}
-        weights = self.updater.model.state_dict()
+        weights = self.task.saved_weights(self.updater.model)
         checkpoint = Checkpoint(weights, self.recipe.plain(), self.task.state(), training)
         self.folder.save(checkpoint, self.state, self.settings)
 

@@ -15,7 +15,9 @@ from kospeech.criteria import Loss
 from kospeech.data import Batch
 from kospeech.errors import KospeechError
 from kospeech.hardware import autocast, compile_layers
+from kospeech.models.layers import Recomputing
 from kospeech.optim import OPTIMIZERS
+from kospeech.optim.optimizers import RATE_SCALE, pretrained_weights
 from kospeech.tasks import Task
 from kospeech.training.exchange import GradientExchange
 from kospeech.training.ranks import Ranks
@@ -55,12 +57,21 @@ class Updater:
         self.clip_norm = recipe.train.clip_norm
         if recipe.train.compile:
             compile_layers(model)
+        if recipe.train.gradient_checkpointing:
+            _recompute_layers(model)
+        task.save_memory(model, device, precision)
         self.optimizer = OPTIMIZERS[recipe.optimizer.name](recipe.optimizer, model)
+        self._pretrained = [weight for weight in pretrained_weights(model) if weight.requires_grad]
         # On a GPU, cuDNN runs RNNs in fp16 even under bf16. The scale starts low because the loss is a sum.
         has_rnn = any(isinstance(module, nn.RNNBase | nn.RNNCellBase) for module in model.modules())
         needs_scaling = device.type == "cuda" and (precision == "fp16" or (precision == "bf16" and has_rnn))
         self.scaler = torch.amp.GradScaler(device.type, init_scale=64.0, enabled=needs_scaling)
         self._exchange = GradientExchange(model, ranks) if ranks.count > 1 else None
+
+    def freeze_pretrained(self, frozen: bool) -> None:
+        """The optimizer and the exchange were given these weights at the start, so they can thaw."""
+        for weight in self._pretrained:
+            weight.requires_grad_(not frozen)
 
     def update(
         self, batches: Sequence[Batch], seeds: Sequence[int], rate: float
@@ -84,7 +95,7 @@ class Updater:
             stats.sums.update({"grad_norm": norm * scale, "updates": 1})
             torch._foreach_mul_(gradients, min(scale, (self.clip_norm or math.inf) / (norm + 1e-12)))
             for group in self.optimizer.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group.get(RATE_SCALE, 1)
             with autocast(self.device, self.precision):  # For an optimizer that multiplies matrices.
                 self.optimizer.step()
         self.model.zero_grad()
@@ -174,3 +185,11 @@ class Updater:
             return "empty"
         backed_off = SMALLEST_LOSS_SCALE <= self.scaler.get_scale() < before
         return "rescaled" if backed_off and not stats.non_finite else "non-finite"
+
+
+def _recompute_layers(model: nn.Module) -> None:
+    stacks = [module for module in model.modules() if isinstance(module, Recomputing)]
+    if not stacks:
+        warn("train.gradient_checkpointing has no effect on this model's encoder.")
+    for stack in stacks:
+        stack.recomputes = True

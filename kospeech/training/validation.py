@@ -9,6 +9,7 @@ from kospeech.checkpoint import load_checkpoint
 from kospeech.console import say, warn
 from kospeech.data import Loader, LoaderSettings
 from kospeech.errors import KospeechError
+from kospeech.models.model import weights_of
 from kospeech.tasks import Evaluation, Task
 from kospeech.training.ranks import Ranks
 from kospeech.training.run_folder import RunFolder
@@ -46,7 +47,7 @@ def rescore(task: Task, model: nn.Module, state: RunState, folder: RunFolder, lo
     kept, scores = folder.numbered(), {}
     for update in filter(kept.__contains__, state.scores):
         try:
-            model.load_state_dict(load_checkpoint(kept[update]).model)
+            model.load_state_dict(weights_of(load_checkpoint(kept[update])))
         except KospeechError as error:
             warn(f"{error} It is no longer ranked.")
             continue

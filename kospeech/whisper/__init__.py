@@ -2,8 +2,16 @@
 
 from kospeech.whisper.export import HuggingFaceExport
 from kospeech.whisper.features import WhisperMel
+from kospeech.whisper.listener import WhisperListener
 from kospeech.whisper.model import Whisper
 from kospeech.whisper.published import open_published
 from kospeech.whisper.tokens import WhisperTokenizer
 
-__all__ = ["HuggingFaceExport", "Whisper", "WhisperMel", "WhisperTokenizer", "open_published"]
+__all__ = [
+    "HuggingFaceExport",
+    "Whisper",
+    "WhisperListener",
+    "WhisperMel",
+    "WhisperTokenizer",
+    "open_published",
+]

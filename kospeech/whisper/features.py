@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from kospeech.audio.features import FRONT_ENDS, HOP_SAMPLES, LogMel
 
@@ -25,6 +26,13 @@ class WhisperMel(LogMel):
         half = self.WINDOW_SAMPLES // 2
         padded = np.pad(np.pad(samples, (0, self.TAIL_FRAMES * HOP_SAMPLES + half)), (half, 0), "reflect")
         return (np.log10(self._band_power(padded).clip(self.FLOOR)) / 4 + 1).astype(np.float16, order="C")
+
+    def extract_batch(self, samples: Tensor, counts: np.ndarray) -> Tensor:
+        half = self.WINDOW_SAMPLES // 2
+        padded = pad(
+            pad(samples[:, : counts.max()], (0, self.TAIL_FRAMES * HOP_SAMPLES + half)), (half, 0), "reflect"
+        )
+        return self._band_power_of_batch(padded).clamp(min=self.FLOOR).log10() / 4 + 1
 
     def normalize(self, features: Tensor, valid: Tensor) -> Tensor:
         return features.maximum(self.silence(features, valid)) * valid[..., None]

@@ -1,9 +1,10 @@
 """Masked passes over the modules of `transformers`' Whisper, whose own encoder demands 30 seconds."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import gelu, linear
 
 from kospeech.models.attention import (
@@ -15,12 +16,12 @@ from kospeech.models.attention import (
     split_heads,
 )
 from kospeech.models.heads.decoder import Advance, Decoder, DecoderState
-from kospeech.models.layers import Dropout, halved, zero_padding
+from kospeech.models.layers import Dropout, Recomputing, halved, zero_padding
 from kospeech.models.packing import Packing
 from kospeech.tensors import Padded
 
 
-class WhisperEncoder(nn.Module):
+class WhisperEncoder(Recomputing):
     def __init__(self, network: Any, dropout: float) -> None:
         super().__init__()
         self.network: Any = network
@@ -28,24 +29,33 @@ class WhisperEncoder(nn.Module):
         network.embed_positions.requires_grad_(False)  # They are sinusoids.
 
     def forward(self, features: Padded) -> Padded:
+        encoded = self.run_layers(self.embed(features), self.network.layers)
+        return encoded.with_values(self.network.layer_norm(encoded.values))
+
+    def embed(self, features: Padded) -> Padded:
+        """The input of the first layer, with one step for every two frames."""
         network = self.network
         values = zero_padding(gelu(network.conv1(features.values.mT)).mT, features.valid)
-        encoded = Padded(gelu(network.conv2(values.mT)).mT, halved(features.lengths))
+        values = gelu(network.conv2(values.mT)).mT.contiguous()
+        return Padded(values + network.embed_positions.weight[: values.size(1)], halved(features.lengths))
+
+    def run_layers(self, encoded: Padded, layers: Iterable[Any]) -> Padded:
         packing = Packing(encoded)
-        steps = packing.pack(
-            encoded.values.contiguous() + network.embed_positions.weight[: encoded.values.size(1)]
-        )
+        steps = packing.pack(encoded.values)
         visible = encoded.valid[:, None, None, :] if packing.has_padding else None
-        for layer in network.layers:
-            attention, normed = layer.self_attn, layer.self_attn_layer_norm(steps)
-            query, keys, values = (
-                split_heads(packing.unpack(project(normed)), attention.num_heads)
-                for project in (attention.q_proj, attention.k_proj, attention.v_proj)
-            )
-            heard = packing.pack(join_heads(attend(query, keys, values, visible)))
-            steps = steps + self.dropout(attention.out_proj(heard))
-            steps = steps + self.dropout(_feed_forward(layer, steps))
-        return Padded(packing.unpack(network.layer_norm(steps)), encoded.lengths)
+        for layer in layers:
+            steps = self.run(self._run_layer, layer, steps, packing, visible)
+        return encoded.with_values(packing.unpack(steps))
+
+    def _run_layer(self, layer: Any, steps: Tensor, packing: Packing, visible: Tensor | None) -> Tensor:
+        attention, normed = layer.self_attn, layer.self_attn_layer_norm(steps)
+        query, keys, values = (
+            split_heads(packing.unpack(project(normed)), attention.num_heads)
+            for project in (attention.q_proj, attention.k_proj, attention.v_proj)
+        )
+        heard = packing.pack(join_heads(attend(query, keys, values, visible)))
+        steps = steps + self.dropout(attention.out_proj(heard))
+        return steps + self.dropout(_feed_forward(layer, steps))
 
 
 class WhisperDecoder(Decoder):
@@ -60,6 +70,12 @@ class WhisperDecoder(Decoder):
         pairs = (_keys_and_values(layer.encoder_attn, encoded.values) for layer in self.network.layers)
         valid = encoded.valid[:, None, None, :]
         return DecoderState([Memory(keys.contiguous(), values.contiguous(), valid) for keys, values in pairs])
+
+    def prompted(self, targets: Tensor, tokenizer: Any) -> Tensor:
+        """Where the targets hold times, the token that asks for none becomes the next id, which is 0 s."""
+        inputs = super().prompted(targets, tokenizer)
+        inputs[:, len(tokenizer.prompt) - 1] += (targets >= tokenizer.first_time).any(1)
+        return inputs
 
     def after_prompt(self, tokens: Tensor, encoded: Padded, prompt: int, teacher_forcing: float) -> Tensor:
         if teacher_forcing < 1:

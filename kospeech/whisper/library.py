@@ -12,8 +12,10 @@ from kospeech.errors import KospeechError
 from kospeech.files.text import read_text
 from kospeech.hub import find_model
 
-_NEEDED = "config.json", "tokenizer.json", "model.safetensors"
-_OPTIONAL = "*_config.json", "vocab.json", "merges.txt", "model.*.index.json", "model-*.safetensors"
+_SETTINGS = "*config.json", "tokenizer.json", "vocab.json", "merges.txt", "*_tokens*.json"
+TOKENIZER_FILES = "tokenizer.json", "vocab.json"
+_WEIGHTS = ("model", "safetensors"), ("pytorch_model", "bin")
+"""The names and endings under which weights are published. The first is preferred."""
 
 
 def import_transformers() -> Any:
@@ -40,14 +42,50 @@ def quiet_transformers() -> Iterator[Any]:
 
 
 @cache
-def pretrained_folder(name: str) -> Path:
+def settings_folder(name: str) -> Path:
+    """The model's folder, with all its small files. Its weights may not be there yet."""
     _require_extra()
-    return find_model(name, _NEEDED, _OPTIONAL)
+    folder = find_model(name, _SETTINGS, TOKENIZER_FILES)
+    if (folder / "config.json").is_file():
+        return folder
+    if (folder / "adapter_config.json").is_file():
+        raise KospeechError(
+            f"{name} holds only PEFT adapters. Merge them into their base model with PEFT's "
+            "`merge_and_unload`, save the result, and give that folder."
+        )
+    raise KospeechError(
+        f"{folder} is not a folder with a config.json. Give a Hugging Face model's folder, or a name "
+        "such as openai/whisper-base."
+    )
+
+
+@cache
+def weight_files(name: str) -> list[Path]:
+    """Only one form of the weights is downloaded, and none if either is already here."""
+    heads = [f"{stem}.{ending}{index}" for stem, ending in _WEIGHTS for index in ("", ".index.json")]
+    for stem, ending in _WEIGHTS:
+        patterns = f"{stem}.{ending}", f"{stem}-*-of-*.{ending}"
+        folder = find_model(name, [*patterns, f"{stem}.{ending}.index.json"], heads)
+        files = sorted(file for pattern in patterns for file in folder.glob(pattern))
+        if files and not files[0].stem.endswith(f"-of-{len(files):05d}") and "-of-" in files[0].stem:
+            find_model(name, patterns, [patterns[1]])  # An earlier download stopped between two shards.
+            files = sorted(folder.glob(patterns[1]))
+        if files:
+            return files
+    raise KospeechError(
+        f"{name} has no weights. Use a model with a model.safetensors or a pytorch_model.bin."
+    )
+
+
+def pretrained_folder(name: str) -> Path:
+    """The model's folder, with its weights."""
+    settings_folder(name)
+    return weight_files(name)[0].parent
 
 
 def pretrained_json(name: str, file: str = "config.json") -> dict[str, Any]:
     """One of the model's files of settings. One that is absent is empty."""
-    path = pretrained_folder(name) / file
+    path = settings_folder(name) / file
     try:
         return dict(json.loads(read_text(path))) if path.is_file() else {}
     except (ValueError, TypeError) as error:

@@ -1,45 +1,33 @@
 """OpenAI's Whisper, with or without its 30-second pad."""
 
-from typing import Any
+from typing import Any, Self
 
-import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from kospeech.config import Choice, PathText, Settings, flatten, merge
+from kospeech.config import Choice, PathText, resolve_path
+from kospeech.config.settings import Clash
 from kospeech.errors import KospeechError
+from kospeech.hub import is_hub_name
 from kospeech.models.heads.head import DECODER
-from kospeech.models.layers import DropoutRate, Size
+from kospeech.models.layers import DropoutRate
 from kospeech.models.model import MODELS, Model, Window
 from kospeech.tensors import Padded
+from kospeech.whisper import lora
 from kospeech.whisper.features import WhisperMel
 from kospeech.whisper.layers import WhisperDecoder, WhisperEncoder
-from kospeech.whisper.library import (
-    pretrained_folder,
-    pretrained_json,
-    quiet_transformers,
+from kospeech.whisper.library import pretrained_json, quiet_transformers
+from kospeech.whisper.pretrained import (
+    DEFAULT,
+    Shape,
+    name_and_shape,
+    published_weights,
+    weights_hash,
+    with_needs,
 )
 
-DEFAULT = "openai/whisper-base"
 OURS = "kospeech"
 """The key in an exported config.json that says how the model was trained."""
-LORA_SCALE = 2
-ADAPTED = ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"]
-
-
-class Shape(Settings):
-    """Under the names that `transformers` uses."""
-
-    num_mel_bins: Size
-    d_model: Size
-    encoder_layers: Size
-    encoder_attention_heads: Size
-    encoder_ffn_dim: Size
-    decoder_layers: Size
-    decoder_attention_heads: Size
-    decoder_ffn_dim: Size
-    max_source_positions: Size
-    max_target_positions: Size
 
 
 @MODELS.register("whisper")
@@ -59,27 +47,30 @@ class Whisper(Model):
         lora_rank: int = Field(0, ge=0)
         """Above 0, only LoRA adapters of this rank are trained, on the attention and feed-forward layers.
         Their alpha is twice the rank."""
+        adapters_only: bool = False
+        """Whether checkpoints hold the LoRA adapters alone, so that they need `pretrained` until they are
+        exported. A GPU then also keeps the frozen layers in half precision."""
         dropout: DropoutRate = 0.0
         """The share of values that are zeroed at random during training."""
         shape: Shape
         """The sizes of the network. They are read from `pretrained`, and kept so that a checkpoint stands
         alone. Do not set them."""
+        base_hash: str | None = None
+        """With `adapters_only`, the SHA-256 of the weights of `pretrained`. Do not set it."""
+
+        @model_validator(mode="after")
+        def _has_adapters_to_keep(self) -> Self:
+            if self.adapters_only and not self.lora_rank:
+                message = "adapters_only needs a lora_rank above 0. Remove it."
+                raise Clash(message, "model.adapters_only", "model.lora_rank")
+            return self
 
     def __init__(self, settings: Settings, input_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, input_size, vocabulary_size)
-        no_ids = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "begin_suppress_tokens"))
         with quiet_transformers() as transformers:
-            config = transformers.WhisperConfig(
-                **settings.shape.plain(), vocab_size=vocabulary_size, **no_ids
-            )
-            network = transformers.WhisperModel(config)
-        if rank := settings.lora_rank:
-            from peft import LoraConfig, inject_adapter_in_model
-
-            targets = rf"{'decoder' if settings.freeze_encoder else ''}.*\.({'|'.join(ADAPTED)})"
-            inject_adapter_in_model(
-                LoraConfig(r=rank, lora_alpha=LORA_SCALE * rank, target_modules=targets), network
-            )
+            network = transformers.WhisperModel(settings.shape.config(vocab_size=vocabulary_size))
+        if settings.lora_rank:
+            lora.add_adapters(network, settings.lora_rank, "decoder" if settings.freeze_encoder else "")
         self.encoder = WhisperEncoder(network.encoder, settings.dropout)
         self.decoder = WhisperDecoder(network.decoder, settings.dropout)
         if settings.freeze_encoder:
@@ -87,56 +78,73 @@ class Whisper(Model):
 
     @classmethod
     def complete(cls, config: dict[str, Any]) -> dict[str, Any]:
-        section, given = config["model"], dict(flatten(config))
-        name = str(section.get("pretrained", DEFAULT))
-        shape = section.get("shape") or _read_shape(name)
-        needed = {"features": {"name": "whisper", "mels": shape["num_mel_bins"]}, "text": {"unit": "whisper"}}
-        for key, value in flatten(needed):
-            if given.get(key, value) != value:
-                raise ValueError(f"{key}={given[key]} clashes with {name}, which needs {value}. Remove it.")
+        section = config["model"]
+        name, shape = name_and_shape(section)
+        base = section.get("base_hash") or (weights_hash(name) if section.get("adapters_only") else None)
         defaults = {
-            "model": {"shape": shape},
             "text": {"vocabulary": name},
             "decode": {"max_repeats": 3},
             "optimizer": {"lr": 5e-4 if section.get("lora_rank") else 2e-5},
             "batching": {"size": 8 if section.get("pad_to_30s") else None},
         }
-        if isinstance(config.get("optimizer"), str):
-            config = config | {"optimizer": {"name": config["optimizer"]}}
-        return merge(merge(defaults, config), needed)
+        section = section | {"shape": shape, "base_hash": base if section.get("adapters_only") else None}
+        if base and not is_hub_name(name):  # The checkpoint must find its base from any folder.
+            section["pretrained"] = str(resolve_path(name))
+        return with_needs(config | {"model": section}, name, shape, defaults, text={"unit": "whisper"})
 
     @classmethod
     def window(cls, settings: Settings) -> Window:
-        frames = 2 * settings.shape.max_source_positions
+        frames = settings.shape.max_frames
         return Window(frames if settings.pad_to_30s else 0, frames)
 
     @classmethod
     def as_published(cls, settings: Settings) -> Settings:
         padded = pretrained_json(settings.pretrained).get(OURS, {}).get("pad_to_30s", True)
-        return settings.model_copy(update={"pad_to_30s": padded, "lora_rank": 0})
+        return settings.model_copy(update={"pad_to_30s": padded, "lora_rank": 0, "adapters_only": False})
 
     @property
     def max_tokens(self) -> int:
         return self.settings.shape.max_target_positions
 
     def initialize(self) -> None:
-        folder = pretrained_folder(self.settings.pretrained)
-        if not any(folder.glob("*model*")):
-            raise KospeechError(f"{folder} has no weights. Use a model that has a model.safetensors.")
+        self.load_state_dict(self.state_dict() | self.adopt(published_weights(self.settings.pretrained)))
+
+    def saved_weights(self) -> dict[str, Tensor]:
+        weights = self.state_dict()
+        if self.settings.adapters_only:
+            return {name: weight for name, weight in weights.items() if lora.is_adapter(name)}
+        return weights
+
+    @classmethod
+    def whole_weights(cls, section: dict[str, Any], saved: dict[str, Tensor]) -> dict[str, Tensor]:
+        if not section.get("adapters_only"):
+            return saved
+        name, needed = section["pretrained"], section["base_hash"]
         try:
-            with quiet_transformers() as transformers:
-                loaded, report = transformers.WhisperModel.from_pretrained(
-                    folder, dtype=torch.float32, output_loading_info=True
-                )
-            if missing := sorted(report["missing_keys"]):
-                raise LookupError(f"{missing[0]} is missing")
-            weights = {
-                name.replace(".", ".network.", 1): value for name, value in loaded.state_dict().items()
-            }
-            self.load_state_dict(self.state_dict() | self.adopt(weights))
-        except Exception as error:  # Each format of weights has errors of its own.
-            cause = str(error).strip().splitlines()[0]
-            raise KospeechError(f"Cannot load {folder} ({cause}). Download it again.") from None
+            if (found := weights_hash(name)) != needed:
+                raise KospeechError(f"{name} now has other weights, whose hash is {found[:12]}.")
+        except KospeechError as error:
+            raise KospeechError(
+                f"This checkpoint holds only adapters for {name}, with the hash {needed[:12]}. {error} If "
+                "those weights are elsewhere, name their folder in model.pretrained."
+            ) from None
+        base, adapted = published_weights(name), {key.partition(".lora_")[0] for key in saved}
+        whole = {}
+        for key, weight in base.items():
+            layer, _, kind = key.rpartition(".")
+            whole[f"{layer}.base_layer.{kind}" if layer in adapted else key] = weight
+        return whole | saved
+
+    @classmethod
+    def standing_alone(cls, section: dict[str, Any]) -> dict[str, Any]:
+        return section | {"adapters_only": False, "base_hash": None}
+
+    def unsaved_layers(self) -> list[nn.Module]:
+        if not self.settings.adapters_only:
+            return []
+        return [
+            one for name, one in self.named_modules() if type(one) is nn.Linear and not lora.is_adapter(name)
+        ]
 
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
         return self.encoder(self.in_window(Padded(source, lengths)))
@@ -155,32 +163,22 @@ class Whisper(Model):
         return {"decoder.network.embed_tokens.weight"}
 
     def adopt(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Any LoRA changes in `weights` are added in, and this model's own adapters start afresh."""
-        merged = _without_lora(weights)
-        names = {name: name.replace(".base_layer", "") for name in self.state_dict()}
-        return {name: merged[plain] for name, plain in names.items() if plain in merged}
+        """Any LoRA changes in `weights` are added in, and this model's own adapters start afresh.
+
+        With `adapters_only` that sum would not be saved, so adapters of the same rank go on as they are.
+        """
+        if self.settings.adapters_only and _shapes(weights) == _shapes(self.state_dict()):
+            return weights
+        merged = lora.merge_adapters(weights)
+        return {
+            name: merged[plain] for name in self.state_dict() if (plain := lora.plain_name(name)) in merged
+        }
 
     def standard_weights(self) -> dict[str, Tensor]:
         """As `transformers.WhisperModel` names them, with any LoRA changes added in."""
-        return {
-            name.replace(".network", ""): value for name, value in _without_lora(self.state_dict()).items()
-        }
+        merged = lora.merge_adapters(self.state_dict())
+        return {name.replace(".network", ""): value for name, value in merged.items()}
 
 
-def _without_lora(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    merged = {
-        name.replace(".base_layer", ""): value for name, value in weights.items() if "lora_" not in name
-    }
-    for name, down in weights.items():
-        layer, is_adapter, _ = name.partition(".lora_A.")
-        if is_adapter:
-            change = LORA_SCALE * weights[name.replace("lora_A", "lora_B")].float() @ down.float()
-            merged[f"{layer}.weight"] = merged[f"{layer}.weight"] + change
-    return merged
-
-
-def _read_shape(name: str) -> dict[str, Any]:
-    config = pretrained_json(name)
-    if config.get("model_type") != "whisper":
-        raise KospeechError(f"{name} is not a Whisper model: its model_type is {config.get('model_type')}.")
-    return {key: config.get(key) for key in Shape.model_fields}
+def _shapes(weights: dict[str, Tensor]) -> dict[str, Any]:
+    return {name: weight.shape for name, weight in weights.items()}

@@ -6,17 +6,23 @@ from typing import Any, Self
 
 import numpy as np
 
+from kospeech.console import say
 from kospeech.errors import KospeechError
+from kospeech.hub import has_any
 from kospeech.text.tokenizer import UNITS, TextSettings, Tokenizer
 from kospeech.whisper.library import (
+    TOKENIZER_FILES,
     import_transformers,
-    pretrained_folder,
     pretrained_json,
     quiet_transformers,
+    settings_folder,
 )
 
 PROMPT = "<|startoftranscript|>", "<|ko|>", "<|transcribe|>", "<|notimestamps|>"
 END = "<|endoftext|>"
+TIMES, TIME_SECONDS = 1501, 0.02
+_BY_SIZE = {51865: "openai/whisper-base", 51866: "openai/whisper-large-v3"}
+"""Whose tokenizer a model with so many ids has. Tuned models are often published without it."""
 
 
 @UNITS.register("whisper")
@@ -35,16 +41,22 @@ class WhisperTokenizer(Tokenizer):
         self.start, self.end, self.pad = self.special[PROMPT[0]], self.special[END], self.special[END]
         self.unknown = None
         self.no_speech = self.special.get("<|nospeech|>", self.special.get("<|nocaptions|>"))
+        self.first_time = self.special[PROMPT[-1]] + 1
+        """The id of 0 seconds. Not every tokenizer.json lists the times."""
+        self.writes_times = size >= self.first_time + TIMES
 
     @classmethod
     def fit(cls, texts: Sequence[str], settings: TextSettings) -> Self:
         if not (name := settings.vocabulary):
             raise KospeechError("text.unit=whisper needs text.vocabulary, such as openai/whisper-base.")
-        config, folder = pretrained_json(name), pretrained_folder(name)
+        config, folder = pretrained_json(name), settings_folder(name)
         generation = {"suppress_tokens": config.get("suppress_tokens")}
         generation |= pretrained_json(name, "generation_config.json")
         if generation.get("is_multilingual") is False:
             raise KospeechError(f"{name} knows only English. Use a multilingual Whisper, with no .en.")
+        if not has_any(folder, TOKENIZER_FILES) and (original := _BY_SIZE.get(config["vocab_size"])):
+            say(f"{name} has no tokenizer, so that of {original} is used.")
+            folder = settings_folder(original)
         try:
             with quiet_transformers() as transformers:
                 pieces = transformers.WhisperTokenizer.from_pretrained(folder).backend_tokenizer
@@ -74,6 +86,12 @@ class WhisperTokenizer(Tokenizer):
     def encode(self, text: str) -> list[int]:
         # Whisper learnt to put a space before every word, the first one too.
         return self._pieces.encode(f" {text}", add_special_tokens=False).ids
+
+    def encode_timed(self, texts: Sequence[str], seconds: np.ndarray) -> list[int]:
+        times = self.first_time + np.rint(seconds / TIME_SECONDS).astype(int).clip(max=TIMES - 1)
+        spans = zip(texts, times.tolist(), strict=True)
+        ids = [index for text, (start, end) in spans for index in (start, *self.encode(text), end)]
+        return ids[1:]  # The first start is 0, and takes the place of the prompt's last token.
 
     def decode(self, ids: Sequence[int]) -> str:
         text = self._pieces.decode([index for index in ids if index < self.end])

@@ -4,15 +4,14 @@ import pytest
 import torch
 
 from kospeech.whisper.library import import_transformers
-from kospeech.whisper.tokens import END, PROMPT
+from kospeech.whisper.tokens import END, PROMPT, TIMES
 
 
-@pytest.fixture(scope="session")
-def published(tmp_path_factory):
-    """The folder of a tiny random Whisper, whose tokens are single bytes."""
+def publish(folder, **changes):
+    """Write a tiny random Whisper, whose tokens are single bytes."""
     from tokenizers.pre_tokenizers import ByteLevel
 
-    transformers, folder = import_transformers(), tmp_path_factory.mktemp("whisper")
+    transformers = import_transformers()
     vocabulary = {token: number for number, token in enumerate([*sorted(ByteLevel.alphabet()), END])}
     tokenizer = transformers.WhisperTokenizer(vocab=vocabulary, merges=[])
     controls = [*PROMPT[:3], "<|nospeech|>", PROMPT[3]]
@@ -20,11 +19,12 @@ def published(tmp_path_factory):
     tokenizer.save_pretrained(folder)
     sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 32}
     config = transformers.WhisperConfig(
-        **{f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()},
+        **{f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+        | changes,
         **dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"), 256),
         decoder_start_token_id=257,
         begin_suppress_tokens=None,
-        vocab_size=len(tokenizer),
+        vocab_size=len(tokenizer) + TIMES,
         d_model=16,
         init_std=0.3,
     )
@@ -36,6 +36,11 @@ def published(tmp_path_factory):
     model.save_pretrained(folder)
     (folder / "generation_config.json").write_text(json.dumps({"suppress_tokens": [2]}))
     return folder
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    return publish(tmp_path_factory.mktemp("whisper"))
 
 
 @pytest.fixture

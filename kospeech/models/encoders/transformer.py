@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from kospeech.config import Choice
 from kospeech.models.attention import Rotation, SelfAttention, check_heads
 from kospeech.models.encoders.encoder import ENCODERS, Encoder
-from kospeech.models.layers import Dropout, DropoutRate, FeedForward, Size
+from kospeech.models.layers import Dropout, DropoutRate, FeedForward, Recomputing, Size
 from kospeech.tensors import Padded
 
 
@@ -32,7 +32,7 @@ class TransformerSettings(Choice):
 
 
 @ENCODERS.register("transformer")
-class TransformerEncoder(Encoder):
+class TransformerEncoder(Encoder, Recomputing):
     """A Transformer encoder with rotary positions."""
 
     class Settings(TransformerSettings):
@@ -60,7 +60,7 @@ class TransformerEncoder(Encoder):
         rotate = Rotation(values.size(1), self.settings.size // self.settings.heads, values)
         visible = self._visible(sequence.valid)
         for layer in self.layers:
-            values = layer(values, sequence.valid, visible, rotate, *for_each_layer)
+            values = self.run(layer, values, sequence.valid, visible, rotate, *for_each_layer)
         return sequence.with_values(self.norm(values))
 
     def _visible(self, valid: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -69,6 +69,10 @@ class Decoder(Head):
     narrows = False
     """Whether it knows the utterances only by the state's `memories`, so that a search may drop some."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.narrows = vars(cls).get("narrows", False)  # A subclass may keep more than its parent does.
+
     @abstractmethod
     def start(self, encoded: Padded) -> DecoderState: ...
 
@@ -109,12 +113,16 @@ class Decoder(Head):
         self, encoded: Padded, batch: Batch, tokenizer: Tokenizer, teacher_forcing: float = 1.0
     ) -> Prediction:
         """Read the prompt and the targets, and predict each target and then the end token."""
-        inputs = targets = batch.targets
-        for token in reversed(tokenizer.prompt):
-            inputs = functional.pad(inputs, (1, 0), value=token)
+        inputs, targets = self.prompted(batch.targets, tokenizer), batch.targets
         logits = self.after_prompt(inputs, encoded, len(tokenizer.prompt), teacher_forcing)
         ended = functional.pad(targets, (0, 1)).where(batch.valid_targets, tokenizer.end)
         return Prediction(logits, ended, batch.target_lengths + 1)
+
+    def prompted(self, targets: Tensor, tokenizer: Tokenizer) -> Tensor:
+        """[batch, tokens] → [batch, prompt + tokens]"""
+        for token in reversed(tokenizer.prompt):
+            targets = functional.pad(targets, (1, 0), value=token)
+        return targets
 
     def _run(
         self, tokens: Tensor, encoded: Padded, teacher_forcing: float = 1.0, weigh: bool = False

@@ -40,6 +40,7 @@ class LossOptions(NamedTuple):
 
     label_smoothing: float = 0.0
     teacher_forcing: float = 1.0
+    silence_penalty: float = 0.0
 
 
 class Head(nn.Module, ABC):

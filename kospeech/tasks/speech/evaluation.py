@@ -9,7 +9,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from kospeech.console import name_a_few, progress_bar, say, warn
+from kospeech.console import format_table, name_a_few, progress_bar, say, warn
 from kospeech.data import Loader
 from kospeech.data.audit import draft_warnings
 from kospeech.data.base_store import WHOLE_CORPUS
@@ -18,7 +18,9 @@ from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference import Backend, SpeechModel, TorchBackend
 from kospeech.inference.backend import FeatureBackend
 from kospeech.scoring import RULES, Rule, Score, compare, score
+from kospeech.scoring.comparison import Comparison
 from kospeech.tasks.evaluator import Evaluator, SplitResult, describe_search
+from kospeech.tasks.speech.conditions import Condition
 from kospeech.tasks.speech.report import ReportedSplit, write_report
 from kospeech.tasks.task import sample_evenly
 from kospeech.text.notation import PairOrder, shows_notation
@@ -33,20 +35,27 @@ class SpeechResult(SplitResult):
 
 
 class SpeechEvaluator(Evaluator):
-    can = frozenset({"rule", "baseline", "report"})
+    can = frozenset({"rule", "baseline", "report", "noise", "rooms", "telephone"})
     record_fields = "id", "reference", "hypothesis", "errors", "reference_length"
     listed_fields = {"ref": "reference", "hyp": "hypothesis"}  # noqa: RUF012
 
     def __init__(
-        self, task: Any, model: SpeechModel, store: Store, rule: Rule, pair_order: PairOrder
+        self,
+        task: Any,
+        model: SpeechModel,
+        store: Store,
+        rule: Rule,
+        pair_order: PairOrder,
+        conditions: Sequence[Condition] = (),
     ) -> None:
         self.task, self.model, self.store, self.rule, self.pair_order = task, model, store, rule, pair_order
+        self.conditions = conditions
         self.backend: Backend = TorchBackend(model)
         self.search = model.decode.in_use(model.trained_heads, model.tokenizer.no_speech is not None)
         self._warn_of_other_side()
 
     def for_baseline(self, task: Any, model: SpeechModel) -> Self:
-        return type(self)(task, model, self.store, self.rule, self.pair_order)
+        return type(self)(task, model, self.store, self.rule, self.pair_order, self.conditions)
 
     def splits(self, asked: str | None) -> list[str]:
         """By default the test splits. Another corpus that has none of its own is scored whole."""
@@ -76,6 +85,13 @@ class SpeechEvaluator(Evaluator):
         rejected = store.origin.rejected
         result = score(references, hypotheses, self.rule, self.pair_order)
         result = result.with_rejected(rejected.get(split, 0) if splits == [split] else sum(rejected.values()))
+        harder = [
+            (
+                condition,
+                score(references, self._decode(split, rows, condition)[0], self.rule, self.pair_order),
+            )
+            for condition in self.conditions
+        ]
         speed = sum(entry.duration for entry in entries.values()) / seconds
         samples = "".join(
             f"  REF {one.reference}\n  HYP {one.hypothesis}\n\n" for one in sample_evenly(result.utterances)
@@ -89,14 +105,17 @@ class SpeechEvaluator(Evaluator):
                 "speed": speed,
                 "search": self.search,
                 "trained_on": trained_on,
+                **({"conditions": [_figures(*pair) for pair in harder]} if harder else {}),
             },
-            heading + samples + _summary(result, self.search),
+            heading + samples + _summary(result, self.search) + _table(harder),
             [{field: getattr(one, field) for field in self.record_fields} for one in result.utterances],
             {
                 ending: [f"{clip} :: {' '.join(texts[clip].split())}" for clip in references if clip in texts]
                 for ending, texts in (("ref", references), ("hyp", hypotheses))
             },
-            ReportedSplit(split, result, entries, dict(zip(entries, rows.tolist(), strict=True)), trained_on),
+            ReportedSplit(
+                split, result, entries, dict(zip(entries, rows.tolist(), strict=True)), trained_on, harder
+            ),
         )
 
     def lists(self, lines: list[str], records: list[dict[str, Any]], field: str) -> bool:
@@ -117,7 +136,16 @@ class SpeechEvaluator(Evaluator):
                 "compared. A model with other features needs the audio files. Put them back."
             )
         comparison, summary = compare(ours, theirs), _summary(theirs, baseline.figures["search"])
-        return comparison.to_json(), f"{summary}\n\n{comparison.summary('the model', 'the baseline')}"
+        figures, text = (
+            comparison.to_json(),
+            f"{summary}\n\n{comparison.summary('the model', 'the baseline')}",
+        )
+        if harder := baseline.details.conditions:
+            pairs = zip(result.details.conditions, harder, strict=True)
+            tests = [compare(own, other) for (_, own), (_, other) in pairs]
+            figures["conditions"] = [test.to_json() for test in tests]
+            text += _table(harder, tests)
+        return figures, text
 
     def write_report(self, path: Path, results: Sequence[SpeechResult], checkpoint: Path) -> None:
         def attention(row: int) -> bytes | None:
@@ -127,13 +155,16 @@ class SpeechEvaluator(Evaluator):
         splits = [result.details for result in results]
         write_report(path, checkpoint, describe_search(self.search), self.store, splits, attention)
 
-    def _decode(self, split: str, rows: np.ndarray) -> tuple[dict[str, str], float]:
+    def _decode(
+        self, split: str, rows: np.ndarray, condition: Condition | None = None
+    ) -> tuple[dict[str, str], float]:
         """The text of each clip that can be read, and the seconds that decoding took."""
         hypotheses: dict[str, str] = {}
-        decode = self._decode_features if "features" in self.backend.can else self._decode_audio
+        from_features = "features" in self.backend.can and condition is None
+        batches = self._decode_features(rows) if from_features else self._decode_audio(rows, condition)
         began = time.monotonic()
-        with progress_bar(split, len(rows)) as advance:
-            for texts, unread in decode(rows):
+        with progress_bar(f"{split}, {condition.name}" if condition else split, len(rows)) as advance:
+            for texts, unread in batches:
                 for clip, reason in unread.items():
                     warn(f"{clip} counts as wrong, because it could not be read: {reason}")
                 hypotheses |= texts
@@ -148,12 +179,14 @@ class SpeechEvaluator(Evaluator):
                 segments = cast(FeatureBackend, self.backend).decode_features(batch)
                 yield dict(zip(batch.ids, (one.text for one in segments), strict=True)), batch.skipped
 
-    def _decode_audio(self, rows: np.ndarray) -> Iterator[Decoded]:
+    def _decode_audio(self, rows: np.ndarray, condition: Condition | None) -> Iterator[Decoded]:
         for places in self.task.decoding_plan(self.task.front_end.count_frames(self.store.samples[rows])):
             clips, unread = {}, {}
             for row in rows[places].tolist():
                 try:
-                    clips[self.store.id(row)] = self.store.read_audio(row)
+                    clips[self.store.id(row)] = (
+                        condition.play(self.store, row) if condition else self.store.read_audio(row)
+                    )
                 except UnusableUtterance as problem:
                     unread[self.store.id(row)] = str(problem)
             segments = self.backend.decode(list(clips.values()))
@@ -200,3 +233,18 @@ class SpeechEvaluator(Evaluator):
 
 def _summary(result: Score, search: dict[str, Any]) -> str:
     return f"{result.summary()}\nSearch      {describe_search(search)}"
+
+
+def _figures(condition: Condition, result: Score) -> dict[str, Any]:
+    return {"condition": condition.kind, "snr": condition.snr, "seed": condition.seed, **result.to_json()}
+
+
+def _table(harder: Sequence[tuple[Condition, Score]], tests: Sequence[Comparison] = ()) -> str:
+    """With `tests`, the scores are a baseline's, and each is followed by the model's difference from it."""
+    header = ["Condition", "CER", "95% interval", *(["The model", "p"] if tests else [])]
+    rows = [
+        [one.name, f"{found.cer:.2f}%", "{:.2f} to {:.2f}".format(*found.interval)] for one, found in harder
+    ]
+    for row, test in zip(rows, tests, strict=False):
+        row += f"{test.difference:+.2f}", f"{test.p_value:.4f}"
+    return f"\n\n{format_table(header, rows)}" if rows else ""

@@ -15,14 +15,14 @@ NAMED = 10
 _PROBE_FRAMES = 192
 
 
-def too_fast_for_ctc(model: Model, rows: StoredRows, labels: RaggedArray) -> Iterator[str]:
+def too_fast_for_ctc(model: Model, frame_size: int, rows: StoredRows, labels: RaggedArray) -> Iterator[str]:
     """CTC needs a step for each token, and one more between two that are the same."""
     ids, ends = labels.all_rows(), labels.lengths.cumsum()
     repeats = np.flatnonzero(ids[1:] == ids[:-1]) + 1
     owners = ends.searchsorted(repeats, "right")
     within_a_row = repeats != (ends - labels.lengths)[owners]
     needed = labels.lengths + np.bincount(owners[within_a_row], minlength=len(ends))
-    steps = np.ceil(rows.source_lengths / _frames_in_a_step(model, rows.front_end.size))
+    steps = np.ceil(rows.source_lengths / _frames_in_a_step(model, frame_size))
     if found := _ids(rows, needed[rows.chosen] > steps):
         yield (
             f"{len(found):,} training clips have more tokens than the model has steps, so CTC learns nothing "

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
 import soundfile
 
 from kospeech.audio.reading import SAMPLE_RATE
@@ -17,6 +18,7 @@ from kospeech.files.outputs import OutputKind, head_of
 from kospeech.files.writing import write_text
 from kospeech.scoring import Score, UtteranceScore
 from kospeech.scoring.analysis import confusions, duration_band, grouped
+from kospeech.tasks.speech.conditions import Condition
 
 WORST_UTTERANCES = 12
 WORST_SPEAKERS = 20
@@ -38,6 +40,7 @@ class ReportedSplit(NamedTuple):
     """Where each utterance is in the store."""
     trained_on: int
     """How many of the clips the model has learnt from."""
+    conditions: Sequence[tuple[Condition, Score]] = ()
 
 
 def write_report(
@@ -70,6 +73,8 @@ def _split(store: Store, result: ReportedSplit, attention: Attention) -> dict[st
         "score": result.score,
         "trained_on": result.trained_on,
         "drafts": store.origin.drafts.get(result.split, 0),
+        "conditions": result.conditions,
+        "snr_picture": _snr_picture(result),
         "by_duration": grouped(utterances, lambda clip: duration_band(entries[clip].duration)),
         "by_speaker": sorted(speakers, key=lambda group: -group.cer)[:WORST_SPEAKERS],
         "speakers": len(speakers),
@@ -78,6 +83,15 @@ def _split(store: Store, result: ReportedSplit, attention: Attention) -> dict[st
         },
         "worst": [_example(store, result, utterance, attention) for utterance in wrong[:WORST_UTTERANCES]],
     }
+
+
+def _snr_picture(result: ReportedSplit) -> str | None:
+    from kospeech.pictures import snr_picture
+
+    points = sorted(
+        (one.snr, found.cer, *found.interval) for one, found in result.conditions if one.snr is not None
+    )
+    return _data_url("image/png", snr_picture(np.array(points), result.score.cer)) if points else None
 
 
 def _example(

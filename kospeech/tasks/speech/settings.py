@@ -7,11 +7,13 @@ from pydantic import Field, model_validator
 
 from kospeech.audio.augmentation import AugmentSettings
 from kospeech.audio.features import HOP_SAMPLES
+from kospeech.config import flatten
+from kospeech.config.settings import Clash
 from kospeech.criteria import CRITERIA, CriterionSection
 from kospeech.data.dataset import DatasetSection
 from kospeech.data.settings import DataSettings
 from kospeech.inference.speech_model import ModelSettings
-from kospeech.models import MODELS
+from kospeech.models.model import DEFAULT_MODEL, MODELS
 from kospeech.text.units import TextSettings
 
 
@@ -21,7 +23,7 @@ class SpeechSettings(ModelSettings):
     text: TextSettings = TextSettings()
     """How transcripts are read, and the units that the model spells them in."""
     augment: AugmentSettings = AugmentSettings()
-    """Random changes to the features of each training clip, drawn afresh in every epoch."""
+    """Random changes to each training clip, drawn afresh in every epoch."""
     dataset: DatasetSection = Field(default_factory=dict)  # type: ignore[assignment]
     """What serves the rows of the store."""
     criterion: CriterionSection = Field(default_factory=dict)  # type: ignore[assignment]
@@ -31,8 +33,8 @@ class SpeechSettings(ModelSettings):
     @classmethod
     def _complete_for_model(cls, config: dict[str, Any]) -> dict[str, Any]:
         section = config.get("model")
-        section = section if isinstance(section, dict) else {"name": section}
-        if section.get("name") not in list(MODELS):
+        section = {"name": DEFAULT_MODEL, **section} if isinstance(section, dict) else {"name": section}
+        if section["name"] not in list(MODELS):
             return config
         completed = MODELS[section["name"]].complete(config | {"model": section})
         return {key: value for key, value in completed.items() if key in config or key in cls.model_fields}
@@ -50,6 +52,29 @@ class SpeechSettings(ModelSettings):
         if not self.trained_heads:
             raise ValueError("The criterion trains no head. Give one a weight in criterion.head_weights.")
         self.decode.check(self.trained_heads)
+        return self
+
+    @model_validator(mode="after")
+    def _can_tell_silence(self) -> Self:
+        if getattr(self.criterion, "silence_penalty", 0) and self.features.name != "log_mel":
+            message = "criterion.silence_penalty needs features.name=log_mel. Remove it."
+            raise Clash(
+                message, "criterion.silence_penalty", "features.name", "model.name", "model.encoder.name"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _can_store_frozen_output(self) -> Self:
+        if not self.data.store_frozen:
+            return self
+        if not getattr(getattr(self.model, "encoder", None), "frozen_layers", 0):
+            message = "data.store_frozen needs a pretrained encoder with model.encoder.frozen_layers."
+            causes = "model.encoder.frozen_layers", "model.encoder.name", "model.name"
+            raise Clash(message, "data.store_frozen", *causes)
+        for name in self.augment.changing_the_sound():
+            keys = [key for key, _ in flatten(self.augment.plain(), "augment.") if key.startswith(name)]
+            message = f"{name} changes what the frozen layers hear. Set data.store_frozen=false."
+            raise Clash(message, "data.store_frozen", name, *keys)
         return self
 
     @property

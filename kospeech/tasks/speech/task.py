@@ -17,27 +17,30 @@ from kospeech.checkpoint import Checkpoint
 from kospeech.console import name_a_few, warn
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
-from kospeech.data.arrays import ensure_features, ensure_labels, stored_features, transcripts
+from kospeech.data.arrays import ensure_labels, stored_features, transcripts
 from kospeech.data.audit import audit, draft_warnings
 from kospeech.data.audit_text import describe_audit
 from kospeech.data.base_store import REJECTED, short_hash
+from kospeech.data.frozen import FrozenOutput, frozen_digest
 from kospeech.data.prepare import SpeechPreparation
 from kospeech.data.ragged import RaggedArray
 from kospeech.data.rows import StoredRows
 from kospeech.data.store import FLAGGED, Store
 from kospeech.data.subsets import training_rows
-from kospeech.decoding import NgramModel
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import write_json_lines
+from kospeech.hardware import DTYPES
 from kospeech.inference import SpeechModel
-from kospeech.inference.language_models import choose_language_model
+from kospeech.inference.language_models import LanguageModel, choose_language_model
 from kospeech.models import MODELS, CtcHead, Model
 from kospeech.scoring import DEFAULT_RULE, Rule, score
 from kospeech.tasks.evaluator import EvaluationOptions
+from kospeech.tasks.speech.conditions import conditions_for
 from kospeech.tasks.speech.evaluation import SpeechEvaluator
 from kospeech.tasks.speech.misfits import NAMED, too_fast_for_ctc, too_long_for_decoder, too_long_to_score
 from kospeech.tasks.speech.settings import SpeechSettings
+from kospeech.tasks.speech.sources import joined_if_asked, training_source
 from kospeech.tasks.stored import Prepared, StoredTask
 from kospeech.tasks.task import TASKS, Evaluation, sample_evenly
 from kospeech.tensors import model_input
@@ -64,6 +67,7 @@ class SpeechTask(StoredTask):
     dev_set: BaseDataset | None
     _training_rows: StoredRows
     _labels: RaggedArray
+    _frozen: FrozenOutput | None = None
 
     def __init__(self, settings: SpeechSettings, tokenizer: Tokenizer, corpus: dict[str, Any]) -> None:
         self.settings, self.tokenizer, self.corpus = settings, tokenizer, corpus
@@ -88,34 +92,32 @@ class SpeechTask(StoredTask):
 
     @classmethod
     def set_up(cls, settings: SpeechSettings, seed: int) -> Self:
-        front_end, data, preparation = (
-            build_front_end(settings.features),
-            settings.data,
-            cls.preparation(settings),
-        )
+        front_end, data = build_front_end(settings.features), settings.data
+        preparation = cls.preparation(settings)
         store = preparation.open()
         if not data.resumed_store:
             preparation.warn_if_stale(store, look_at_source=len(store) <= MOST_FILES_CHECKED)
         for warning in draft_warnings(store, store.splits):
             warn(warning)
         chosen = _within_window(store, training_rows(store, data.max_hours), settings)
-        features = ensure_features(store, front_end, data.threads) if data.store_features else None
         tokenizer, labels = ensure_labels(store, settings.text)
+        clips = training_source(store, chosen, labels, settings, front_end)
+        rows, seconds = joined_if_asked(clips, tokenizer, settings, seed)
         notation = "plain" if store.is_plain else settings.text.notation
         corpus = {
             "store": str(store.folder),
             "sources": preparation.names,
             "fingerprint": store.fingerprint,
             "test_ids_hash": store.test_ids_hash(),
-            "longest_seconds": float(np.percentile(store.samples[chosen], 99.9) / SAMPLE_RATE),
+            "longest_seconds": float(np.percentile(seconds, 99.9)),
             "notation": "pronunciation" if store.origin.pronunciation_only else notation,
         }
         task = cls(settings, tokenizer, corpus)
-        rows = StoredRows(store, chosen, front_end, features, labels)
         dataset = DATASETS[settings.dataset.name]
         task.train_set = dataset.from_rows(rows, settings.dataset, tokenizer.pad, settings.augment, seed)
         task.train_set.max_frames = settings.window.most
-        task.store, task._training_rows, task._labels = store, rows, labels
+        task.store, task._training_rows, task._labels = store, clips, labels
+        task._frozen = rows.front_end if isinstance(rows.front_end, FrozenOutput) else None
         task._trained_on = np.sort(store.digests(chosen))
         task.dev_set = task.evaluation_set(store, store.rows("dev")) if "dev" in store.splits else None
         task.max_unreadable = data.max_rejected * (len(rows) + len(task._dev_references))
@@ -158,7 +160,10 @@ class SpeechTask(StoredTask):
         sizes = ", ".join(f"{len(self.store.rows(split))} {split}" for split in self.store.splits)
         return {
             "data.corpus": f"{sizes} utterances, fingerprint {self.store.fingerprint[:12]}",
-            "training utterances": len(self.train_set.rows),
+            "training utterances": len(self._training_rows),
+            "augment.join": self.settings.augment.join.plain()
+            if self.settings.augment.join.share
+            else {"share": 0.0},
             "text": {key: value for key, value in sections["text"].items() if key != "vocabulary"},
             "vocabulary": f"{len(self.tokenizer)} ids, fingerprint {short_hash(self.tokenizer.state())}",
             **{name: sections[name] for name in ("features", "dataset", "model")},
@@ -170,14 +175,16 @@ class SpeechTask(StoredTask):
             f"{name} {len(store.rows(name)):,} clips, {store.hours(name):.2f} h" for name in store.splits
         )
         lines = [f"Corpus: {'; '.join(splits)}", *store.origin.notes]
-        if len(self.train_set.rows) < len(store.rows("train")):
-            lines.append(f"Training on {len(self.train_set.rows):,} of those clips")
+        if len(self._training_rows) < len(store.rows("train")):
+            lines.append(f"Training on {len(self._training_rows):,} of those clips")
+        if len(self.train_set.rows) < len(self._training_rows):
+            lines.append(f"augment.join makes {len(self.train_set.rows):,} longer clips of them")
         if rejected := sum(store.origin.rejected.values()):
             lines.append(f"Skipped {rejected:,} unusable utterances, listed in {store.folder / REJECTED}")
         return "\n".join(lines)
 
     @cached_property
-    def language_model(self) -> NgramModel | None:
+    def language_model(self) -> LanguageModel | None:
         decode, saved = self.settings.decode, self._saved_language_model
         return choose_language_model(decode, saved, self.tokenizer, self.training_texts)
 
@@ -208,14 +215,29 @@ class SpeechTask(StoredTask):
 
     def misfits(self, model: Any) -> Iterator[str]:
         if any(isinstance(head, CtcHead) for head in self.recognition(model).heads.values()):
-            yield from too_fast_for_ctc(model, self._training_rows, self._labels)
-        yield from too_long_for_decoder(self._training_rows, model.max_tokens - len(self.tokenizer.prompt))
+            yield from too_fast_for_ctc(model, self.front_end.size, self._training_rows, self._labels)
+        yield from too_long_for_decoder(self.train_set.rows, model.max_tokens - len(self.tokenizer.prompt))
         if self.dev_set:
             too_long = self.settings.too_long(self.store.samples[self.store.rows("dev")])
             yield from too_long_to_score(self.dev_set.rows, too_long, self.settings.window.most)
 
     def check_device(self, device: torch.device) -> None:
         self.settings.decode.precision_on(device)
+
+    def check_model(self, model: Any) -> None:
+        if self._frozen and frozen_digest(model.encoder) != self._frozen.settings.weights:
+            raise KospeechError(
+                "The frozen layers of this run are not those of model.encoder.pretrained, whose output is "
+                "what data.store_frozen keeps. Set data.store_frozen=false."
+            )
+
+    def save_memory(self, model: Any, device: torch.device, precision: str) -> None:
+        if self.settings.decode.precision_on(device) == precision != "fp32":
+            for layer in model.unsaved_layers():
+                layer.to(DTYPES[precision])
+
+    def saved_weights(self, model: Any) -> dict[str, torch.Tensor]:
+        return model.saved_weights()
 
     def training_hours(self) -> float:
         return float(self.store.samples[self._training_rows.chosen].sum() / SAMPLE_RATE / 3600)
@@ -225,7 +247,10 @@ class SpeechTask(StoredTask):
         return set() if same_vocabulary else model.vocabulary_weights()
 
     def loss(self, model: Any, batch: Batch) -> Loss:
-        return self.criterion(model, model_input(batch, self.front_end))
+        if self._frozen is None:
+            return self.criterion(model, model_input(batch, self.front_end))
+        with model.encoder.past_frozen():
+            return self.criterion(model, model_input(batch, self._frozen))
 
     def evaluation_set(self, store: Store, chosen: np.ndarray) -> BaseDataset:
         """Rows of any store, with no labels and no augmentation."""
@@ -249,9 +274,8 @@ class SpeechTask(StoredTask):
         return self.recognition(network)
 
     def evaluator(self, model: SpeechModel, store: Store, options: EvaluationOptions) -> SpeechEvaluator:
-        return SpeechEvaluator(
-            self, model, store, self.rule_for(store, options.rule), self.settings.text.pair_order
-        )
+        rule, conditions = self.rule_for(store, options.rule), list(conditions_for(options.conditions, store))
+        return SpeechEvaluator(self, model, store, rule, self.settings.text.pair_order, conditions)
 
     def dev_plan(self) -> Plan:
         return self.decoding_plan(self.dev_set.lengths(0).source) if self.dev_set else []

@@ -1,0 +1,53 @@
+"""Storing the output of an encoder's frozen layers, so that no epoch computes it again."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kospeech.audio.features import FrontEnd
+from kospeech.config import Choice
+from kospeech.models.encoders.encoder import PretrainedEncoder
+from kospeech.tensors import Padded
+
+
+class FrozenOutput(FrontEnd):
+    """A front end whose frames are halves of the encoder's steps, so that a second still has 100 of them."""
+
+    stores = "the output of the frozen layers"
+
+    class Settings(Choice):
+        weights: str
+
+    def __init__(self, front_end: FrontEnd, encoder: PretrainedEncoder, max_frames: int) -> None:
+        super().__init__(self.Settings(name="frozen", weights=frozen_digest(encoder)))
+        self.size, self.encoder = encoder.frozen_size // 2, encoder
+        self._front_end, self._max_frames = front_end, max_frames
+
+    def count_frames(self, samples: Any) -> Any:
+        frames = np.minimum(self._front_end.count_frames(samples), self._max_frames)
+        return frames + frames % 2
+
+    @torch.no_grad()
+    def extract(self, samples: np.ndarray) -> np.ndarray:
+        frames = torch.from_numpy(self._front_end.extract(samples))
+        features = Padded(frames[None].to(next(self.encoder.parameters())), torch.tensor([len(frames)]))
+        features = features.with_values(self._front_end.normalize(features.values, features.valid))
+        return self.encoder.run_frozen(features).values.reshape(-1, self.size).half().cpu().numpy()
+
+    def normalize(self, features: Tensor, valid: Tensor) -> Tensor:
+        return features
+
+    @property
+    def band_hertz(self) -> np.ndarray:
+        raise NotImplementedError("An encoder's output has no spectrum to shift.")
+
+
+def frozen_digest(encoder: PretrainedEncoder) -> str:
+    digest = hashlib.sha256()
+    for weight in encoder.pretrained_weights():
+        if not weight.requires_grad:
+            digest.update(weight.detach().cpu().contiguous().numpy().data)
+    return digest.hexdigest()

@@ -1,0 +1,108 @@
+"""Whisper's encoder, without its pad, as the listener of a model with our own heads and units."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from kospeech.config import Choice, PathText
+from kospeech.models.attention import check_heads
+from kospeech.models.encoders.conformer import ConformerEncoder
+from kospeech.models.encoders.encoder import ENCODERS, PretrainedEncoder
+from kospeech.models.layers import DropoutRate, Size, halved, zero_padding
+from kospeech.tensors import Padded
+from kospeech.whisper.layers import WhisperEncoder
+from kospeech.whisper.library import quiet_transformers
+from kospeech.whisper.pretrained import DEFAULT, Shape, name_and_shape, published_weights, with_needs
+
+HEADS = 4
+
+
+@ENCODERS.register("whisper")
+class WhisperListener(PretrainedEncoder):
+    """The encoder of a pretrained Whisper, with new Conformer layers on top of it if you ask for any."""
+
+    class Settings(Choice):
+        pretrained: PathText = DEFAULT
+        """The name of a Whisper on the Hugging Face hub, or its folder."""
+        layers: Size | None = None
+        """How many of Whisper's layers are kept, from the lowest. Null means all. Fewer are faster."""
+        frozen_layers: int = Field(0, ge=0)
+        """How many of them are never trained, from the lowest. Any at all also freeze the convolutions."""
+        new_layers: int = Field(0, ge=0)
+        """How many Conformer layers follow. They give 25 steps a second, where Whisper alone gives 50."""
+        new_size: Size = 256
+        """The width of the new layers. It must be a multiple of 8."""
+        dropout: DropoutRate = 0.1
+        """The share of values that are zeroed at random in the layers that are trained."""
+        shape: Shape
+        """The sizes of the network. They are read from `pretrained`. Do not set them."""
+
+        @model_validator(mode="after")
+        def _has_so_many_layers(self) -> Self:
+            check_heads(self.new_size, HEADS)
+            if self.kept > self.shape.encoder_layers:
+                raise ValueError(
+                    f"layers={self.kept}, but {self.pretrained} has {self.shape.encoder_layers}."
+                )
+            if self.frozen_layers > self.kept:
+                raise ValueError(f"frozen_layers={self.frozen_layers}, but only {self.kept} layers are kept.")
+            return self
+
+        @property
+        def kept(self) -> int:
+            return self.layers or self.shape.encoder_layers
+
+    def __init__(self, settings: Settings, input_size: int) -> None:
+        super().__init__()
+        self.settings, self.frozen_size = settings, settings.shape.d_model
+        with quiet_transformers():
+            from transformers.models.whisper.modeling_whisper import WhisperEncoder as Network
+
+            network = Network(settings.shape.config(encoder_layers=settings.kept))
+        self.whisper = WhisperEncoder(network, settings.dropout)
+        if settings.frozen_layers:
+            for module in (network.conv1, network.conv2, network.layers[: settings.frozen_layers]):
+                module.requires_grad_(False)
+        self.new, self.output_size = None, self.frozen_size
+        if settings.new_layers:
+            sizes: dict[str, Any] = {"size": settings.new_size, "layers": settings.new_layers, "heads": HEADS}
+            new = ConformerEncoder.Settings(
+                **sizes, expansion=2, kernel=7, window=16, dropout=settings.dropout
+            )
+            self.new, self.output_size = ConformerEncoder(new, 2 * self.frozen_size), settings.new_size
+
+    @classmethod
+    def complete(cls, config: dict[str, Any]) -> dict[str, Any]:
+        name, shape = name_and_shape(config["model"]["encoder"])
+        model = config["model"] | {"encoder": config["model"]["encoder"] | {"shape": shape}}
+        return with_needs(config | {"model": model}, name, shape, {})
+
+    @classmethod
+    def max_frames(cls, settings: Settings) -> int:
+        return settings.shape.max_frames
+
+    def initialize(self) -> None:
+        weights = published_weights(self.settings.pretrained)
+        self.whisper.load_state_dict({name: weights[f"encoder.{name}"] for name in self.whisper.state_dict()})
+
+    def pretrained_weights(self) -> list[Tensor]:
+        return list(self.whisper.parameters())
+
+    def run_frozen(self, features: Padded) -> Padded:
+        most, whisper = self.max_frames(self.settings), self.whisper
+        steps = whisper.embed(Padded(features.values[:, :most], features.lengths.clamp(max=most)))
+        whisper.dropout.eval()
+        try:
+            return whisper.run_layers(steps, whisper.network.layers[: self.settings.frozen_layers])
+        finally:
+            whisper.dropout.train(self.training)
+
+    def run_trained(self, steps: Padded) -> Padded:
+        network = self.whisper.network
+        steps = self.whisper.run_layers(steps, network.layers[self.settings.frozen_layers :])
+        values = network.layer_norm(steps.values)
+        if self.new is None:
+            return steps.with_values(values)
+        even = nn.functional.pad(zero_padding(values, steps.valid), (0, 0, 0, values.size(1) % 2))
+        return self.new(Padded(even.unflatten(1, (-1, 2)).flatten(2), halved(steps.lengths)))
