@@ -10,6 +10,8 @@ model:
   subsampler: {name: conv2d, channels: 128}
   encoder: {name: conformer, size: 256, layers: 12, heads: 4, expansion: 8, kernel: 31, norm: utterance}
   decoder: {name: transformer, size: 256, layers: 6, heads: 4, expansion: 8}
+criterion:
+  silence_penalty: 4
 optimizer:
   lr: 1e-3
 schedule:

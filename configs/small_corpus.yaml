@@ -16,6 +16,7 @@ model:
   decoder: {name: speller, size: 128, dropout: 0.2}
 criterion:
   ctc_weight: 0.7
+  silence_penalty: 4
 batching:
   max_seconds: 50
 loader:
