@@ -11,6 +11,8 @@ from kospeech.errors import KospeechError
 from kospeech.moved import MovedModules
 
 if TYPE_CHECKING:
+    import torch
+
     from kospeech.inference import Recognizer
     from kospeech.translation import Translator
 
@@ -31,11 +33,15 @@ def _keeping_random_state() -> Iterator[None]:
 
 
 @_keeping_random_state()
-def load(checkpoint: str | Path, *overrides: str) -> "Recognizer":
-    """Open a checkpoint for transcription. Each override is `key=value`, such as `"decode.beam=5"`."""
-    from kospeech.inference import Recognizer, SavedModel, SpeechModel, TorchBackend
+def load(checkpoint: str | Path, *overrides: str, device: "str | torch.device | None" = None) -> "Recognizer":
+    """Open a checkpoint or an export for transcription.
 
-    saved = SavedModel.open(checkpoint, overrides)
+    Each override is `key=value`, such as `"decode.beam=5"`. `device` is `cpu`, `cuda` or `cuda:N`. By default
+    it is a GPU, if there is one.
+    """
+    from kospeech.inference import Recognizer, SavedModel, SpeechModel, open_backend
+
+    saved = SavedModel.open(checkpoint, [*overrides, *([] if device is None else [f"train.device={device}"])])
     saved.expect("speech", "A text-to-text model runs with `kospeech translate`.")
     if saved.needs_task:
         from kospeech.training.restoring import restore
@@ -43,7 +49,7 @@ def load(checkpoint: str | Path, *overrides: str) -> "Recognizer":
         model = restore(saved).model
     else:
         model = SpeechModel.load(saved)
-    return Recognizer(TorchBackend(model), model.settings.audio)
+    return Recognizer(open_backend(model), model.settings.audio)
 
 
 @_keeping_random_state()

@@ -49,7 +49,12 @@ def warn(message: str) -> None:
 def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a bar on a terminal. Call the yielded function with each amount that has been done."""
     columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    # Results that go to the same terminal are printed above the bar. Any others must be left where they go.
+    shown: dict[str, Any] = {
+        "disable": not console.is_terminal,
+        "redirect_stdout": bool(sys.stdout and sys.stdout.isatty()),
+    }
+    with Progress(*columns, console=console, transient=True, **shown) as bar:
         task = bar.add_task(label, total=total)
         yield lambda amount: bar.advance(task, amount)
 

@@ -4,7 +4,7 @@ import importlib.util
 import io
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -56,18 +56,19 @@ def padding_picture(panels: Mapping[str, Mapping[str, tuple[list[np.ndarray], fl
     return _png(figure)
 
 
-def snr_picture(points: np.ndarray, clean: float) -> bytes:
+def snr_picture(points: np.ndarray, clean: float, translate: Callable[[str], str] = str) -> bytes:
     """A PNG of `points` [SNRs, 4]: each SNR with its CER and the two ends of that one's interval."""
     snrs, rates, lows, highs = points.T
     figure = Figure(figsize=(5.2, 3), layout="constrained")
     axes = figure.subplots()
     bars = np.stack([rates - lows, highs - rates]).clip(min=0)
-    axes.errorbar(snrs, rates, bars, marker="o", capsize=3, color="#22577a", label="in noise")
-    axes.axhline(clean, color="#5b6770", linestyle="--", label="as recorded")
-    axes.set(xlabel="signal-to-noise ratio (dB)", ylabel="CER (%)", xticks=snrs)
+    axes.errorbar(snrs, rates, bars, marker="o", capsize=3, color="#22577a", label=translate("in noise"))
+    axes.axhline(clean, color="#5b6770", linestyle="--", label=translate("as recorded"))
+    axes.set(ylabel="CER (%)", xticks=snrs)
+    axes.set_xlabel(translate("signal-to-noise ratio (dB)"), fontproperties=_hangul_font())
     axes.set_ylim(0, 1.1 * max(highs.max(), clean, 1))
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, prop=_hangul_font())
     return _png(figure)
 
 

@@ -8,8 +8,10 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from kospeech.audio.reading import AudioSettings, stream_audio
 from kospeech.checkpoint import load_checkpoint
 from kospeech.inference import SavedModel
 from kospeech.training import load_recipe, train
@@ -37,6 +39,11 @@ def copy_sample(target, counts):
 
 def load_trained(path, overrides=()):
     return restore(SavedModel.open(path, overrides))
+
+
+def clips_in(folder, count=None):
+    paths = sorted(folder.rglob("*.opus"))[:count]
+    return [np.concatenate(list(stream_audio(path, AudioSettings()))) for path in paths]
 
 
 def read_jsonl(path):

@@ -10,6 +10,7 @@ import scipy.sparse
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn.functional import conv1d
 
 from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.config import Choice
@@ -22,6 +23,7 @@ HOP_SAMPLES = SAMPLE_RATE // FRAMES_PER_SECOND
 
 FRONT_ENDS: Registry[type["FrontEnd"]] = Registry("front end")
 FRONT_ENDS.lazy("whisper", "kospeech.whisper")
+FRONT_ENDS.lazy("whisper_levelled", "kospeech.whisper")
 FeatureSection = Annotated[Choice, FRONT_ENDS.section("log_mel")]
 
 
@@ -102,10 +104,19 @@ class LogMel(FrontEnd):
         return (self._band_power_of_batch(padded) + self.FLOOR).log()
 
     def _band_power_of_batch(self, padded: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():
+            return self._band_power_by_convolution(padded)
         window, bands = _on_device(self, padded.device)
         frames = padded.unfold(1, self.WINDOW_SAMPLES, HOP_SAMPLES)
         spectra = torch.fft.rfft(frames * window, self.FFT_SAMPLES)
         return torch.addcmul(spectra.real.square(), spectra.imag, spectra.imag) @ bands
+
+    def _band_power_by_convolution(self, padded: Tensor) -> Tensor:
+        """For other runtimes, whose FFT is slow or absent. An int8 export leaves convolutions exact."""
+        waves = np.fft.rfft(np.diag(self._window.astype(float)), self.FFT_SAMPLES).T
+        filters = torch.tensor(np.vstack([waves.real, waves.imag])[:, None], dtype=torch.float32)
+        real, imaginary = conv1d(padded[:, None], filters, stride=HOP_SAMPLES).square().chunk(2, 1)
+        return conv1d(real + imaginary, torch.tensor(self._bands.toarray()[..., None])).mT
 
     def _band_power(self, padded: np.ndarray) -> np.ndarray:
         frames = np.lib.stride_tricks.sliding_window_view(padded, self.WINDOW_SAMPLES)[::HOP_SAMPLES]

@@ -38,3 +38,11 @@ class AudioLocator:
             end = "the end" if self.end is None else f"{self.end:.2f} s"
             details.append(f"{self.start or 0:.2f} s to {end}")
         return f"{path} ({', '.join(details)})" if details else path
+
+
+@dataclass(frozen=True, slots=True)
+class FileContent:
+    """The bytes of an audio file that is on no disk. Only the suffix of its `name` matters."""
+
+    data: bytes
+    name: str = ""

@@ -16,6 +16,8 @@ MARGIN = 12
 TAIL = 5
 NEAR = 480
 WINDOW = 1875
+OPENING = 24
+SURE_FRAMES = 5
 
 POSSIBLE, LIKELY, SURE = 0.15, 0.7, 0.95
 SILENCE_DB = -80
@@ -27,10 +29,12 @@ class AudioSpan(NamedTuple):
     samples: np.ndarray
 
 
-def cut_at_pauses(blocks: Iterable[np.ndarray], max_seconds: float, vad: bool = True) -> Iterator[AudioSpan]:
+def cut_at_pauses(
+    blocks: Iterable[np.ndarray], max_seconds: float, vad: bool = True, keep_whole: bool = True
+) -> Iterator[AudioSpan]:
     """Yield the stretches of speech, none longer than `max_seconds`. Without `vad`, everything is speech.
 
-    A clip that is short enough and holds any speech comes out whole, exactly as evaluation would read it.
+    With `keep_whole`, a clip that is short enough and holds any speech comes out as evaluation would read it.
     """
     longest = int(max_seconds * SAMPLE_RATE / FRAME_SAMPLES)
     enough = max(3 * longest, WINDOW) * FRAME_SAMPLES
@@ -52,11 +56,17 @@ def cut_at_pauses(blocks: Iterable[np.ndarray], max_seconds: float, vad: bool = 
             yield from (piece(*span) for span in done)
             used = min([edge, *(first for first, _ in spans[len(done) :])]) * FRAME_SAMPLES
             held, offset = held[used:], offset + used
-    spans = _spans(held, longest, vad) if len(held) else []
-    if spans and not offset and len(held) <= max_seconds * SAMPLE_RATE:
+    is_clip = keep_whole and not offset and 0 < len(held) <= max_seconds * SAMPLE_RATE
+    if is_clip and (not vad or _opens_with_speech(held) or _spans(held, longest, vad)):
         yield AudioSpan(0.0, held)
-    else:
-        yield from (piece(*span) for span in spans)
+    elif len(held) and not is_clip:
+        yield from (piece(*span) for span in _spans(held, longest, vad))
+
+
+def _opens_with_speech(samples: np.ndarray) -> bool:
+    """Most clips do, and then the detector need not hear the rest."""
+    sure = np.flatnonzero(speech_probabilities(samples, OPENING) > SURE)
+    return bool((sure[SURE_FRAMES - 1 :] - sure[: 1 - SURE_FRAMES] < PAUSE).any())
 
 
 def _spans(samples: np.ndarray, longest: int, vad: bool) -> list[tuple[int, int]]:
@@ -80,7 +90,7 @@ def _speech(chances: np.ndarray) -> Iterator[tuple[int, int]]:
     possible, near_speech = np.flatnonzero(chances > POSSIBLE), np.zeros(len(chances), bool)
     runs = [run for run in np.split(possible, np.flatnonzero(np.diff(possible) > PAUSE) + 1) if len(run)]
     for run in runs:
-        if (chances[run] > SURE).sum() >= np.clip(len(run) / 4, 2, 5):
+        if (chances[run] > SURE).sum() >= np.clip(len(run) / 4, 2, SURE_FRAMES):
             near_speech[max(run[0] - NEAR, 0) : run[-1] + NEAR] = True
     for run in runs:
         if chances[run].max() > LIKELY and near_speech[run].any():

@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 
 from kospeech.audio.conversion import SAMPLE_RATE, convert_blocks, join, to_mono_16k
-from kospeech.audio.locator import AudioLocator
+from kospeech.audio.locator import AudioLocator, FileContent
 from kospeech.audio.recordings import (
     AUDIO_SUFFIXES,
     HEAD_BYTES,
@@ -41,7 +42,7 @@ _TRIM_BELOW_PEAK_DB = 40
 def read_audio(locator: AudioLocator, settings: AudioSettings) -> np.ndarray:
     """The samples [T] of one utterance. Raises `UnusableUtterance` unless they are fit to train on."""
     settings = settings.for_clip(locator)
-    channel = settings.channel if locator.channel is None else locator.channel
+    channel = settings.one_channel if locator.channel is None else locator.channel
     if locator.is_segment:
         samples = _read_segment(locator, channel, settings)
     else:
@@ -56,13 +57,24 @@ def read_audio(locator: AudioLocator, settings: AudioSettings) -> np.ndarray:
     return _trim(samples) if settings.trim_silence else samples
 
 
-def stream_audio(path: Path, settings: AudioSettings) -> Iterator[np.ndarray]:
+def stream_audio(path: Path | FileContent, settings: AudioSettings) -> Iterator[np.ndarray]:
     """Yield a recording of any length as blocks [T], in bounded memory. Silence is no error here."""
-    with open_recording(AudioLocator(str(path.absolute())), settings) as recording:
-        for block in convert_blocks(recording.blocks(), recording.rate, settings.channel):
+    with _open_whole(path, settings) as recording:
+        for block in convert_blocks(recording.blocks(), recording.rate, settings.one_channel):
             _check_finite(block)
             if len(block):
                 yield block
+
+
+def count_channels(path: Path | FileContent, settings: AudioSettings) -> int:
+    with _open_whole(path, settings) as recording:
+        return recording.read(1).shape[1]
+
+
+def _open_whole(path: Path | FileContent, settings: AudioSettings) -> AbstractContextManager[Recording]:
+    return open_recording(
+        path if isinstance(path, FileContent) else AudioLocator(str(path.absolute())), settings
+    )
 
 
 def estimate_seconds(locator: AudioLocator, settings: AudioSettings) -> float:

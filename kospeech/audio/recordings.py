@@ -16,7 +16,7 @@ import numpy as np
 import soundfile
 
 from kospeech.audio import ffmpeg
-from kospeech.audio.locator import AudioLocator
+from kospeech.audio.locator import AudioLocator, FileContent
 from kospeech.audio.settings import AudioSettings
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.archives import open_archive
@@ -71,9 +71,12 @@ class Recording:
 
 
 @contextmanager
-def open_recording(locator: AudioLocator, settings: AudioSettings) -> Iterator[Recording]:
-    """Open the whole file that `locator` points into. Failures, in reading too, are `UnusableUtterance`."""
-    with explain_read_errors(), _open_bytes(locator) as stream:
+def open_recording(source: AudioLocator | FileContent, settings: AudioSettings) -> Iterator[Recording]:
+    """Open the whole file that `source` points into. Failures, in reading too, are `UnusableUtterance`."""
+    locator = (
+        AudioLocator("", source.name) if isinstance(source, FileContent) else source
+    )  # As a zip's member.
+    with explain_read_errors(), _open_bytes(source) as stream:
         head = stream.read(HEAD_BYTES)
         size = stream.seek(0, os.SEEK_END)
         stream.seek(0)
@@ -118,7 +121,9 @@ def raw_frames(size: int, settings: AudioSettings) -> int:
     return size // (_RAW_FORMATS[settings.pcm_encoding][2] * settings.pcm_channels)
 
 
-def _open_bytes(locator: AudioLocator) -> BinaryIO:
+def _open_bytes(locator: AudioLocator | FileContent) -> BinaryIO:
+    if isinstance(locator, FileContent):
+        return io.BytesIO(locator.data)
     if locator.member is None:
         if not stat.S_ISREG(Path(locator.file).stat().st_mode):  # Opening a pipe would wait for ever.
             raise UnusableUtterance("unreadable audio", "it is not an ordinary file; save the audio to one")

@@ -1,18 +1,20 @@
 """The `audio` section of a config."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from kospeech.audio.locator import AudioLocator, PcmFormat
 from kospeech.config import Settings
+from kospeech.errors import KospeechError
 
 
 class AudioSettings(Settings):
     """How files become 16 kHz mono samples."""
 
-    channel: int | None = Field(default=None, ge=0)
-    """The channel to take, counted from 0, for calls with one speaker on each. Null mixes all channels."""
+    channel: Annotated[int, Field(ge=0)] | Literal["each"] | None = None
+    """The channel to take, counted from 0, for calls with one speaker on each. Null mixes all channels. With
+    `each`, which is for transcription only, every channel is transcribed on its own."""
 
     pcm_rate: int = Field(default=16000, ge=1000, le=768_000)
     """The sample rate of headerless files. Telephone audio has 8000."""
@@ -29,6 +31,21 @@ class AudioSettings(Settings):
 
     max_seconds: float = Field(default=120.0, gt=0)
     """Longer clips of a corpus are rejected, because attention's memory grows with a clip's length."""
+
+    @field_validator("channel", mode="wrap")
+    @classmethod
+    def _is_a_channel(cls, value: Any, check: Any) -> Any:
+        try:
+            return check(value)
+        except ValueError:
+            raise ValueError(f"should be a whole number from 0, each, or null, but is {value!r}.") from None
+
+    @property
+    def one_channel(self) -> int | None:
+        """For whatever makes one clip of a file."""
+        if self.channel == "each":
+            raise KospeechError("audio.channel=each is for transcription only. Choose one channel, or null.")
+        return self.channel
 
     @property
     def pcm(self) -> PcmFormat:

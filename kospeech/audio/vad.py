@@ -23,9 +23,9 @@ MAX_GAIN = 100
 _GAIN_FRAMES = 47
 
 
-def speech_probabilities(samples: np.ndarray) -> np.ndarray:
+def speech_probabilities(samples: np.ndarray, most_frames: int | None = None) -> np.ndarray:
     """[frames] for [samples] at 16 kHz. It runs on one thread of its own, and many may call it at once."""
-    frames = _raise_quiet_stretches(as_frames(samples))
+    frames = _raise_quiet_stretches(as_frames(samples))[:most_frames]
     context = np.pad(frames[:-1, -_CONTEXT_SAMPLES:], ((1, 0), (0, 0)))
     inputs, state, chances = np.hstack([context, frames]), np.zeros((1, 1, 128), np.float32), []
     for first in range(0, len(inputs), RESTART_FRAMES):

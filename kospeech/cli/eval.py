@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, print_json
 from kospeech.cli.eval_conditions import add_conditions, read_conditions
-from kospeech.cli.eval_files import HypothesisFiles
+from kospeech.cli.eval_files import HypothesisFiles, write_sheet
 from kospeech.cli.outputs import add_output, output_guard, protect_store, recipe_inputs
 from kospeech.config import merge
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
+from kospeech.files.spreadsheets import claim_spreadsheet
 from kospeech.scoring import DEFAULT_RULE, RULES, get_rule
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_output(parser, "--out", metavar="DIR", help="for the hypotheses; by default beside the checkpoint")
     add_output(parser, "--report", metavar="FILE.html", help="also write a page that explains the errors")
+    parser.add_argument("--language", choices=("en", "ko"), help="of the report; by default en")
+    add_output(parser, "--sheet", metavar="FILE.xlsx", help="also write the hypotheses as a spreadsheet")
     add_json(parser)
     add_overrides(parser)
     add_conditions(parser)
@@ -48,6 +51,10 @@ def run(args: argparse.Namespace) -> None:
     conditions = read_conditions(args, guard)
     if args.report:
         guard.claim(args.report, REPORT)
+    elif args.language:
+        raise KospeechError("--language is that of a report: add --report FILE.html.")
+    if args.sheet:
+        claim_spreadsheet(guard, args.sheet)
     saved = SavedModel.open(args.checkpoint, args.overrides)
     run = restore(saved, args.data)
     stored_task(saved.task)
@@ -78,7 +85,7 @@ def _baseline(args: argparse.Namespace, run: "RestoredRun", evaluator: "Evaluato
     from kospeech.inference import SavedModel
     from kospeech.training.restoring import restore
 
-    shared = ("plugins=", "train.device=", "decode.batch_seconds=")
+    shared = ("plugins=", "train.device=", "decode.batch_seconds=", "decode.precision=")
     overrides = [override for override in args.overrides if override.startswith(shared)]
     saved, beam = SavedModel.open(args.baseline, overrides), {"beam": run.recipe.decode.beam}
     saved.expect(run.recipe.task)
@@ -96,7 +103,9 @@ def _evaluate(
     splits: list[str],
     files: HypothesisFiles,
 ) -> None:
-    results, figures = [], {}
+    from kospeech.tasks.evaluator import ReportOptions
+
+    results, baselines, figures = [], [], {}
     for split in splits:
         results.append(result := evaluator.score(split))
         figures[split] = dict(result.figures)
@@ -105,12 +114,16 @@ def _evaluate(
         files.write(result)
         if baseline:
             say(f"Decoding {split} with the baseline, {args.baseline}")
-            comparison, text = evaluator.compare(result, other := baseline.score(split))
+            baselines.append(other := baseline.score(split))
+            comparison, text = evaluator.compare(result, other)
             figures[split] |= {"baseline": other.figures, "comparison": comparison}
             if not args.json:
                 print(f"\nBaseline {args.baseline}\n{text}")
     if args.json:
         print_json(figures[splits[0]] if len(splits) == 1 else {"splits": figures})
+    if args.sheet:
+        write_sheet(args.sheet, evaluator.record_fields, results, baselines)
     if args.report:
-        evaluator.write_report(args.report, results, args.checkpoint)
+        options = ReportOptions(args.report, args.checkpoint, args.baseline, args.language or "en")
+        evaluator.write_report(options, results, baselines)
         say(f"Report: {args.report}")

@@ -1,13 +1,14 @@
 """The files that `kospeech eval` leaves."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard, OutputKind, check_writable_folder, json_records
+from kospeech.files.spreadsheets import write_spreadsheet
 from kospeech.files.writing import explain_write_errors, write_json_lines, write_text
 
 if TYPE_CHECKING:
@@ -53,7 +54,9 @@ class HypothesisFiles:
         return self._folder / f"{self._prefix}{split}.{ending}"
 
     def _are_records(self, path: Path) -> bool:
-        return all(tuple(record) == self._evaluator.record_fields for record in json_records(path))
+        fields = self._evaluator.record_fields
+        earlier = tuple(field for field in fields if field not in self._evaluator.optional_fields)
+        return all(tuple(record) in (fields, earlier) for record in json_records(path))
 
     def _is_listing(self, path: Path) -> bool:
         """Anyone's references look the same, so ours are those that say what the records beside them say."""
@@ -72,3 +75,22 @@ def _warn_unless_writable(folder: Path) -> bool:
         warn(f"{error} Choose a folder for the hypotheses with --out.")
         return False
     return True
+
+
+def write_sheet(
+    path: Path, fields: Sequence[str], results: Sequence["SplitResult"], baselines: Sequence["SplitResult"]
+) -> None:
+    """A row for each record of every split, with what any baseline made of it."""
+    rows = {
+        (one.split, record["id"]): {"split": one.split, **record} for one in results for record in one.records
+    }
+    for one in baselines:
+        for record in one.records:
+            rows[one.split, record["id"]] |= {
+                "baseline": record["hypothesis"],
+                "baseline_errors": record["errors"],
+            }
+    write_spreadsheet(
+        path, ["split", *fields, *(["baseline", "baseline_errors"] if baselines else [])], rows.values()
+    )
+    say(f"Spreadsheet: {path}")

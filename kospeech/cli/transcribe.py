@@ -1,26 +1,25 @@
 import argparse
-import json
-import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import kospeech
 from kospeech.cli.arguments import add_checkpoint, positive, print_json, prompted, split_overrides
 from kospeech.cli.outputs import add_output, output_guard
 from kospeech.cli.recordings import Found, Recordings
-from kospeech.console import say
-from kospeech.corpora.drafts import record_draft
+from kospeech.cli.transcript_files import SUFFIXES, TranscriptFiles, plain_segment, render
+from kospeech.console import progress_bar, say
 from kospeech.corpora.model_labels import MANIFEST, ModelLabels
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import check_writable_folder
-from kospeech.files.writing import write_text
+from kospeech.files.spreadsheets import claim_spreadsheet, write_spreadsheet
 from kospeech.hardware import keep_freed_memory
 from kospeech.inference import Transcript
 
-SUFFIXES = {"text": ".txt", "json": ".json", "srt": ".srt"}
+COLUMNS = "path", "channel", "start", "end", "text", "confidence", "error"
 MIN_CONFIDENCE = 0.6
+_NO_AUDIO = KospeechError("this folder holds no audio")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_output(parser, "--out", metavar="DIR", help="write a file for each recording, instead of printing")
     parser.add_argument(
+        "--continue", dest="goes_on", action="store_true", help="skip the recordings that --out already has"
+    )
+    add_output(
+        parser, "--sheet", metavar="FILE.xlsx", help="also write a spreadsheet, a row for each segment"
+    )
+    parser.add_argument(
         "--postprocess", type=Path, metavar="CHECKPOINT", help="a text-to-text model to run on each segment"
     )
     add_output(
@@ -56,10 +61,12 @@ def run(args: argparse.Namespace) -> int:
     given = [found for name in names for found in recordings.find(name)]
     if not given and not args.interactive:
         raise KospeechError("Name some audio files or folders, or use --interactive.")
-    if args.format == "srt" and len(given) > 1 and not args.out:
+    if args.format in ("srt", "vtt") and len(given) > 1 and not args.out:
         raise KospeechError("Subtitles for several recordings need a folder: add --out DIR.")
     if args.nbest > 1 and args.format != "json":
         raise KospeechError("Alternatives are written in JSON only: add --json.")
+    if args.goes_on and not args.out:
+        raise KospeechError("--continue goes on with a folder of results: add --out DIR.")
     least = _min_confidence(args)
     _claim_outputs(args, overrides, given)
     keep_freed_memory()
@@ -70,20 +77,28 @@ def run(args: argparse.Namespace) -> int:
     translator = args.postprocess and kospeech.load_translator(args.postprocess, *shared)
     labels = args.manifest and ModelLabels(args.manifest, args.checkpoint.as_posix(), least, recognizer.audio)
 
-    def recognize(path: Path) -> Transcript:
-        if path.is_dir():
-            raise KospeechError("this folder holds no audio")
-        transcript = recognizer.recognize(path, nbest=args.nbest)
-        if labels:
-            labels.add(path, transcript)
-        return translator.postprocess(transcript) if translator else transcript
-
-    status = _transcribe(
-        args, recognize, chain(given, _typed(recordings) if args.interactive else ()), recordings.skipped
-    )
-    if labels:
-        say(labels.summary())
-    return status
+    results = _Results(args, translator, labels)
+    finished = results.files.finished(given) if args.goes_on else {}
+    if finished:
+        say(f"{len(finished):,} of the {len(given):,} recordings are already in {args.out}.")
+    needs_words = args.format != "text" or bool(args.manifest or args.sheet)
+    waiting = (found.path for found in given if found not in finished and not found.path.is_dir())
+    outcomes = recognizer.recognize_many(waiting, nbest=args.nbest, words=needs_words)
+    with progress_bar("Transcribing", len(given)) as advance:
+        for found in given:
+            if found in finished:
+                results.gather(found, finished[found])
+            else:
+                results.add(found, _NO_AUDIO if found.path.is_dir() else next(outcomes))
+            advance(1)
+    for found in _typed(recordings) if args.interactive else ():
+        results.add(
+            found,
+            _NO_AUDIO
+            if found.path.is_dir()
+            else next(recognizer.recognize_many([found.path], nbest=args.nbest)),
+        )
+    return results.close(recordings.skipped)
 
 
 def _claim_outputs(args: argparse.Namespace, overrides: list[str], given: list[Found]) -> None:
@@ -92,6 +107,8 @@ def _claim_outputs(args: argparse.Namespace, overrides: list[str], given: list[F
     guard.protect(found.path for found in given)
     if args.out:
         check_writable_folder(args.out)
+    if args.sheet:
+        claim_spreadsheet(guard, args.sheet)
     if args.manifest:
         guard.claim(args.manifest, MANIFEST)
         if args.manifest.suffix.lower() != ".jsonl":
@@ -109,35 +126,63 @@ def _min_confidence(args: argparse.Namespace) -> float:
     return least
 
 
-def _transcribe(
-    args: argparse.Namespace,
-    recognize: Callable[[Path], Transcript],
-    recordings: Iterable[Found],
-    skipped: list[dict[str, str]],
-) -> int:
-    files, failed, heard, passed = [], [], 0.0, 0.0
-    for path, relative in recordings:
+class _Results:
+    """Sends the outcome of each recording wherever the options ask."""
+
+    def __init__(self, args: argparse.Namespace, translator: Any, labels: ModelLabels | None) -> None:
+        self._args, self._translator, self._labels = args, translator, labels
+        self.files = TranscriptFiles(args.out or Path(), args.format, bool(args.manifest or args.sheet))
+        self._is_one_object = args.format == "json" and not args.interactive
+        self._objects: list[dict[str, Any]] = []
+        self._failed: list[dict[str, Any]] = []
+        self._rows: list[dict[str, Any]] = []
+        self._heard = self._passed = 0.0
+
+    def add(self, found: Found, outcome: Transcript | KospeechError) -> None:
         try:
-            transcript = recognize(path)
-            heard, passed = heard + transcript.heard_seconds, passed + transcript.skipped_seconds
-            if args.out:
-                target = _target(args.out / relative, SUFFIXES[args.format])
-                if args.format == "text":
-                    record_draft(target.parent, path, transcript.text)
-                write_text(target, _render(path, transcript, args.format, alone=True))
-                say(f"Wrote {target}")
-            elif args.format == "json" and not args.interactive:
-                files.append({"path": str(path), **transcript.to_json()})
-            else:
-                print(_render(path, transcript, args.format, alone=False), end="", flush=True)
+            if isinstance(outcome, KospeechError):
+                raise outcome
+            self._write(found, outcome, self.gather(found, outcome))
         except KospeechError as error:
-            failed.append({"path": str(path), "error": str(error)})
-            say(f"kospeech transcribe: {path}: {error}")
-    if args.format == "json" and not args.interactive:
-        print_json({"files": files, "failed": failed, "skipped": skipped})
-    elif heard or passed:
-        say(f"Heard {heard:,.1f} s, and skipped {passed:,.1f} s in which no speech was found.")
-    return 2 if failed else 0
+            self._failed.append({"path": str(found.path), "error": str(error)})
+            self._rows.append(self._failed[-1])
+            say(f"kospeech transcribe: {found.path}: {error}")
+
+    def gather(self, found: Found, heard: Transcript) -> Transcript:
+        """Add it to the outputs that all recordings share. Returns it after any postprocessing."""
+        if self._labels:
+            self._labels.add(found.path, heard)
+        transcript = self._translator.postprocess(heard) if self._translator else heard
+        if self._args.sheet:
+            rows = list(map(plain_segment, transcript.segments)) or [{}]
+            self._rows += [{"path": str(found.path), **row} for row in rows]
+        return transcript
+
+    def close(self, skipped: list[dict[str, str]]) -> int:
+        """Returns the exit status."""
+        if self._is_one_object:
+            print_json({"files": self._objects, "failed": self._failed, "skipped": skipped})
+        elif self._heard or self._passed:
+            say(
+                f"Heard {self._heard:,.1f} s, and skipped {self._passed:,.1f} s in which no speech was found."
+            )
+        if self._labels:
+            say(self._labels.summary())
+        if self._args.sheet:
+            unread = [{"path": one["path"], "error": one["reason"]} for one in skipped]
+            write_spreadsheet(self._args.sheet, COLUMNS, self._rows + unread)
+            say(f"Spreadsheet: {self._args.sheet}")
+        return 2 if self._failed else 0
+
+    def _write(self, found: Found, heard: Transcript, transcript: Transcript) -> None:
+        self._heard += heard.heard_seconds
+        self._passed += heard.skipped_seconds
+        if self._args.out:
+            say(f"Wrote {self.files.write(found, heard, transcript)}")
+        elif self._is_one_object:
+            self._objects.append({"path": str(found.path), **transcript.to_json()})
+        else:
+            print(render(found.path, transcript, self._args.format, alone=False), end="", flush=True)
 
 
 def _typed(recordings: Recordings) -> Iterator[Found]:
@@ -146,20 +191,3 @@ def _typed(recordings: Recordings) -> Iterator[Found]:
         if name and not Path(name).exists():  # A file dragged onto a terminal arrives quoted or escaped.
             name = name.strip("'\"").replace("\\ ", " ")
         yield from recordings.find(name) if name else ()
-
-
-def _target(recording: Path, suffix: str) -> Path:
-    """Recordings of the same name each get a file, and no text that was there before is replaced."""
-    target, number = recording.with_suffix(suffix), 1
-    while os.path.lexists(target):
-        number += 1
-        target = recording.with_name(f"{recording.stem}-{number}{suffix}")
-    return target
-
-
-def _render(path: Path, transcript: Transcript, form: str, alone: bool) -> str:
-    if form == "srt":
-        return transcript.to_srt()
-    if form == "json":
-        return json.dumps({"path": str(path), **transcript.to_json()}, ensure_ascii=False) + "\n"
-    return f"{transcript.text}\n" if alone else f"{path}\t{transcript.text}\n"

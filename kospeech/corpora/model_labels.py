@@ -9,7 +9,7 @@ from kospeech.audio.settings import AudioSettings
 from kospeech.corpora.drafts import MODEL_LABELLED, draft_digest
 from kospeech.files.outputs import OutputKind, json_records
 from kospeech.files.writing import explain_write_errors, json_line, write_text
-from kospeech.inference.transcript import Transcript
+from kospeech.inference.transcript import Segment, Transcript
 
 _LOOP = re.compile(r"(.{4,}?)\1\1")
 """A model is very sure of a phrase that it is stuck on, so confidence does not catch these."""
@@ -28,14 +28,13 @@ class ModelLabels:
         self._audio, self._has_begun = audio, False
 
     def add(self, recording: Path, transcript: Transcript) -> None:
-        reading = {} if self._audio.channel is None else {"channel": self._audio.channel}
-        if recording.suffix.lower() in RAW_SUFFIXES:
-            reading |= self._audio.pcm._asdict()
+        reading = self._audio.pcm._asdict() if recording.suffix.lower() in RAW_SUFFIXES else {}
         records = [
             {
                 "audio_filepath": str(recording.resolve()),
                 "offset": segment.start,
                 "duration": round(segment.end - segment.start, 3),
+                **self._channel_of(segment),
                 **reading,
                 "text": segment.text,
                 "confidence": round(segment.confidence, 4),
@@ -54,6 +53,10 @@ class ModelLabels:
             f"{self.path} has {self._kept:,} of {self._segments:,} segments, model-labelled: "
             f"{self._seconds / 60:,.1f} minutes with a confidence of {self.min_confidence:g} or more."
         )
+
+    def _channel_of(self, segment: Segment) -> dict[str, int]:
+        channel = segment.channel if self._audio.channel == "each" else self._audio.channel
+        return {} if channel is None else {"channel": channel}
 
     def _append(self, records: list[dict]) -> None:
         if not self._has_begun:  # An earlier manifest stays until there is something to put in its place.

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from kospeech.audio.features import FrontEnd
 from kospeech.config import Choice
+from kospeech.hardware import decoding_in
 from kospeech.models.encoders.encoder import PretrainedEncoder
 from kospeech.tensors import Padded
 
@@ -20,9 +21,12 @@ class FrozenOutput(FrontEnd):
 
     class Settings(Choice):
         weights: str
+        precision: str
 
-    def __init__(self, front_end: FrontEnd, encoder: PretrainedEncoder, max_frames: int) -> None:
-        super().__init__(self.Settings(name="frozen", weights=frozen_digest(encoder)))
+    def __init__(
+        self, front_end: FrontEnd, encoder: PretrainedEncoder, max_frames: int, precision: str
+    ) -> None:
+        super().__init__(self.Settings(name="frozen", weights=frozen_digest(encoder), precision=precision))
         self.size, self.encoder = encoder.frozen_size // 2, encoder
         self._front_end, self._max_frames = front_end, max_frames
 
@@ -35,7 +39,9 @@ class FrozenOutput(FrontEnd):
         frames = torch.from_numpy(self._front_end.extract(samples))
         features = Padded(frames[None].to(next(self.encoder.parameters())), torch.tensor([len(frames)]))
         features = features.with_values(self._front_end.normalize(features.values, features.valid))
-        return self.encoder.run_frozen(features).values.reshape(-1, self.size).half().cpu().numpy()
+        with decoding_in(features.values.device, self.settings.precision):
+            steps = self.encoder.run_frozen(features).values
+        return steps.reshape(-1, self.size).half().cpu().numpy()
 
     def normalize(self, features: Tensor, valid: Tensor) -> Tensor:
         return features

@@ -65,6 +65,10 @@ class SpeechPreparation(Preparation[Store]):
         settings = self.data.reading(), self.data.max_hours, self.audio.plain(), self.notation.plain()
         return short_hash(VERSION, self.names, self.signature, settings, READER_REVISION)
 
+    def open(self, out: Path | None = None, guard: OutputGuard | None = None) -> Store:
+        _ = self.audio.one_channel  # Or else every clip would be rejected for it.
+        return super().open(out, guard)
+
     def accept(self, prepared: Store) -> Store:
         fingerprint = self.data.resumed_fingerprint
         if fingerprint and Store.is_at(earlier := _superseded_folder(prepared.folder, fingerprint)):

@@ -38,9 +38,8 @@ class BeamSearch(Search):
             *((weight, heads[name].token_scorer(encoded, tokenizer)) for name, weight in weights.items()),
             *extra_scorers,
         ]
-        return beam_search(
-            scorers, tokenizer.prompt, tokenizer.end, limits, settings.beam, settings.length_penalty
-        )
+        prompt = tokenizer.prompt_after(getattr(settings, "prompt", None))
+        return beam_search(scorers, prompt, tokenizer.end, limits, settings.beam, settings.length_penalty)
 
 
 def beam_search(

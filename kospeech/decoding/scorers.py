@@ -75,3 +75,13 @@ class RepetitionScorer:
 
     def narrow(self, state: Tensor, utterances: Tensor) -> Tensor:
         return state
+
+
+def before_loop(ids: list[int], max_repeats: int | None) -> list[int]:
+    """As much of `ids` as a `RepetitionScorer` would have let be written, for a search that has none."""
+    for end in range(RepetitionScorer.SHORTEST_LOOP, len(ids) if max_repeats else 0):
+        for phrase in range(1, RepetitionScorer.LONGEST_PHRASE + 1):
+            start = end - max((max_repeats or 0) * phrase, RepetitionScorer.SHORTEST_LOOP)
+            if start >= 0 and ids[start + phrase : end] == ids[start : end - phrase]:
+                return ids[:end]
+    return ids

@@ -20,6 +20,8 @@ _ABILITIES = {
     "head_weights": "scorers",
     "lm": "scorers",
     "max_repeats": "scorers",
+    "hotwords": "scorers",
+    "prompt": "beam",
 }
 """What a search or a back end must be able to do for each of these settings to have an effect."""
 
@@ -64,6 +66,12 @@ class DecodeSettings(SearchSettings):
     """The length of the n-grams for `lm: transcripts`. Jamo need about twice the order that syllables do."""
     lm_weight: float = Field(0.3, ge=0)
     """The weight of the language model's score."""
+    hotwords: PathText | None = None
+    """A file of phrases to favour, one on each line. A weight may follow a tab. It is 1 by default."""
+    hotword_weight: float = Field(1.0, ge=0)
+    """The bonus for each character of a hot word, which the phrase's own weight multiplies."""
+    prompt: str | None = None
+    """Text that Whisper takes to have come before each clip. It follows its spelling and style."""
     max_tokens_per_second: float = Field(30.0, gt=0)
     """A hypothesis may have so many tokens for each second of its audio."""
     batch_seconds: float = Field(200.0, gt=0)
@@ -104,6 +112,8 @@ class DecodeSettings(SearchSettings):
             "precision": self.precision == "auto",
             "search": self.search == "beam",
             "head_weights": not self.head_weights,
+            "prompt": not self.prompt,
+            **dict.fromkeys(("hotwords", "hotword_weight"), not self.hotwords),
             "max_no_speech": not knows_silence,
             **dict.fromkeys(("lm_order", "lm_weight"), not (self.lm and self.lm_weight)),
         }

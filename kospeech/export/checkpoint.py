@@ -14,6 +14,8 @@ from kospeech.inference import TrainedModel
 class CheckpointExport(ExportFormat):
     """It has no optimizer state, and has the search settings and the language model inside it."""
 
+    opens_again = True
+
     def claim(self, guard: OutputGuard) -> None:
         guard.claim(self.out, EXPORT)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from kospeech.files.outputs import OutputGuard
 from kospeech.registry import Registry
@@ -11,9 +11,14 @@ EXPORT_FORMATS: Registry[type["ExportFormat"]] = Registry("export format")
 
 
 class ExportFormat(ABC):
-    def __init__(self, out: Path, half: bool = False) -> None:
-        """With `half`, the weights are stored in fp16."""
-        self.out, self.half = out, half
+    takes: ClassVar[frozenset[str]] = frozenset({"half"})
+    """Which of `half` and `int8` it can store its weights in."""
+    opens_again: ClassVar[bool] = False
+    """Whether `kospeech.load` opens the result, so that it can be checked against its checkpoint."""
+
+    def __init__(self, out: Path, half: bool = False, int8: bool = False) -> None:
+        """With `half`, the weights are stored in fp16. With `int8`, the large ones are stored in 8 bits."""
+        self.out, self.half, self.int8 = out, half, int8
 
     @abstractmethod
     def claim(self, guard: OutputGuard) -> None:

@@ -4,7 +4,7 @@ from kospeech.inference.backend import Backend
 from kospeech.inference.loading import SavedModel, TrainedModel
 from kospeech.inference.recognizer import Recognizer
 from kospeech.inference.speech_model import SpeechModel
-from kospeech.inference.torch_backend import TorchBackend
+from kospeech.inference.torch_backend import TorchBackend, open_backend
 from kospeech.inference.transcript import Segment, Transcript, Word
 
 __all__ = [
@@ -17,4 +17,5 @@ __all__ = [
     "TrainedModel",
     "Transcript",
     "Word",
+    "open_backend",
 ]

@@ -34,6 +34,10 @@ class Backend(ABC):
     def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
         """A segment for each clip of 16 kHz samples, in their order, with times from the clip's start."""
 
+    def decode_untimed(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
+        """As `decode`, but it may save time by leaving out the words and what they add to the confidence."""
+        return self.decode(clips, nbest)
+
 
 class FeatureBackend(Protocol):
     def decode_features(self, batch: Batch) -> list[Segment]:

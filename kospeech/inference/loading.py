@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import torch
 from pydantic import Field
@@ -18,6 +18,7 @@ from kospeech.decoding import SEARCHES
 from kospeech.decoding.settings import TRANSCRIPTS, for_search
 from kospeech.errors import KospeechError
 from kospeech.hardware import pick_device
+from kospeech.inference.runtimes import RECORD, RUNTIMES, load_record
 from kospeech.models.model import weights_of
 from kospeech.registry import Registry
 
@@ -55,10 +56,12 @@ class SavedModel:
     path: Path
     checkpoint: Checkpoint
     changes: dict[str, Any]
+    runtime: str | None = None
+    """For an export that does not run in torch."""
 
     @classmethod
     def open(cls, path: str | Path, overrides: Iterable[str] = ()) -> Self:
-        """`path` is a checkpoint, or the name or folder of a published model. Overrides are `key=value`."""
+        """`path` is a checkpoint, an export or a published model. Overrides are `key=value`."""
         path, changes = Path(path).expanduser(), typed_overrides(overrides)
         changeable: tuple[str, ...] = _OF_THE_MODEL + _OF_THE_CORPUS
         if "model" in changes and dict(flatten(glance(path).get("config", {}))).get("model.base_hash"):
@@ -70,6 +73,10 @@ class SavedModel:
             raise KospeechError(f"'{fixed[0]}' cannot be set for a trained model. These can: {allowed}.")
         # A checkpoint is data: only the user's own command may name code to run.
         import_plugins(validate(_Plugins, {"plugins": changes.get("plugins") or []}).plugins)
+        folder = path.parent if path.name in ("model.onnx", "model.bin", RECORD) else path
+        if (folder / RECORD).is_file() and not glance(folder / RECORD):  # A checkpoint may have that name.
+            runtime, record = load_record(folder)
+            return cls(folder, record, changes, runtime)
         published = () if path.is_file() else (PUBLISHED_FORMATS[name](path) for name in PUBLISHED_FORMATS)
         return cls(path, next(filter(None, published), None) or load_checkpoint(path), changes)
 
@@ -105,13 +112,14 @@ class SavedModel:
 
     @cached_property
     def task_state(self) -> dict[str, Any]:
-        """Without the checkpoint's language model, if the overrides ask for another or for none."""
+        """Without the saved language model or hot words, if the overrides ask for others or for none."""
         saved, decode = self.checkpoint.config.get("decode", {}), self._decode
         if decode.get("lm") == TRANSCRIPTS == saved.get("lm"):
             other = decode["lm_order"] != saved["lm_order"]
         else:
             other = decode.get("lm") != saved.get("lm") or "decode.lm" in dict(flatten(self.changes))
-        return self.checkpoint.task | {"language_model": None} if other else self.checkpoint.task
+        dropped = {"language_model": other, "hotwords": "decode.hotwords" in dict(flatten(self.changes))}
+        return self.checkpoint.task | {key: None for key, is_dropped in dropped.items() if is_dropped}
 
     def check(self, check: Callable[[dict[str, Any]], T], config: dict[str, Any]) -> T:
         """What `check` makes of `config` with the user's changes."""
@@ -127,16 +135,18 @@ class SavedModel:
 
     def load_network(self, build: Callable[[], Network]) -> Network:
         """What `build` makes, with the saved weights, on the chosen device, and ready to decode."""
-        with torch.random.fork_rng(
-            devices=[]
-        ):  # Building draws weights, which must not cost the caller a draw.
+        device = str(dict(flatten(self.changes)).get("train.device", "auto"))
+        if self.runtime:
+            return cast(Network, RUNTIMES[self.runtime](self.path, device))
+        # Building draws weights, which must not cost the caller a draw.
+        with torch.random.fork_rng(devices=[]):
             network: Any = build()
             if self.checkpoint.model:
                 config = plain_values(merge(self.checkpoint.config, self.changes))
                 network.load_state_dict(weights_of(replace(self.checkpoint, config=config)))
             else:
                 network.initialize()
-        return network.to(pick_device(str(dict(flatten(self.changes)).get("train.device", "auto")))).eval()
+        return network.to(pick_device(device)).eval()
 
     @property
     def _decode(self) -> dict[str, Any]:

@@ -1,34 +1,38 @@
-"""Transcribing recordings of any length."""
+"""Transcribing any number of recordings, of any length."""
 
-import os
-from collections.abc import Iterable
-from itertools import islice
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
-import numpy as np
-import torch
-
-from kospeech.audio.pauses import cut_at_pauses
-from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, stream_audio, to_mono_16k
-from kospeech.config import validate
-from kospeech.console import warn
+from kospeech.audio.pauses import AudioSpan
+from kospeech.audio.reading import SAMPLE_RATE, AudioSettings
+from kospeech.errors import KospeechError
 from kospeech.inference.backend import Backend
-from kospeech.inference.samples import check_rate, checked_samples
+from kospeech.inference.sources import Audio, Source
 from kospeech.inference.transcript import Segment, Transcript
 
-Audio = str | Path | np.ndarray | torch.Tensor
+T = TypeVar("T")
 
-SPANS_AT_ONCE = 128
-"""Enough to sort into batches of like length, and few enough to hold in memory."""
-LOUD_POWER = 10 ** (-45 / 10)
-NEARLY_ALL = 0.9
+SECONDS_AT_ONCE, PARTS_AT_ONCE = 900, 1024
+"""Enough to sort into batches of like length, and little enough to hold in memory."""
+
+
+class _Speech(NamedTuple):
+    channel: int | None
+    span: AudioSpan
+
+
+_Part = _Speech | Transcript | KospeechError
+"""A recording is its speech, and then either a transcript that lacks the segments, or an error."""
 
 
 class Recognizer:
     """Made by `kospeech.load`.
 
-    Audio is a path, or samples [time] or [time, channels] at `sample_rate`: floats from -1 to 1, or integers
-    that fill the range of their type. With a path, `sample_rate` is that of a headerless file.
+    Audio is a path, an open file, the bytes of a file, or samples [time] or [time, channels] at
+    `sample_rate`: floats from -1 to 1, or integers that fill the range of their type. With a file,
+    `sample_rate` is that of a headerless one.
     """
 
     def __init__(self, backend: Backend, audio: AudioSettings | None = None) -> None:
@@ -36,43 +40,75 @@ class Recognizer:
 
     def transcribe(self, audio: Audio, sample_rate: int | None = None) -> str:
         """The text. That of silence is empty."""
-        return self.recognize(audio, sample_rate).text
+        return self._recognize_one(audio, sample_rate, 1, words=False).text
 
     def recognize(self, audio: Audio, sample_rate: int | None = None, nbest: int = 1) -> Transcript:
         """The text with its times and confidence, and up to `nbest` alternatives from the beam."""
-        meter, heard = _Meter(), 0
-        blocks = map(meter.measure, self._blocks(audio, sample_rate))
-        spans = cut_at_pauses(blocks, self.backend.max_seconds, self.backend.settings.vad)
+        return self._recognize_one(audio, sample_rate, nbest, words=True)
+
+    def recognize_many(
+        self, audio: Iterable[Audio], sample_rate: int | None = None, nbest: int = 1, words: bool = True
+    ) -> Iterator[Transcript | KospeechError]:
+        """For each recording in turn, its transcript, or the error that says why it cannot be read.
+
+        Pieces of like length are decoded together, from whichever recordings. Another thread takes those from
+        `audio` ahead of their turn. Without `words`, no time is spent on placing them.
+        """
+        if isinstance(audio, str | bytes) or hasattr(audio, "read") or not isinstance(audio, Iterable):
+            raise KospeechError("recognize_many takes a list of recordings. For one, call recognize.")
+        return self._transcripts(_read_ahead(_in_groups(self._parts(audio, sample_rate))), nbest, words)
+
+    def _recognize_one(self, audio: Audio, sample_rate: int | None, nbest: int, words: bool) -> Transcript:
+        (result,) = self._transcripts(_in_groups(self._parts([audio], sample_rate)), nbest, words)
+        if isinstance(result, KospeechError):
+            raise result
+        return result
+
+    def _parts(self, recordings: Iterable[Audio], sample_rate: int | None) -> Iterator[_Part]:
+        for audio in recordings:
+            try:
+                source = Source(audio, sample_rate, self.audio)
+                for channel, span in source.spans(self.backend.max_seconds, self.backend.settings.vad):
+                    yield _Speech(channel, span)
+                yield Transcript([], source.heard / SAMPLE_RATE, (source.read - source.heard) / SAMPLE_RATE)
+            except KospeechError as error:
+                yield error
+
+    def _transcripts(
+        self, groups: Iterable[list[_Part]], nbest: int, words: bool
+    ) -> Iterator[Transcript | KospeechError]:
+        decode = self.backend.decode if words else self.backend.decode_untimed
         segments: list[Segment] = []
-        while some := list(islice(spans, SPANS_AT_ONCE)):
-            heard += sum(len(span.samples) for span in some)
-            decoded = self.backend.decode([span.samples for span in some], nbest)
-            segments += [segment.shifted(span.start) for span, segment in zip(some, decoded, strict=True)]
-        skipped = meter.samples - heard
-        if skipped > NEARLY_ALL * meter.samples and meter.energy > LOUD_POWER * meter.samples:
-            warn(
-                f"{audio if isinstance(audio, str | os.PathLike) else 'The audio'} is loud, but no speech "
-                f"was found in {skipped / SAMPLE_RATE:,.1f} of its {meter.samples / SAMPLE_RATE:,.1f} "
-                "seconds, which were skipped. To decode all of it, set decode.vad=false."
-            )
-        return Transcript([one for one in segments if one.text], heard / SAMPLE_RATE, skipped / SAMPLE_RATE)
-
-    def _blocks(self, audio: Audio, sample_rate: int | None) -> Iterable[np.ndarray]:
-        check_rate(rate := SAMPLE_RATE if sample_rate is None else sample_rate)
-        if isinstance(audio, str | os.PathLike):
-            stated = {} if sample_rate is None else {"pcm_rate": int(sample_rate)}
-            return stream_audio(
-                Path(audio).expanduser(), validate(AudioSettings, self.audio.plain() | stated)
-            )
-        return [to_mono_16k(checked_samples(audio), rate, self.audio.channel)]
+        for group in groups:
+            clips = [part.span.samples for part in group if isinstance(part, _Speech)]
+            decoded = iter(decode(clips, nbest) if clips else ())
+            for part in group:
+                if isinstance(part, _Speech):
+                    segments.append(replace(next(decoded).shifted(part.span.start), channel=part.channel))
+                    continue
+                spoken, segments = (
+                    sorted((one for one in segments if one.text), key=lambda one: one.start),
+                    [],
+                )
+                yield replace(part, segments=spoken) if isinstance(part, Transcript) else part
 
 
-class _Meter:
-    """The length and the loudness of the blocks that have passed."""
+def _in_groups(parts: Iterable[_Part]) -> Iterator[list[_Part]]:
+    group, samples = [], 0
+    for part in parts:
+        group.append(part)
+        samples += len(part.span.samples) if isinstance(part, _Speech) else 0
+        if samples >= SECONDS_AT_ONCE * SAMPLE_RATE or len(group) >= PARTS_AT_ONCE:
+            yield group
+            group, samples = [], 0
+    if group:
+        yield group
 
-    samples, energy = 0, 0.0
 
-    def measure(self, block: np.ndarray) -> np.ndarray:
-        self.samples += len(block)
-        self.energy += float(block.var()) * len(block) if len(block) else 0.0
-        return block
+def _read_ahead(groups: Iterator[list[T]]) -> Iterator[list[T]]:
+    """The next group is made on another thread, while the caller works on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        coming: Future[list[T]] = thread.submit(next, groups, [])
+        while group := coming.result():
+            coming = thread.submit(next, groups, [])
+            yield group

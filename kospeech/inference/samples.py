@@ -7,7 +7,7 @@ from kospeech.errors import KospeechError
 
 LOUDEST_FLOAT = 8.0
 """Mixing and resampling may overshoot 1, but not by this much."""
-_EXPECTED = "Audio should be a path, or an array of samples with its rate in sample_rate"
+_EXPECTED = "Audio should be a path, a file, its bytes, or an array of samples with its rate in sample_rate"
 
 
 def check_rate(sample_rate: object) -> None:
@@ -42,11 +42,6 @@ def checked_samples(audio: object) -> np.ndarray:
 def _as_array(audio: object) -> np.ndarray:
     if isinstance(audio, torch.Tensor):
         return (audio.float() if audio.dtype == torch.bfloat16 else audio).detach().cpu().numpy()
-    if isinstance(audio, bytes | bytearray) or (isinstance(audio, memoryview) and audio.itemsize == 1):
-        raise KospeechError(
-            f"{_EXPECTED}, but is {type(audio).__name__}. For 16-bit PCM, give numpy.frombuffer(audio, "
-            "'int16'). For the content of a file, give its path."
-        )
     if isinstance(audio, tuple) and len(audio) == 2 and np.isscalar(audio[0]) != np.isscalar(audio[1]):
         raise KospeechError(f"{_EXPECTED}, but is a tuple. Call transcribe(audio, sample_rate=rate).")
     try:

@@ -1,6 +1,7 @@
 """A trained speech recogniser, and the one path from its padded features to its hypotheses."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -15,10 +16,13 @@ from kospeech.audio.settings import AudioSettings
 from kospeech.checkpoint import Checkpoint
 from kospeech.config import Settings, merge, validate
 from kospeech.decoding import SEARCHES, DecodeSettings, Hypothesis
+from kospeech.decoding.hotword_file import choose_hotwords
+from kospeech.decoding.hotwords import HotwordScorer
 from kospeech.errors import KospeechError
 from kospeech.hardware import decoding_in
 from kospeech.inference.language_models import LanguageModel, choose_language_model
 from kospeech.inference.loading import SavedModel, TrainedModel
+from kospeech.inference.transcript import Alternative, Segment, Word
 from kospeech.models import MODELS, Head, Model, ModelSection
 from kospeech.models.heads.head import CTC, DECODER, Attender
 from kospeech.models.layers import at_least_fp32
@@ -71,6 +75,10 @@ class SpeechModel(TrainedModel):
     trained_heads: frozenset[str]
     settings: ModelSettings
     language_model: LanguageModel | None = None
+    hotwords: HotwordScorer | None = None
+
+    def __post_init__(self) -> None:
+        self.tokenizer.prompt_after(self.decode.prompt)  # A wrong one should show before any audio is read.
 
     @classmethod
     def load(cls, saved: SavedModel) -> Self:
@@ -92,11 +100,15 @@ class SpeechModel(TrainedModel):
             raise KospeechError(str(clash)) from None
         front_end, tokenizer = build_front_end(settings.features), restore_tokenizer(state["tokenizer"])
         language_model = choose_language_model(settings.decode, state["language_model"], tokenizer)
+        hotwords = choose_hotwords(settings.decode, state.get("hotwords"), tokenizer)
         kind = MODELS[settings.model.name]
         network = saved.load_network(lambda: kind(settings.model, front_end.size, len(tokenizer)))
         state = state | {"language_model": language_model and language_model.state()}
+        state |= {"hotwords": hotwords and hotwords.phrases}
         record = Checkpoint({}, merge(saved.config, settings.plain()), state)
-        return cls(network, record, front_end, tokenizer, frozenset(heads), settings, language_model)
+        return cls(
+            network, record, front_end, tokenizer, frozenset(heads), settings, language_model, hotwords
+        )
 
     def checkpoint(self) -> Checkpoint:
         whole = super().checkpoint()
@@ -115,11 +127,25 @@ class SpeechModel(TrainedModel):
 
     @property
     def device(self) -> torch.device:
-        return next(self.network.parameters()).device
+        return next(self.network.parameters(), torch.empty(0)).device
 
     @property
     def precision(self) -> str:
         return self.decode.precision_on(self.device)
+
+    @property
+    def max_seconds(self) -> float:
+        """It has not learnt to read anything much longer than it was trained on."""
+        familiar = float(np.clip(1.25 * self.record.task["corpus"]["longest_seconds"], 5, 35))
+        return min(familiar, self.settings.window.most / FRAMES_PER_SECOND)
+
+    def plan_for(self, clips: Sequence[np.ndarray]) -> list[list[int]]:
+        frames = np.array([self.front_end.count_frames(len(clip)) for clip in clips], int)
+        return [rows.tolist() for rows in self.settings.decoding_plan(frames)]
+
+    def heard_steps(self, steps: int, frames: int) -> int:
+        """How many of the encoder's `steps` hold a clip of so many `frames`, and not the model's own pad."""
+        return math.ceil(steps * frames / max(frames, self.settings.window.least))
 
     @cached_property
     def heads(self) -> dict[str, Head]:
@@ -140,9 +166,14 @@ class SpeechModel(TrainedModel):
     @torch.no_grad()
     def search(self, batch: Batch, encoded: Padded | None = None) -> list[list[Hypothesis]]:
         """Each utterance's hypotheses, best first."""
-        encoded, decode = encoded or self.encode(batch), self.decode
-        limits = (batch.source_lengths * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil()
-        extra = [(decode.lm_weight, self.language_model)] if self.language_model and decode.lm_weight else []
+        return self.search_encoded(encoded or self.encode(batch), batch.source_lengths)
+
+    @torch.no_grad()
+    def search_encoded(self, encoded: Padded, frames: Tensor) -> list[list[Hypothesis]]:
+        decode = self.decode
+        limits = (frames * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil()
+        scorers: list[Any] = [(decode.lm_weight, self.language_model), (decode.hotword_weight, self.hotwords)]
+        extra = [(weight, scorer) for weight, scorer in scorers if weight and scorer]
         search = SEARCHES[decode.search](decode, self.tokenizer)
         with decoding_in(self.device, self.precision):
             found = search(self.heads, encoded, limits.to(self.device), extra)
@@ -165,6 +196,17 @@ class SpeechModel(TrainedModel):
         texts = (self.tokenizer.decode(found.hypotheses[0].ids) for found in self.recognize(batch))
         return dict(zip(batch.ids, texts, strict=True))
 
+    def segment(
+        self, hypotheses: Sequence[Hypothesis], seconds: float, nbest: int = 1, words: Sequence[Word] = ()
+    ) -> Segment:
+        """Its confidence comes from the score of the search."""
+        scores: dict[str, float] = {}
+        for hypothesis in hypotheses:  # Different ids can spell the same text.
+            scores.setdefault(self.tokenizer.decode(hypothesis.ids), hypothesis.score)
+        alternatives = [Alternative(*pair) for pair in scores.items()][:nbest]
+        confidence = math.exp(min(0, self.mean_score(hypotheses[0])))
+        return Segment(next(iter(scores)), 0.0, seconds, confidence, list(words), alternatives)
+
     def mean_score(self, hypothesis: Hypothesis) -> float:
         """For each token, without the length penalty."""
         tokens = len(hypothesis.ids)
@@ -183,9 +225,8 @@ class SpeechModel(TrainedModel):
         read = torch.tensor([prompt + ids], device=encoded.values.device)
         weights = head.attention_weights(read, encoded)[0, len(prompt) - 1 :]
         tokens = [self.tokenizer.tokens[index] for index in [*ids, self.tokenizer.end]]
-        least, most = self.settings.window
-        frames = min(int(alone.source_lengths), most)
-        steps = math.ceil(weights.size(1) * frames / max(frames, least))  # Leave out a model's own pad.
+        frames = min(int(alone.source_lengths), self.settings.window.most)
+        steps = self.heard_steps(weights.size(1), frames)
         return attention_picture(weights[:, :steps].cpu().numpy(), tokens, frames / FRAMES_PER_SECOND)
 
     def _recognize_at_once(self, batch: Batch) -> list[Recognized]:

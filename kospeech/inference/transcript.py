@@ -1,7 +1,7 @@
 """What transcription returns, and the formats that it is written in."""
 
-import html
 from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from typing import Any, Self
 
 
@@ -29,9 +29,11 @@ class Segment:
     confidence: float
     """From 0 to 1. It ranks segments, but is not a calibrated probability."""
     words: list[Word]
-    """Empty for a model with no trained CTC output."""
+    """Empty for a model that is no Whisper and has no trained CTC output."""
     alternatives: list[Alternative]
     """The n-best list, best first."""
+    channel: int | None = None
+    """With `audio.channel=each`, the one that it was said on."""
 
     def shifted(self, seconds: float) -> Self:
         """So much later, with its times rounded to milliseconds."""
@@ -52,7 +54,15 @@ class Transcript:
 
     @property
     def text(self) -> str:
-        return " ".join(segment.text for segment in self.segments)
+        return " ".join(self.turns)
+
+    @property
+    def turns(self) -> list[str]:
+        """What each channel said before another spoke, after its label. Without channels there is one."""
+        return [
+            label(channel) + " ".join(segment.text for segment in turn)
+            for channel, turn in groupby(self.segments, lambda segment: segment.channel)
+        ]
 
     @property
     def confidence(self) -> float | None:
@@ -65,31 +75,24 @@ class Transcript:
         )
 
     def to_json(self) -> dict[str, Any]:
-        return {"text": self.text, "confidence": self.confidence, **asdict(self)}
+        plain = asdict(self)
+        for segment in plain["segments"]:
+            if segment["channel"] is None:
+                del segment["channel"]
+        return {"text": self.text, "confidence": self.confidence, **plain}
 
     def to_srt(self) -> str:
         """Subtitles, in cues short enough to read."""
-        cues = (cue for segment in self.segments for cue in _cues(segment))
-        return "".join(
-            f"{number}\n{_timestamp(start)} --> {_timestamp(end)}\n{html.escape(text, quote=False)}\n\n"
-            for number, (start, end, text) in enumerate(cues, 1)
-        )
+        from kospeech.inference.subtitles import as_srt
+
+        return as_srt(self.segments)
+
+    def to_vtt(self) -> str:
+        """The same cues as WebVTT."""
+        from kospeech.inference.subtitles import as_vtt
+
+        return as_vtt(self.segments)
 
 
-CUE_CHARACTERS = 32
-
-
-def _cues(segment: Segment) -> list[tuple[float, float, str]]:
-    """Each cue stays until the next begins."""
-    starts, texts = [segment.start], [""] if segment.words else [segment.text]
-    for word in segment.words:
-        if texts[-1] and len(texts[-1]) + len(word.text) >= CUE_CHARACTERS:
-            starts.append(word.start)
-            texts.append("")
-        texts[-1] = f"{texts[-1]} {word.text}".lstrip()
-    return list(zip(starts, [*starts[1:], segment.end], texts, strict=True))
-
-
-def _timestamp(seconds: float) -> str:
-    whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{whole // 3600:02d}:{whole // 60 % 60:02d}:{whole % 60:02d},{milliseconds:03d}"
+def label(channel: int | None) -> str:
+    return "" if channel is None else f"[{channel}] "

@@ -12,6 +12,9 @@ class Packing:
 
     def __init__(self, like: Padded) -> None:
         self._shape = like.values.shape[:2]
+        if torch.compiler.is_exporting():  # An exported graph takes no padding.
+            self.has_padding = False
+            return
         # Found on the CPU, where the lengths are, so that a GPU is not waited for.
         real = valid_steps(like.lengths, self._shape[1], torch.device("cpu")).flatten().nonzero().flatten()
         self._real = to_device(real, like.values.device)

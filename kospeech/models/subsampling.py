@@ -106,6 +106,8 @@ def _as_frames(maps: Tensor) -> Tensor:
 
 def _zero_padding(maps: Tensor, lengths: Tensor) -> Tensor:
     """In place, ahead of a ReLU. Only the last few frames can hold padding, so only they are touched."""
+    if torch.compiler.is_exporting():  # An exported graph takes no padding.
+        return maps
     shortest = int(lengths.min())
     # The ReLU passes no gradient where its output is zero, so autograd need not know of the zeroing.
     with torch.no_grad():

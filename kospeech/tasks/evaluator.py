@@ -44,12 +44,22 @@ class SplitResult:
     """The lines of each file that other tools can score, by its ending."""
 
 
+@dataclass(frozen=True)
+class ReportOptions:
+    path: Path
+    checkpoint: Path
+    baseline: Path | None = None
+    language: str = "en"
+
+
 class Evaluator(ABC):
     """Scores one trained model on the splits of one store."""
 
     can: ClassVar[frozenset[str]] = frozenset()
     """Which of the options `rule`, `baseline`, `report`, `noise`, `rooms` and `telephone` it takes."""
     record_fields: ClassVar[tuple[str, ...]]
+    optional_fields: ClassVar[frozenset[str]] = frozenset()
+    """Those that the records of an earlier release lack."""
     listed_fields: ClassVar[dict[str, str]]
     """The field of the records that each listing holds, by the ending of its file."""
 
@@ -72,7 +82,8 @@ class Evaluator(ABC):
         """The test between two results on one split, as JSON and for a reader."""
         raise NotImplementedError
 
-    def write_report(self, path: Path, results: Sequence[Any], checkpoint: Path) -> None:
+    def write_report(self, options: ReportOptions, results: Sequence[Any], baselines: Sequence[Any]) -> None:
+        """`baselines` is empty, or has a result for each of `results`."""
         raise NotImplementedError
 
 

@@ -86,6 +86,9 @@ class JamoTokenizer(CharacterTokenizer):
     def pieces(self, text: str) -> str:
         return to_jamo(text)
 
+    def text_bytes(self, text: str) -> bytes:
+        return to_jamo(text).encode()
+
     def decode(self, ids: Sequence[int]) -> str:
         return " ".join(from_jamo(super().decode(ids)).split())
 

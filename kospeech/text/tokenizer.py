@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from kospeech.config import PathText
+from kospeech.errors import KospeechError
 from kospeech.registry import Registry
 from kospeech.text.notation import NotationSettings
 
@@ -95,6 +96,21 @@ class Tokenizer(ABC):
     def prompt(self) -> list[int]:
         """The ids that a decoder reads before its first output."""
         return [self.start]
+
+    def prompt_after(self, context: str | None) -> list[int]:
+        """The `prompt`, with any text that is meant to have come before the clip."""
+        if context:
+            raise KospeechError("decode.prompt works only with Whisper. Other models take decode.hotwords.")
+        return self.prompt
+
+    def text_bytes(self, text: str) -> bytes:
+        """`text`, as the `token_bytes` of its ids spell it."""
+        return text.encode()
+
+    def token_bytes(self) -> list[bytes]:
+        """What each id writes. A special id writes nothing."""
+        special = {self.start, self.end, self.pad, self.unknown}
+        return [b"" if index in special else token.encode() for index, token in enumerate(self.tokens)]
 
     def emittable(self) -> np.ndarray:
         """[ids]: which ids a search may write."""

@@ -1,6 +1,7 @@
 """OpenAI's Whisper: its network, features, tokens and formats. Importing this package registers them."""
 
-from kospeech.whisper.export import HuggingFaceExport
+from kospeech.whisper.ctranslate2_backend import CTranslate2Backend
+from kospeech.whisper.export import CTranslate2Export, HuggingFaceExport
 from kospeech.whisper.features import WhisperMel
 from kospeech.whisper.listener import WhisperListener
 from kospeech.whisper.model import Whisper
@@ -8,6 +9,8 @@ from kospeech.whisper.published import open_published
 from kospeech.whisper.tokens import WhisperTokenizer
 
 __all__ = [
+    "CTranslate2Backend",
+    "CTranslate2Export",
     "HuggingFaceExport",
     "Whisper",
     "WhisperListener",

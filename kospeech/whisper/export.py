@@ -2,15 +2,17 @@
 
 import json
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from kospeech.checkpoint import Checkpoint
+from kospeech.config import merge
 from kospeech.console import warn
 from kospeech.errors import KospeechError
 from kospeech.export import EXPORT_FORMATS, ExportFormat
+from kospeech.export.folder import RuntimeExport, claim_files, staged
 from kospeech.files.outputs import OutputGuard, OutputKind
-from kospeech.files.writing import PARTIAL_SUFFIX, explain_write_errors
 from kospeech.inference import SpeechModel
+from kospeech.inference.runtimes import require_extra
 from kospeech.whisper.library import quiet_transformers
 from kospeech.whisper.model import OURS, Whisper
 from kospeech.whisper.published import UNTUNED
@@ -29,38 +31,58 @@ _EXPORTED_FILES = (
 
 @EXPORT_FORMATS.register("huggingface")
 class HuggingFaceExport(ExportFormat):
+    opens_again = True
+
     def claim(self, guard: OutputGuard) -> None:
-        """It goes into an empty folder, or over an earlier export. Other files there are left alone."""
-        out, is_earlier = self.out, _EXPORT.wrote(self.out / "config.json")
-        guard.claim_folder(out)
-        for name in _EXPORTED_FILES:
-            guard.claim(out / name, _EXPORT)
-        if out.is_dir() and any(out.iterdir()) and not (is_earlier or guard.overwrite):
-            raise KospeechError(
-                f"{out} already exists, and holds other files. Choose another, or add --overwrite."
-            )
+        claim_files(guard, self.out, _EXPORTED_FILES, _EXPORT)
 
     def write(self, model: SpeechModel) -> None:
-        """Nothing in the folder changes until all of the export has been written."""
         if not isinstance(model.network, Whisper):
             raise KospeechError("Only a Whisper model has a Hugging Face format. Leave out --format.")
-        out = self.out.resolve()
-        with explain_write_errors(out):
-            out.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(PARTIAL_SUFFIX, ".", out if out.exists() else out.parent) as scratch:
-                with quiet_transformers() as transformers:
-                    _write_files(transformers, model, Path(scratch, "model"), self.half)
-                _move(Path(scratch, "model"), out)
-        if not model.settings.window.least:
-            warn("Other tools will add the pad that this model was tuned without: see model.pad_to_30s.")
+        with staged(self.out) as folder, quiet_transformers() as transformers:
+            _write_files(transformers, model, folder, self.half)
+        _warn_of_pad(model)
 
 
-def _move(folder: Path, out: Path) -> None:
-    if not out.exists():
-        folder.rename(out)
-        return
-    for file in list(folder.iterdir()):
-        file.replace(out / file.name)
+@EXPORT_FORMATS.register("ctranslate2")
+class CTranslate2Export(RuntimeExport):
+    runtime, takes = "ctranslate2", frozenset({"half", "int8"})
+    files = "model.bin", "config.json", "vocabulary.json", "tokenizer.json", "preprocessor_config.json"
+
+    def claim(self, guard: OutputGuard) -> None:
+        require_extra("ctranslate2", "ctranslate2")
+        super().claim(guard)
+
+    def record(self, model: SpeechModel) -> Checkpoint:
+        if not isinstance(model.network, Whisper):
+            raise KospeechError("Only a Whisper has a CTranslate2 format. For a CTC head, use --format onnx.")
+        if model.language_model or model.decode.length_penalty:
+            warn("CTranslate2's search takes no decode.lm or decode.length_penalty, so they are left out.")
+        left_out = {"lm": None, "length_penalty": 0.0, "ctc_weight": None, "precision": "auto"}
+        config = merge(model.checkpoint().config, {"decode": left_out, "data": {"store_features": False}})
+        return Checkpoint({}, config, model.record.task | {"language_model": None})
+
+    def write_files(self, model: SpeechModel, folder: Path) -> None:
+        from ctranslate2.converters import TransformersConverter
+
+        standard = folder.with_name("standard")
+        with quiet_transformers() as transformers:
+            _write_files(transformers, model, standard, half=False)
+            converter = TransformersConverter(str(standard), copy_files=list(self.files[-2:]))
+            converter.convert(
+                str(folder),
+                quantization="int8" if self.int8 else "float16" if self.half else None,
+                force=True,
+            )
+        _warn_of_pad(model)
+
+
+def _warn_of_pad(model: SpeechModel) -> None:
+    if not model.settings.window.least:
+        warn(
+            "Other tools will add the pad that this model was tuned without: see model.pad_to_30s. On short "
+            "clips they are then many times slower than kospeech, and they may make more errors."
+        )
 
 
 def _write_files(transformers: Any, speech_model: SpeechModel, folder: Path, half: bool) -> None:

@@ -40,5 +40,21 @@ class WhisperMel(LogMel):
     @staticmethod
     def silence(features: Tensor, valid: Tensor) -> Tensor:
         """[batch, 1, 1]: silence in each clip, which is 80 dB under its loudest, or the floor."""
-        loudest = features.masked_fill(~valid[..., None], -torch.inf).amax((1, 2), keepdim=True)
-        return (loudest - 2).clamp(min=-1.5)
+        return (_loudest(features, valid) - 2).clamp(min=-1.5)
+
+
+@FRONT_ENDS.register("whisper_levelled")
+class LevelledWhisperMel(WhisperMel):
+    """Whisper's features for a clip that is first brought to a usual loudness, so that its gain is lost."""
+
+    LOUDEST = 1.25
+    MOST_GAIN = 1.25
+    """50 dB, so that silence stays quiet."""
+
+    def normalize(self, features: Tensor, valid: Tensor) -> Tensor:
+        gain = (self.LOUDEST - _loudest(features, valid)).clamp(max=self.MOST_GAIN)
+        return super().normalize(features + gain, valid)
+
+
+def _loudest(features: Tensor, valid: Tensor) -> Tensor:
+    return features.masked_fill(~valid[..., None], -torch.inf).amax((1, 2), keepdim=True)

@@ -1,6 +1,7 @@
 """Masked passes over the modules of `transformers`' Whisper, whose own encoder demands 30 seconds."""
 
 from collections.abc import Iterable
+from itertools import product
 from typing import Any
 
 import torch
@@ -16,9 +17,11 @@ from kospeech.models.attention import (
     split_heads,
 )
 from kospeech.models.heads.decoder import Advance, Decoder, DecoderState
+from kospeech.models.heads.head import TokenSpan
 from kospeech.models.layers import Dropout, Recomputing, halved, zero_padding
 from kospeech.models.packing import Packing
 from kospeech.tensors import Padded
+from kospeech.whisper.alignment import token_edges
 
 
 class WhisperEncoder(Recomputing):
@@ -82,9 +85,46 @@ class WhisperDecoder(Decoder):
             return super().after_prompt(tokens, encoded, prompt, teacher_forcing)
         return self.advance(self.start(encoded), tokens, first=prompt - 1).logits
 
+    def state_after(self, tokens: Tensor, encoded: Padded) -> DecoderState:
+        return self.advance(self.start(encoded), tokens, first=tokens.size(1)).state
+
+    def align_by_attention(
+        self, steps: Tensor, ids: list[int], tokenizer: Any, heard: int
+    ) -> list[TokenSpan]:
+        if not 0 < len(ids) < heard:
+            return []
+        state, first = self.start(Padded(steps[None], torch.tensor([len(steps)]))), len(tokenizer.prompt) - 1
+        tokens = torch.tensor([tokenizer.prompt + ids], device=steps.device)
+        logits, _, queries = self._read(state, tokens, first)
+        layers, heads = len(queries), queries[0].size(1)
+        following = tokenizer.generation.get("alignment_heads") or ()
+        following = [pair for pair in following if pair[0] < layers]  # A distilled model has fewer layers.
+        weights = [
+            attention_weights(
+                queries[layer][0, head, first:], state.memories[layer].keys[0, head, :heard], None
+            )
+            for layer, head in following or product(range(layers // 2, layers), range(heads))
+        ]
+        edges = token_edges(torch.stack(weights).float().cpu().numpy())
+        chances = (
+            logits[0, :-1].float().softmax(-1).gather(1, tokens[0, first + 1 :, None]).flatten().tolist()
+        )
+        return list(map(TokenSpan, ids, edges, edges[1:], chances))
+
     def advance(self, state: DecoderState, tokens: Tensor, weigh: bool = False, first: int = 0) -> Advance:
         """With 52,000 ids, logits are costly, so the steps before `first` get none."""
-        network, carried, weights = self.network, {}, []
+        logits, after, queries = self._read(state, tokens, first)
+        if not weigh:
+            return Advance(logits, after, None)
+        upper = list(zip(queries, state.memories, strict=True))[len(queries) // 2 :]  # Their heads align.
+        weights = [attention_weights(query, memory.keys, memory.valid).mean(1) for query, memory in upper]
+        return Advance(logits, after, torch.stack(weights).mean(0).view(*tokens.shape, -1))
+
+    def _read(
+        self, state: DecoderState, tokens: Tensor, first: int
+    ) -> tuple[Tensor, DecoderState, list[Tensor]]:
+        """The logits, the next state, and the queries of each layer's cross-attention."""
+        network, carried, queries = self.network, {}, []
         positions = network.embed_positions.weight
         places = torch.arange(state.position, state.position + tokens.size(1), device=tokens.device)
         values, table = _LookUp.apply(network.embed_tokens.weight, tokens)
@@ -97,15 +137,12 @@ class WhisperDecoder(Decoder):
 
             # An utterance's hypotheses pose as extra steps, so its memory is never copied for them.
             normed = layer.encoder_attn_layer_norm(values).view(len(memory.keys), -1, values.size(-1))
-            query = _query(layer.encoder_attn, normed)
+            queries.append(query := _query(layer.encoder_attn, normed))
             heard = layer.encoder_attn.out_proj(join_heads(attend(query, *memory))).view_as(values)
             values = values + self.dropout(heard)
             values = values + self.dropout(_feed_forward(layer, values))
-            if weigh and 2 * number + 2 > len(network.layers):  # The heads that align are in the upper half.
-                weights.append(attention_weights(query, memory.keys, memory.valid).mean(1))
         logits = linear(network.layer_norm(values[:, first:]), table)
-        after = DecoderState(state.memories, state.position + tokens.size(1), carried)
-        return Advance(logits, after, torch.stack(weights).mean(0).view(*tokens.shape, -1) if weigh else None)
+        return logits, DecoderState(state.memories, state.position + tokens.size(1), carried), queries
 
 
 class _LookUp(torch.autograd.Function):

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from kospeech.errors import KospeechError
 from kospeech.files.text import read_text
 from kospeech.hub import find_model
+from kospeech.inference.runtimes import require_extra
 
 _SETTINGS = "*config.json", "tokenizer.json", "vocab.json", "merges.txt", "*_tokens*.json"
 TOKENIZER_FILES = "tokenizer.json", "vocab.json"
@@ -93,8 +93,4 @@ def pretrained_json(name: str, file: str = "config.json") -> dict[str, Any]:
 
 
 def _require_extra() -> None:
-    if missing := [package for package in ("transformers", "peft") if find_spec(package) is None]:
-        raise KospeechError(
-            f"Whisper needs {' and '.join(missing)}. Install the extra kospeech[whisper]: in a checkout, "
-            "run `pip install -e '.[whisper]'`."
-        )
+    require_extra("whisper", "transformers", "peft")

@@ -3,13 +3,13 @@
 from typing import Any, Self
 
 from pydantic import Field, model_validator
-from torch import Tensor, nn
+from torch import Tensor
 
 from kospeech.config import Choice, PathText
 from kospeech.models.attention import check_heads
 from kospeech.models.encoders.conformer import ConformerEncoder
 from kospeech.models.encoders.encoder import ENCODERS, PretrainedEncoder
-from kospeech.models.layers import DropoutRate, Size, halved, zero_padding
+from kospeech.models.layers import DropoutRate, Size
 from kospeech.tensors import Padded
 from kospeech.whisper.layers import WhisperEncoder
 from kospeech.whisper.library import quiet_transformers
@@ -30,7 +30,7 @@ class WhisperListener(PretrainedEncoder):
         frozen_layers: int = Field(0, ge=0)
         """How many of them are never trained, from the lowest. Any at all also freeze the convolutions."""
         new_layers: int = Field(0, ge=0)
-        """How many Conformer layers follow. They give 25 steps a second, where Whisper alone gives 50."""
+        """How many new Conformer layers follow."""
         new_size: Size = 256
         """The width of the new layers. It must be a multiple of 8."""
         dropout: DropoutRate = 0.1
@@ -68,15 +68,15 @@ class WhisperListener(PretrainedEncoder):
         if settings.new_layers:
             sizes: dict[str, Any] = {"size": settings.new_size, "layers": settings.new_layers, "heads": HEADS}
             new = ConformerEncoder.Settings(
-                **sizes, expansion=2, kernel=7, window=16, dropout=settings.dropout
+                **sizes, expansion=2, kernel=15, window=32, dropout=settings.dropout
             )
-            self.new, self.output_size = ConformerEncoder(new, 2 * self.frozen_size), settings.new_size
+            self.new, self.output_size = ConformerEncoder(new, self.frozen_size), settings.new_size
 
     @classmethod
     def complete(cls, config: dict[str, Any]) -> dict[str, Any]:
         name, shape = name_and_shape(config["model"]["encoder"])
         model = config["model"] | {"encoder": config["model"]["encoder"] | {"shape": shape}}
-        return with_needs(config | {"model": model}, name, shape, {})
+        return with_needs(config | {"model": model}, name, shape, {}, features={"name": "whisper_levelled"})
 
     @classmethod
     def max_frames(cls, settings: Settings) -> int:
@@ -101,8 +101,5 @@ class WhisperListener(PretrainedEncoder):
     def run_trained(self, steps: Padded) -> Padded:
         network = self.whisper.network
         steps = self.whisper.run_layers(steps, network.layers[self.settings.frozen_layers :])
-        values = network.layer_norm(steps.values)
-        if self.new is None:
-            return steps.with_values(values)
-        even = nn.functional.pad(zero_padding(values, steps.valid), (0, 0, 0, values.size(1) % 2))
-        return self.new(Padded(even.unflatten(1, (-1, 2)).flatten(2), halved(steps.lengths)))
+        steps = steps.with_values(network.layer_norm(steps.values))
+        return steps if self.new is None else self.new(steps)

@@ -150,14 +150,7 @@ class Whisper(Model):
         return self.encoder(self.in_window(Padded(source, lengths)))
 
     def in_window(self, features: Padded) -> Padded:
-        """Cut at 30 seconds, and with `pad_to_30s` also filled up to them with silence."""
-        least, most = self.window(self.settings)
-        values, lengths = features.values[:, :most], features.lengths.clamp(max=most)
-        if not least:
-            return Padded(values, lengths)
-        filled = Padded(nn.functional.pad(values, (0, 0, 0, least - values.size(1))), lengths)
-        silence = WhisperMel.silence(filled.values, filled.valid)
-        return Padded(filled.values.where(filled.valid[..., None], silence), lengths.clamp(min=least))
+        return in_window(features, self.window(self.settings))
 
     def vocabulary_weights(self) -> set[str]:
         return {"decoder.network.embed_tokens.weight"}
@@ -178,6 +171,17 @@ class Whisper(Model):
         """As `transformers.WhisperModel` names them, with any LoRA changes added in."""
         merged = lora.merge_adapters(self.state_dict())
         return {name.replace(".network", ""): value for name, value in merged.items()}
+
+
+def in_window(features: Padded, window: Window) -> Padded:
+    """Cut at 30 seconds, and with `pad_to_30s` also filled up to them with silence."""
+    least, most = window
+    values, lengths = features.values[:, :most], features.lengths.clamp(max=most)
+    if not least:
+        return Padded(values, lengths)
+    filled = Padded(nn.functional.pad(values, (0, 0, 0, least - values.size(1))), lengths)
+    silence = WhisperMel.silence(filled.values, filled.valid)
+    return Padded(filled.values.where(filled.valid[..., None], silence), lengths.clamp(min=least))
 
 
 def _shapes(weights: dict[str, Tensor]) -> dict[str, Any]:

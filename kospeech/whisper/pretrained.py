@@ -55,7 +55,8 @@ def with_needs(
     config: dict[str, Any], name: str, shape: dict[str, Any], defaults: dict[str, Any], **needed: Any
 ) -> dict[str, Any]:
     """`config` over `defaults`, with Whisper's features and any other sections that are `needed`."""
-    needed["features"], given = {"name": "whisper", "mels": shape["num_mel_bins"]}, dict(flatten(config))
+    needed["features"] = {"name": "whisper", "mels": shape["num_mel_bins"]} | needed.get("features", {})
+    given = dict(flatten(config))
     for key, value in flatten(needed):
         if given.get(key, value) != value:
             raise ValueError(f"{key}={given[key]} clashes with {name}, which needs {value}. Remove it.")

@@ -20,6 +20,9 @@ from kospeech.whisper.library import (
 
 PROMPT = "<|startoftranscript|>", "<|ko|>", "<|transcribe|>", "<|notimestamps|>"
 END = "<|endoftext|>"
+BEFORE = "<|startofprev|>"
+MAX_CONTEXT = 223
+"""In tokens: half of what the decoder can read, less one."""
 TIMES, TIME_SECONDS = 1501, 0.02
 _BY_SIZE = {51865: "openai/whisper-base", 51866: "openai/whisper-large-v3"}
 """Whose tokenizer a model with so many ids has. Tuned models are often published without it."""
@@ -82,6 +85,20 @@ class WhisperTokenizer(Tokenizer):
     @property
     def prompt(self) -> list[int]:
         return [self.special[token] for token in PROMPT]
+
+    def prompt_after(self, context: str | None) -> list[int]:
+        if not (context := " ".join((context or "").split())):
+            return self.prompt
+        if len(ids := self.encode(context)) > MAX_CONTEXT:
+            raise KospeechError(f"decode.prompt has {len(ids):,} tokens, and Whisper takes {MAX_CONTEXT}.")
+        return [self.special[BEFORE], *ids, *self.prompt]
+
+    def token_bytes(self) -> list[bytes]:
+        # A byte-level vocabulary shows the printable bytes as themselves, and the others from U+0100 on.
+        hidden = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
+        as_latin = dict(enumerate(hidden, 256))
+        texts = ((self._pieces.id_to_token(index) or "").translate(as_latin) for index in range(self.end))
+        return [text.encode("latin-1") for text in texts] + [b""] * (self.size - self.end)
 
     def encode(self, text: str) -> list[int]:
         # Whisper learnt to put a space before every word, the first one too.

@@ -6,9 +6,9 @@ import torch
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.audio.reading import AudioSettings, stream_audio
 from kospeech.decoding import DecodeSettings
 from kospeech.inference import Backend, Recognizer, Segment, SpeechModel, TorchBackend, Word
+from tests.support import clips_in
 
 
 class Measuring(Backend):
@@ -24,8 +24,7 @@ class Measuring(Backend):
 
 @pytest.fixture
 def clips(corpus):
-    paths = sorted((corpus / "train").rglob("*.opus"))[:5]
-    return [np.concatenate(list(stream_audio(path, AudioSettings()))) for path in paths]
+    return clips_in(corpus / "train", 5)
 
 
 def test_a_recognizer_needs_only_a_back_end_and_places_its_segments_in_the_recording():
@@ -54,7 +53,7 @@ def test_eval_gives_audio_to_a_back_end_that_takes_no_features_and_gets_the_same
 
     command = "eval", "--checkpoint", learnt.best, "--out=out", "--json"
     from_features = json.loads(cli(*command).out)
-    monkeypatch.setattr("kospeech.tasks.speech.evaluation.TorchBackend", WithoutFeatures)
+    monkeypatch.setattr("kospeech.tasks.speech.evaluation.open_backend", WithoutFeatures)
     assert json.loads(cli(*command).out) | {"speed": 0} == from_features | {"speed": 0}
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from kospeech.whisper.library import import_transformers
-from kospeech.whisper.tokens import END, PROMPT, TIMES
+from kospeech.whisper.tokens import BEFORE, END, PROMPT, TIMES
 
 
 def publish(folder, **changes):
@@ -14,7 +14,7 @@ def publish(folder, **changes):
     transformers = import_transformers()
     vocabulary = {token: number for number, token in enumerate([*sorted(ByteLevel.alphabet()), END])}
     tokenizer = transformers.WhisperTokenizer(vocab=vocabulary, merges=[])
-    controls = [*PROMPT[:3], "<|nospeech|>", PROMPT[3]]
+    controls = [*PROMPT[:2], "<|translate|>", PROMPT[2], "<|startoflm|>", BEFORE, "<|nospeech|>", PROMPT[3]]
     tokenizer.add_special_tokens({"additional_special_tokens": controls})
     tokenizer.save_pretrained(folder)
     sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 32}

@@ -56,7 +56,7 @@ def test_a_clip_is_encoded_alike_alone_and_in_a_batch(listener_run, new_layers):
     trained = load_trained(run.last)
     batch = batch_of(trained, [samples_of(clip)[: 7000 + 4160 * n] for n, clip in enumerate(CLIPS)])
     together = trained.model.encode(batch)
-    assert together.lengths.tolist() == ([12, 18, 25] if new_layers else [23, 36, 49])
+    assert together.lengths.tolist() == [23, 36, 49]
     for row, length in enumerate(together.lengths):
         alone = trained.model.encode(batch.take([row])).values[0]
         torch.testing.assert_close(together.values[row, :length], alone, atol=1e-4, rtol=0)
@@ -149,4 +149,4 @@ def test_a_setting_that_does_not_fit_is_named(listener_run, setting, message):
 
 def test_the_encoder_can_be_chosen_by_its_name_alone(published):
     recipe = load_recipe(None, ["model.encoder=whisper", f"model.encoder.pretrained={published}"])
-    assert (recipe.features.name, recipe.window.most) == ("whisper", 3000)
+    assert (recipe.features.name, recipe.window.most) == ("whisper_levelled", 3000)

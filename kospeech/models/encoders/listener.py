@@ -82,7 +82,8 @@ class BidirectionalLayer(nn.Module):
 def _reversal(sequence: Padded) -> Tensor:
     """[batch × time]: the order of steps that reverses each sequence within its own length."""
     batch, time = sequence.values.shape[:2]
-    places = (sequence.lengths[:, None] - 1 - torch.arange(time)) % time + time * torch.arange(batch)[:, None]
+    places = sequence.lengths[:, None] - 1 - torch.arange(time)
+    places = places + time * (torch.arange(batch)[:, None] + (places < 0))
     return to_device(places.flatten(), sequence.values.device)
 
 

@@ -91,6 +91,13 @@ class Decoder(Head):
         """As `forward`, from the last of the first `prompt` tokens on."""
         return self(tokens, encoded, teacher_forcing)[:, prompt - 1 :]
 
+    def state_after(self, tokens: Tensor, encoded: Padded) -> DecoderState:
+        """Once it has read `tokens` [hypotheses, steps], of which there may be none."""
+        state = self.start(encoded)
+        for column in tokens.unbind(1):
+            state = self.advance(state, column[:, None]).state
+        return state
+
     def attention_weights(self, tokens: Tensor, encoded: Padded) -> Tensor:
         """[batch, steps] → where the decoder looks as it reads each token, [batch, steps, time]."""
         advances = self._run(tokens, encoded, weigh=True)
@@ -144,10 +151,7 @@ class DecoderScorer:
         self.decoder, self.encoded = decoder, encoded
 
     def start(self, prompt: Tensor) -> DecoderState:
-        state = self.decoder.start(self.encoded)
-        for tokens in prompt[:, :-1].unbind(1):
-            state = self.decoder.advance(state, tokens[:, None]).state
-        return state
+        return self.decoder.state_after(prompt[:, :-1], self.encoded)
 
     def step(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
         advance = self.decoder.advance(state, tokens[:, None])

@@ -78,6 +78,16 @@ class Aligner(Protocol):
 
 
 @runtime_checkable
+class AttentionAligner(Protocol):
+    """A head that places a text by where it looks. Its spans leave no gaps, so they take in the pauses."""
+
+    def align_by_attention(
+        self, steps: Tensor, ids: list[int], tokenizer: Any, heard: int
+    ) -> list[TokenSpan]:
+        """As `Aligner.align`, within the first `heard` steps. Any others are the model's own pad."""
+
+
+@runtime_checkable
 class Attender(Protocol):
     """A head that can show where it looks."""
 

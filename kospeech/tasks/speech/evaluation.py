@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,13 +12,13 @@ from kospeech.console import format_table, name_a_few, progress_bar, say, warn
 from kospeech.data import Loader
 from kospeech.data.audit import draft_warnings
 from kospeech.data.base_store import WHOLE_CORPUS
-from kospeech.data.store import Store
+from kospeech.data.store import Store, StoredUtterance
 from kospeech.errors import KospeechError, UnusableUtterance
-from kospeech.inference import Backend, SpeechModel, TorchBackend
+from kospeech.inference import SpeechModel, open_backend
 from kospeech.inference.backend import FeatureBackend
-from kospeech.scoring import RULES, Rule, Score, compare, score
+from kospeech.scoring import RULES, Rule, Score, UtteranceScore, compare, score
 from kospeech.scoring.comparison import Comparison
-from kospeech.tasks.evaluator import Evaluator, SplitResult, describe_search
+from kospeech.tasks.evaluator import Evaluator, ReportOptions, SplitResult, describe_search
 from kospeech.tasks.speech.conditions import Condition
 from kospeech.tasks.speech.report import ReportedSplit, write_report
 from kospeech.tasks.task import sample_evenly
@@ -36,7 +35,8 @@ class SpeechResult(SplitResult):
 
 class SpeechEvaluator(Evaluator):
     can = frozenset({"rule", "baseline", "report", "noise", "rooms", "telephone"})
-    record_fields = "id", "reference", "hypothesis", "errors", "reference_length"
+    record_fields = "id", "reference", "hypothesis", "errors", "reference_length", "path", "speaker"
+    optional_fields = frozenset({"path", "speaker"})
     listed_fields = {"ref": "reference", "hyp": "hypothesis"}  # noqa: RUF012
 
     def __init__(
@@ -50,7 +50,7 @@ class SpeechEvaluator(Evaluator):
     ) -> None:
         self.task, self.model, self.store, self.rule, self.pair_order = task, model, store, rule, pair_order
         self.conditions = conditions
-        self.backend: Backend = TorchBackend(model)
+        self.backend = open_backend(model)
         self.search = model.decode.in_use(model.trained_heads, model.tokenizer.no_speech is not None)
         self._warn_of_other_side()
 
@@ -108,7 +108,7 @@ class SpeechEvaluator(Evaluator):
                 **({"conditions": [_figures(*pair) for pair in harder]} if harder else {}),
             },
             heading + samples + _summary(result, self.search) + _table(harder),
-            [{field: getattr(one, field) for field in self.record_fields} for one in result.utterances],
+            [self._record(one, entries[one.id]) for one in result.utterances],
             {
                 ending: [f"{clip} :: {' '.join(texts[clip].split())}" for clip in references if clip in texts]
                 for ending, texts in (("ref", references), ("hyp", hypotheses))
@@ -147,13 +147,23 @@ class SpeechEvaluator(Evaluator):
             text += _table(harder, tests)
         return figures, text
 
-    def write_report(self, path: Path, results: Sequence[SpeechResult], checkpoint: Path) -> None:
+    def write_report(
+        self, options: ReportOptions, results: Sequence[SpeechResult], baselines: Sequence[SpeechResult]
+    ) -> None:
         def attention(row: int) -> bytes | None:
             batch = self.task.evaluation_set(self.store, np.array([row])).fetch(np.array([0]), 0)
             return self.model.attention_picture(batch) if batch else None
 
         splits = [result.details for result in results]
-        write_report(path, checkpoint, describe_search(self.search), self.store, splits, attention)
+        for place, baseline in enumerate(baselines):
+            splits[place] = splits[place]._replace(baseline=baseline.details)
+        write_report(options, describe_search(self.search), self.store, splits, attention)
+
+    def _record(self, scored: UtteranceScore, entry: StoredUtterance) -> dict[str, Any]:
+        scores = {
+            field: getattr(scored, field) for field in self.record_fields if field not in self.optional_fields
+        }
+        return scores | {"path": str(entry.audio), "speaker": entry.speaker}
 
     def _decode(
         self, split: str, rows: np.ndarray, condition: Condition | None = None
@@ -189,7 +199,7 @@ class SpeechEvaluator(Evaluator):
                     )
                 except UnusableUtterance as problem:
                     unread[self.store.id(row)] = str(problem)
-            segments = self.backend.decode(list(clips.values()))
+            segments = self.backend.decode_untimed(list(clips.values()))
             yield dict(zip(clips, (one.text for one in segments), strict=True)), unread
 
     def _doubts(

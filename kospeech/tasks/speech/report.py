@@ -4,27 +4,33 @@ import base64
 import io
 import re
 from collections.abc import Callable, Sequence
+from datetime import date
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
 import soundfile
+import yaml
 
 from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.data.store import Store, StoredUtterance
 from kospeech.errors import UnusableUtterance
 from kospeech.files.outputs import OutputKind, head_of
 from kospeech.files.writing import write_text
-from kospeech.scoring import Score, UtteranceScore
-from kospeech.scoring.analysis import confusions, duration_band, grouped
+from kospeech.scoring import Score, UtteranceScore, compare
+from kospeech.scoring.analysis import Group, confusions, duration_band, grouped
+from kospeech.tasks.evaluator import ReportOptions
 from kospeech.tasks.speech.conditions import Condition
 
 WORST_UTTERANCES = 12
 WORST_SPEAKERS = 20
 CONFUSIONS = 10
 
-_OPENING = re.compile(rb"<!doctype html>.*media-src data:\">\s<title>Errors of ", re.DOTALL)
+_OPENING = re.compile(
+    r"<!doctype html>.*media-src data:\">\s<title>(Errors of|인식 오류:) ".encode(), re.DOTALL
+)
 REPORT = OutputKind("a report", lambda path: bool(_OPENING.match(head_of(path))))
 
 
@@ -41,11 +47,12 @@ class ReportedSplit(NamedTuple):
     trained_on: int
     """How many of the clips the model has learnt from."""
     conditions: Sequence[tuple[Condition, Score]] = ()
+    baseline: Any = None
+    """The `ReportedSplit` of another model."""
 
 
 def write_report(
-    path: Path,
-    checkpoint: Path,
+    options: ReportOptions,
     search: str,
     store: Store,
     results: Sequence[ReportedSplit],
@@ -56,17 +63,42 @@ def write_report(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
+    say = environment.filters["translate"] = _translator(options.language)
     page = environment.get_template("report.html").render(
-        title=Path(*checkpoint.resolve().parts[-2:]),
+        t=say,
+        language=options.language,
+        title=_short_name(options.checkpoint),
+        baseline=options.baseline and _short_name(options.baseline),
+        corpus=", ".join(Path(source).name for source in store.sources),
+        date=date.today().isoformat(),
         search=search,
-        splits=[_split(store, result, attention) for result in results],
+        splits=[_split(store, result, attention, say) for result in results],
     )
-    write_text(path, page)
+    write_text(options.path, page)
 
 
-def _split(store: Store, result: ReportedSplit, attention: Attention) -> dict[str, Any]:
+def _translator(language: str) -> Callable[..., str]:
+    """It takes an English phrase, and any values for the braces in it."""
+    file = Path(__file__).with_name(f"report.{language}.yaml")
+    phrases = {} if language == "en" else yaml.safe_load(file.read_text("utf-8"))
+    return lambda phrase, *values: phrases.get(phrase, phrase).format(*values)
+
+
+def _short_name(model: Path) -> Path:
+    """With no more of this machine's folders than tells it apart."""
+    return Path(*model.resolve().parts[-2:])
+
+
+def _split(
+    store: Store, result: ReportedSplit, attention: Attention, say: Callable[..., str]
+) -> dict[str, Any]:
     utterances, entries = result.score.utterances, result.entries
-    speakers = grouped(utterances, lambda clip: (0, entries[clip].speaker or "unknown"))
+    others = result.baseline.score.utterances if result.baseline else []
+
+    def rates(group_of: Callable[[str], tuple[int, str]]) -> list[tuple[Group, Group | None]]:
+        return list(zip_longest(grouped(utterances, group_of), grouped(others, group_of)))
+
+    speakers = rates(lambda clip: (0, entries[clip].speaker or say("unknown")))
     wrong = sorted((utterance for utterance in utterances if utterance.errors), key=lambda one: -one.errors)
     return {
         "name": result.split,
@@ -74,9 +106,12 @@ def _split(store: Store, result: ReportedSplit, attention: Attention) -> dict[st
         "trained_on": result.trained_on,
         "drafts": store.origin.drafts.get(result.split, 0),
         "conditions": result.conditions,
-        "snr_picture": _snr_picture(result),
-        "by_duration": grouped(utterances, lambda clip: duration_band(entries[clip].duration)),
-        "by_speaker": sorted(speakers, key=lambda group: -group.cer)[:WORST_SPEAKERS],
+        "snr_picture": _snr_picture(result, say),
+        "by_duration": rates(lambda clip: duration_band(entries[clip].duration)),
+        "baseline": result.baseline,
+        "comparison": result.baseline and compare(result.score, result.baseline.score),
+        "baseline_texts": {one.id: one.hypothesis for one in others},
+        "by_speaker": sorted(speakers, key=lambda pair: -pair[0].cer)[:WORST_SPEAKERS],
         "speakers": len(speakers),
         "confusions": {
             name: counts.most_common(CONFUSIONS) for name, counts in confusions(utterances).items()
@@ -85,13 +120,13 @@ def _split(store: Store, result: ReportedSplit, attention: Attention) -> dict[st
     }
 
 
-def _snr_picture(result: ReportedSplit) -> str | None:
+def _snr_picture(result: ReportedSplit, say: Callable[..., str]) -> str | None:
     from kospeech.pictures import snr_picture
 
     points = sorted(
         (one.snr, found.cer, *found.interval) for one, found in result.conditions if one.snr is not None
     )
-    return _data_url("image/png", snr_picture(np.array(points), result.score.cer)) if points else None
+    return _data_url("image/png", snr_picture(np.array(points), result.score.cer, say)) if points else None
 
 
 def _example(

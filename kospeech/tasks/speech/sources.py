@@ -12,7 +12,7 @@ from kospeech.data.joining import JoinedRows
 from kospeech.data.ragged import RaggedArray
 from kospeech.data.rows import Rows, StoredRows
 from kospeech.data.store import Store
-from kospeech.hardware import pick_device
+from kospeech.hardware import pick_device, pick_precision
 from kospeech.models import ENCODERS
 from kospeech.models.encoders.encoder import PretrainedEncoder
 from kospeech.tasks.speech.settings import SpeechSettings
@@ -51,8 +51,10 @@ def _store_frozen_output(
     encoder = ENCODERS[section.name](section, front_end.size)
     assert isinstance(encoder, PretrainedEncoder)
     encoder.initialize()
-    frozen = FrozenOutput(front_end, encoder, settings.window.most)
-    encoder.eval().to(pick_device(dict(flatten(settings.plain())).get("train.device", "auto")))
+    given = dict(flatten(settings.plain()))
+    device = pick_device(given.get("train.device", "auto"))
+    precision = pick_precision(given.get("train.precision", "auto"), device)
+    frozen = FrozenOutput(front_end, encoder.eval().to(device), settings.window.most, precision)
     stored = ensure_features(store, frozen, workers=1)  # The encoder has torch's threads.
     encoder.cpu()
     return frozen, stored

@@ -27,6 +27,8 @@ from kospeech.data.ragged import RaggedArray
 from kospeech.data.rows import StoredRows
 from kospeech.data.store import FLAGGED, Store
 from kospeech.data.subsets import training_rows
+from kospeech.decoding.hotword_file import choose_hotwords
+from kospeech.decoding.hotwords import HotwordScorer
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import write_json_lines
@@ -74,6 +76,7 @@ class SpeechTask(StoredTask):
         self.front_end = build_front_end(settings.features)
         self.criterion = CRITERIA[settings.criterion.name](settings.criterion, tokenizer)
         self._saved_language_model: dict[str, Any] | None = None
+        self._saved_hotwords: dict[str, float] | None = None
         self._trained_on: np.ndarray | None = None
 
     @classmethod
@@ -121,13 +124,13 @@ class SpeechTask(StoredTask):
         task._trained_on = np.sort(store.digests(chosen))
         task.dev_set = task.evaluation_set(store, store.rows("dev")) if "dev" in store.splits else None
         task.max_unreadable = data.max_rejected * (len(rows) + len(task._dev_references))
-        _ = task.language_model  # A wrong decode.lm should show now, and not at the first save.
+        _ = task.language_model, task.hotwords  # A wrong file should show now, and not at the first save.
         return task
 
     @classmethod
     def restore(cls, settings: SpeechSettings, state: dict[str, Any]) -> Self:
         task = cls(settings, restore_tokenizer(state["tokenizer"]), state["corpus"])
-        task._saved_language_model = state["language_model"]
+        task._saved_language_model, task._saved_hotwords = state["language_model"], state.get("hotwords")
         task.inherit(state)
         return task
 
@@ -137,6 +140,7 @@ class SpeechTask(StoredTask):
             "corpus": self.corpus,
             "trained_heads": self.settings.trained_heads,
             "language_model": self.language_model and self.language_model.state(),
+            "hotwords": self.hotwords and self.hotwords.phrases,
             "trained_on": None if self._trained_on is None else torch.from_numpy(self._trained_on),
         }
 
@@ -187,6 +191,10 @@ class SpeechTask(StoredTask):
     def language_model(self) -> LanguageModel | None:
         decode, saved = self.settings.decode, self._saved_language_model
         return choose_language_model(decode, saved, self.tokenizer, self.training_texts)
+
+    @cached_property
+    def hotwords(self) -> HotwordScorer | None:
+        return choose_hotwords(self.settings.decode, self._saved_hotwords, self.tokenizer)
 
     def training_texts(self) -> list[str]:
         if self.corpus["store"] is None:
@@ -267,7 +275,7 @@ class SpeechTask(StoredTask):
         settings, record = self.settings, Checkpoint({}, self.settings.plain(), self.state())
         heads = frozenset(settings.trained_heads)
         return SpeechModel(
-            model, record, self.front_end, self.tokenizer, heads, settings, self.language_model
+            model, record, self.front_end, self.tokenizer, heads, settings, self.language_model, self.hotwords
         )
 
     def trained_model(self, network: Any, config: dict[str, Any]) -> SpeechModel:
@@ -305,10 +313,10 @@ class SpeechTask(StoredTask):
         return {"attention": picture} if picture else {}
 
     def _quick_model(self, network: Model) -> SpeechModel:
-        """During training, the search has a beam of 1 and no language model."""
+        """During training, the search has a beam of 1 and no language model or hot words."""
         quick = self.settings.decode.model_copy(update={"beam": 1, "length_penalty": 0.0})
         settings = self.settings.model_copy(update={"decode": quick})
-        return replace(self.recognition(network), settings=settings, language_model=None)
+        return replace(self.recognition(network), settings=settings, language_model=None, hotwords=None)
 
 
 def _within_window(store: Store, rows: np.ndarray, settings: SpeechSettings) -> np.ndarray:

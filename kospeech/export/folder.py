@@ -1,0 +1,87 @@
+"""Exports that are folders."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import ClassVar
+
+from kospeech.checkpoint import Checkpoint, glance
+from kospeech.errors import KospeechError
+from kospeech.export.format import ExportFormat
+from kospeech.files.outputs import OutputGuard, OutputKind
+from kospeech.files.writing import PARTIAL_SUFFIX, explain_write_errors
+from kospeech.inference import SpeechModel
+from kospeech.inference.runtimes import RECORD, RECORD_KIND, save_record
+
+
+def claim_files(guard: OutputGuard, out: Path, names: tuple[str, ...], kind: OutputKind) -> None:
+    """An export goes into an empty folder, or over an earlier one. Other files there are left alone.
+
+    An earlier one is known by the first of `names`.
+    """
+    guard.claim_folder(out)
+    for name in names:
+        guard.claim(out / name, kind)
+    if out.is_dir() and any(out.iterdir()) and not (kind.wrote(out / names[0]) or guard.overwrite):
+        raise KospeechError(
+            f"{out} already exists, and holds other files. Choose another, or add --overwrite."
+        )
+
+
+@contextmanager
+def staged(out: Path) -> Iterator[Path]:
+    """A new folder in a scratch one. Its files go to `out` only once all of them have been written."""
+    out = out.resolve()
+    with explain_write_errors(out):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(PARTIAL_SUFFIX, ".", out if out.exists() else out.parent) as scratch:
+            (folder := Path(scratch, "model")).mkdir()
+            yield folder
+            if not out.exists():
+                folder.rename(out)
+                return
+            for file in list(folder.iterdir()):
+                file.replace(out / file.name)
+
+
+class RuntimeExport(ExportFormat):
+    """The files that another runtime loads, and beside them the record by which kospeech opens them."""
+
+    opens_again = True
+    runtime: ClassVar[str]
+    files: ClassVar[tuple[str, ...]]
+
+    def claim(self, guard: OutputGuard) -> None:
+        earlier = glance(self.out / RECORD, RECORD_KIND)
+        if earlier and earlier["runtime"] != self.runtime:
+            raise KospeechError(
+                f"{self.out} holds an export for {earlier['runtime']}. Choose another folder."
+            )
+        kind = OutputKind(
+            "an export",
+            lambda path: (
+                bool(earlier) and (path.name == RECORD or earlier["files"][path.name] == _digest(path))
+            ),
+        )
+        claim_files(guard, self.out, (RECORD, *self.files), kind)
+
+    def write(self, model: SpeechModel) -> None:
+        record = self.record(model)
+        with staged(self.out) as folder:
+            self.write_files(model, folder)
+            save_record(folder, self.runtime, record, {name: _digest(folder / name) for name in self.files})
+
+    @abstractmethod
+    def record(self, model: SpeechModel) -> Checkpoint:
+        """The config and the task's state that the export opens with. It refuses an unfit model."""
+
+    @abstractmethod
+    def write_files(self, model: SpeechModel, folder: Path) -> None: ...
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

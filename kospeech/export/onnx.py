@@ -1,0 +1,144 @@
+"""A model's CTC head as an ONNX graph from samples to scores, for onnxruntime and sherpa-onnx."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kospeech.audio.reading import SAMPLE_RATE
+from kospeech.checkpoint import Checkpoint
+from kospeech.config import merge
+from kospeech.console import say
+from kospeech.errors import KospeechError
+from kospeech.export.ctc_graph import CtcGraph
+from kospeech.export.folder import RuntimeExport
+from kospeech.export.format import EXPORT_FORMATS
+from kospeech.export.onnx_rnn import replace_rnns
+from kospeech.files.outputs import OutputGuard
+from kospeech.inference import SpeechModel
+from kospeech.inference.onnx_backend import GRAPH
+from kospeech.inference.runtimes import require_extra
+from kospeech.models.heads.head import CTC
+from kospeech.text.units import Tokenizer
+
+TOKENS = "tokens.txt"
+OPSET = 18
+MAX_BYTES = 2 * 10**9
+"""Of one ONNX file."""
+
+
+@EXPORT_FORMATS.register("onnx")
+class OnnxExport(RuntimeExport):
+    runtime, files, takes = "onnx", (GRAPH, TOKENS), frozenset({"int8"})
+
+    def claim(self, guard: OutputGuard) -> None:
+        require_extra("onnx", "onnx", "onnxscript")
+        super().claim(guard)
+
+    def record(self, model: SpeechModel) -> Checkpoint:
+        """It describes a plain CTC model, because the graph holds the features and the network."""
+        if not isinstance(model, SpeechModel) or CTC not in model.heads:
+            raise KospeechError(
+                "Only a recogniser with a trained CTC head has an ONNX format. For Whisper, use "
+                "--format ctranslate2."
+            )
+        if model.decode.search != "ctc_greedy" and set(model.decode.weigh(model.heads)) != {CTC}:
+            say("The graph holds the CTC head alone, so the export searches without the other heads.")
+        config, task = model.record.config, model.record.task
+        kept: dict[str, Any] = {
+            key: config[key] for key in ("task", "plugins", "data", "audio", "text") if key in config
+        }
+        decode: dict[str, Any] = model.decode.plain() | {
+            "ctc_weight": None,
+            "head_weights": {},
+            "precision": "auto",
+        }
+        plain = {
+            "model": {"name": "ctc"},
+            "decode": decode,
+            "data": {"store_features": False, "store_frozen": False},
+        }
+        corpus = task["corpus"] | {"longest_seconds": model.max_seconds / 1.25}
+        return Checkpoint({}, merge(kept, plain), task | {"trained_heads": [CTC], "corpus": corpus})
+
+    def write_files(self, model: SpeechModel, folder: Path) -> None:
+        network = copy.deepcopy(model.network).cpu()
+        replace_rnns(network)
+        with _quietly():
+            traced = _trace(CtcGraph(replace(model, network=network)).eval())
+            if self.int8:
+                _quantize(traced, folder / GRAPH)
+            else:
+                (folder / GRAPH).write_bytes(traced.SerializeToString())
+        (folder / TOKENS).write_bytes("".join(_token_lines(model.tokenizer)).encode())
+
+
+def _trace(graph: CtcGraph) -> Any:
+    import onnxscript.optimizer
+
+    # With one window in the example, torch would take that number for fixed.
+    example = torch.zeros(1, (graph.window_samples or 0) + SAMPLE_RATE)
+    # The exporter's own optimiser takes the floor of the features, which is 1e-8, for a zero, and drops it.
+    options: dict[str, Any] = {"input_names": ["samples"], "output_names": ["log_probs"], "optimize": False}
+    try:
+        with torch.no_grad():
+            program = torch.onnx.export(
+                graph,
+                (example,),
+                dynamic_shapes=({1: "time"},),
+                opset_version=OPSET,
+                verbose=False,
+                **options,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise KospeechError(f"torch cannot trace this model for ONNX: {cause}") from None
+    assert program is not None
+    onnxscript.optimizer.inline(program.model)
+    onnxscript.optimizer.fold_constants(program.model, onnx_shape_inference=True)
+    onnxscript.optimizer.remove_unused_nodes(program.model)
+    if (
+        sum(one.const_value.nbytes for one in program.model.graph.initializers.values() if one.const_value)
+        > MAX_BYTES
+    ):
+        raise KospeechError(
+            "This model is over the 2 GB that an ONNX file can hold. Keep fewer of its layers."
+        )
+    traced = program.model_proto
+    traced.graph.output[0].type.tensor_type.shape.dim[1].dim_param = "steps"
+    del traced.graph.value_info[:]
+    for part in (traced.graph, *traced.graph.node):  # They hold the paths of this machine's source files.
+        del part.metadata_props[:]
+    return traced
+
+
+def _quantize(traced: Any, path: Path) -> None:
+    """Only the weights of matrix products, which are most of the size and of the work."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    # Without the eighth bit, a CPU that lacks VNNI cannot overflow its 16-bit sums.
+    quantize_dynamic(traced, path, ["MatMul", "LSTM"], per_channel=True, reduce_range=True)
+
+
+def _token_lines(tokenizer: Tokenizer) -> Iterator[str]:
+    """As sherpa-onnx reads them: a symbol that is unique and has no space in it, and its id."""
+    for index, token in enumerate([*tokenizer.tokens, "<blk>"]):
+        yield f"{token.replace(' ', '▁') or f'<unused{index}>'} {index}\n"
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantiser have many notices that a user can do nothing about."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

@@ -1,0 +1,71 @@
+"""Writing results as an xlsx workbook, in which text stays text."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from kospeech.errors import KospeechError
+from kospeech.files.outputs import OutputGuard, OutputKind
+from kospeech.files.writing import atomic_write
+
+MAX_ROWS = 1_048_575
+"""Of one sheet, below its header. Further rows go on another."""
+
+_MARK = b"Written by kospeech"
+"""The comment of the zip. No program that saves the workbook again keeps it."""
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_WIDTHS = {"id": 24, "path": 44, "text": 60, "reference": 50, "hypothesis": 50, "baseline": 50, "error": 40}
+
+
+def claim_spreadsheet(guard: OutputGuard, path: Path) -> None:
+    guard.claim(path, OutputKind("a spreadsheet", _is_unedited))
+    if path.suffix.lower() != ".xlsx":
+        raise KospeechError(
+            f"{path} should end in .xlsx. In a CSV file, text can turn into formulas or dates."
+        )
+
+
+def write_spreadsheet(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    import openpyxl
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = _add_sheet(book, columns)
+    for number, row in enumerate(rows):
+        if number and not number % MAX_ROWS:
+            sheet = _add_sheet(book, columns)
+        sheet.append([_cell(sheet, row.get(column)) for column in columns])
+    book.save(content := io.BytesIO())
+    with zipfile.ZipFile(content, "a") as package:
+        package.comment = _MARK
+    with atomic_write(path) as file:
+        file.write(content.getbuffer())
+
+
+def _add_sheet(book: Any, columns: Sequence[str]) -> Any:
+    from openpyxl.utils import get_column_letter
+
+    sheet = book.create_sheet()
+    sheet.freeze_panes = "A2"
+    for number, column in enumerate(columns, 1):
+        sheet.column_dimensions[get_column_letter(number)].width = _WIDTHS.get(column, 16)
+    sheet.append(list(columns))
+    return sheet
+
+
+def _cell(sheet: Any, value: Any) -> Any:
+    from openpyxl.cell import WriteOnlyCell
+
+    if not isinstance(value, str):
+        return value
+    cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], value))
+    cell.data_type, cell.number_format = "s", "@"  # Not a formula, now or when the cell is edited.
+    return cell
+
+
+def _is_unedited(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-len(_MARK), io.SEEK_END)
+        return file.read() == _MARK

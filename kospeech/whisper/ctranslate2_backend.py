@@ -1,0 +1,176 @@
+"""The back end that runs a Whisper in CTranslate2, on the real frames of each clip."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+from kospeech.audio.features import FRAMES_PER_SECOND
+from kospeech.audio.reading import SAMPLE_RATE
+from kospeech.console import say, warn
+from kospeech.decoding import Hypothesis
+from kospeech.decoding.scorers import before_loop
+from kospeech.errors import KospeechError
+from kospeech.hardware import pick_device
+from kospeech.inference import Backend, Segment, SpeechModel, Word
+from kospeech.inference.runtimes import RUNTIMES, ExportedNetwork, require_extra
+from kospeech.inference.speech_model import DOUBTFUL
+from kospeech.inference.word_times import group_words, without_pauses
+from kospeech.models.heads.head import TokenSpan
+from kospeech.tensors import Padded
+from kospeech.whisper.model import in_window
+from kospeech.whisper.tokens import MAX_CONTEXT, WhisperTokenizer
+
+
+@RUNTIMES.register("ctranslate2")
+class CTranslate2Network(ExportedNetwork):
+    def __init__(self, folder: Path, device: str) -> None:
+        require_extra("ctranslate2", "ctranslate2")
+        import ctranslate2
+
+        super().__init__()
+        self.folder, chosen = folder, pick_device(device)
+        with self.explaining_errors():
+            self.whisper = ctranslate2.models.Whisper(
+                str(folder),
+                chosen.type,
+                device_index=chosen.index or 0,
+                intra_threads=torch.get_num_threads(),
+            )
+
+    def backend(self, model: SpeechModel) -> "CTranslate2Backend":
+        return CTranslate2Backend(model, self)
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (RuntimeError, ValueError, MemoryError) as error:
+            raise KospeechError(
+                f"CTranslate2 cannot run {self.folder} ({error}). If its files are whole, try "
+                "train.device=cpu or a lower decode.batch_seconds."
+            ) from None
+
+
+class CTranslate2Backend(Backend):
+    """CTranslate2 takes no mask. So each clip is encoded alone, and only the search is batched."""
+
+    def __init__(self, model: SpeechModel, network: CTranslate2Network) -> None:
+        self.model, self.network, self.tokenizer = model, network, cast(WhisperTokenizer, model.tokenizer)
+        emulated = model.decode.model_copy(update={"max_repeats": None, "hotwords": None})
+        super().__init__(emulated, model.max_seconds, frozenset({"beam", "align"}))
+        self.settings = model.decode
+        if self.settings.length_penalty or self.settings.precision != "auto":
+            key = "length_penalty" if self.settings.length_penalty else "precision"
+            raise KospeechError(f"decode.{key} has no effect with a CTranslate2 export. Remove it.")
+        self._prompt = self.tokenizer.prompt_after(self._context())
+        self._unwritable = np.flatnonzero(~self.tokenizer.emittable()).tolist()
+
+    def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
+        return self._decode(clips, nbest, timed=True)
+
+    def decode_untimed(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
+        return self._decode(clips, nbest, timed=False)
+
+    def _decode(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
+        segments = {}
+        with self.network.explaining_errors():
+            for rows in self.model.plan_for(clips):
+                batch = [clips[row] for row in rows]
+                encoded = self._as_batch(list(map(self._encode, batch)))
+                found = self._search(encoded, batch, nbest)
+                words = self._words(encoded, batch, found) if timed else [[] for _ in rows]
+                for row, hypotheses, own in zip(rows, found, words, strict=True):
+                    segments[row] = self.model.segment(hypotheses, len(clips[row]) / SAMPLE_RATE, nbest, own)
+        return [segments[row] for row in range(len(clips))]
+
+    def _encode(self, clip: np.ndarray) -> np.ndarray:
+        """[steps, size]"""
+        frames = torch.from_numpy(self.model.front_end.extract(clip)).float()
+        features = Padded(frames[None], torch.tensor([len(frames)]))
+        features = features.with_values(self.model.front_end.normalize(features.values, features.valid))
+        mels = in_window(features, self.model.settings.window).values.mT.contiguous()
+        steps = self.network.whisper.encode(_stored(mels.numpy()), to_cpu=True)
+        return np.array(steps.to(type(steps.dtype).float32))[0]
+
+    def _as_batch(self, encoded: list[np.ndarray]) -> Any:
+        """Each clip is padded with the mean of its steps, which stands in for a mask.
+
+        Attention's score for that step is the mean of its scores, so it gets nearly none of the weight.
+        """
+        longest = max(map(len, encoded))
+        longest += longest == self.model.front_end.size  # CTranslate2 would take that shape for features.
+        return _stored(np.stack([np.pad(one, ((0, longest - len(one)), (0, 0)), "mean") for one in encoded]))
+
+    def _search(self, encoded: Any, clips: list[np.ndarray], nbest: int) -> list[list[Hypothesis]]:
+        settings = self.settings
+        limits = [
+            math.ceil(self._frames(clip) * settings.max_tokens_per_second / FRAMES_PER_SECOND)
+            for clip in clips
+        ]
+        # It writes no more than half of `max_length`, or than the prompt leaves.
+        max_length = max(2 * max(limits), len(self._prompt) + max(limits))
+        results = self.network.whisper.generate(
+            encoded,
+            [self._prompt] * len(clips),
+            beam_size=settings.beam,
+            num_hypotheses=min(nbest, settings.beam),
+            length_penalty=0,
+            max_length=min(max_length, self.model.settings.model.shape.max_target_positions),  # type: ignore[attr-defined]
+            suppress_tokens=self._unwritable,
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        return list(map(self._hypotheses, results, limits))
+
+    def _hypotheses(self, result: Any, limit: int) -> list[Hypothesis]:
+        found = [
+            Hypothesis(before_loop(ids[:limit], self.settings.max_repeats), score)
+            for ids, score in zip(result.sequences_ids, result.scores, strict=True)
+        ]
+        is_doubtful = result.scores[0] / (len(result.sequences_ids[0]) + 1) < DOUBTFUL
+        if is_doubtful and result.no_speech_prob > self.settings.max_no_speech:
+            return [Hypothesis([], found[0].score)]
+        return found
+
+    def _words(
+        self, encoded: Any, clips: list[np.ndarray], found: list[list[Hypothesis]]
+    ) -> list[list[Word]]:
+        texts, frames = [best.ids for best, *_ in found], [max(2, self._frames(clip)) for clip in clips]
+        words = []
+        paths = self.network.whisper.align(encoded, self.tokenizer.prompt[:-1], texts, frames)
+        for ids, path, clip, count in zip(texts, paths, clips, frames, strict=True):
+            edges = dict(reversed(path.alignments))  # The first step of each token.
+            starts = [edges.get(place, count // 2) for place in range(len(ids) + 1)]
+            spans = list(map(TokenSpan, ids, starts, starts[1:], path.text_token_probs))
+            step_seconds = len(clip) / SAMPLE_RATE / (count // 2)
+            words.append(without_pauses(group_words(spans, self.tokenizer, step_seconds), clip))
+        return words
+
+    def _frames(self, clip: np.ndarray) -> int:
+        return min(self.model.front_end.count_frames(len(clip)), self.model.settings.window.most)
+
+    def _context(self) -> str:
+        """The prompt, and after it as many of the hot words as fit, the heaviest first."""
+        context, phrases = (
+            self.settings.prompt or "",
+            self.model.hotwords.phrases if self.model.hotwords else {},
+        )
+        if phrases:
+            say("CTranslate2's search takes no scorer, so the hot words are given to Whisper as its prompt.")
+        for count, phrase in enumerate(sorted(phrases, key=lambda phrase: -phrases[phrase])):
+            if len(self.tokenizer.encode(longer := f"{context} {phrase},".lstrip())) > MAX_CONTEXT:
+                warn(f"Only {count:,} of the {len(phrases):,} hot words fit. The checkpoint takes them all.")
+                break
+            context = longer
+        return context
+
+
+def _stored(values: np.ndarray) -> Any:
+    import ctranslate2
+
+    return ctranslate2.StorageView.from_array(values)

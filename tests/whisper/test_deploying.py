@@ -1,0 +1,125 @@
+import json
+
+import faster_whisper
+import numpy as np
+import pytest
+import torch
+
+import kospeech
+from kospeech import KospeechError
+from kospeech.cli import main
+from kospeech.decoding.scorers import before_loop
+from kospeech.inference.transcript import Word
+from kospeech.inference.word_times import without_pauses
+from kospeech.whisper.alignment import token_edges
+from tests.support import Run, clips_in
+from tests.whisper.conftest import publish
+
+
+@pytest.fixture(scope="module")
+def tuned(store, tmp_path_factory):
+    """A tiny Whisper that has begun to learn the corpus by heart, and its export."""
+    folder = tmp_path_factory.mktemp("tuned")
+    model = f"model={{name: whisper, pretrained: {publish(folder / 'base')}}}"
+    own = "features.mels=80", "text.unit=whisper", "optimizer.lr=1e-2", "decode.max_tokens_per_second=20"
+    budget = "train.max_updates=150", "train.eval_every=1000", "train.checkpoint_every=1000"
+    (run := Run(folder / "run", store, model, *own, *budget)).train()
+    assert main(["export", f"--checkpoint={run.last}", "--format=ctranslate2", f"--out={folder}/export"]) == 0
+    return run.last, folder / "export"
+
+
+def test_ctranslate2_gives_the_checkpoints_text_and_places_its_words(tuned, corpus):
+    clips = [*clips_in(corpus / "train", 6), clips_in(corpus / "train", 1)[0][: 157 * 160]]  # 80 steps.
+    backends = [kospeech.load(path).backend for path in tuned]
+    ours, theirs = ([backend.decode([clip])[0] for clip in clips] for backend in backends)
+    assert [one.text for one in theirs] == [one.text for one in ours]
+    for segment in (*ours, *theirs, *backends[1].decode(clips)):
+        assert " ".join(word.text for word in segment.words) == segment.text != ""
+        times = [0, *(time for word in segment.words for time in (word.start, word.end)), segment.end]
+        assert (np.diff(times) > -0.021).all()
+
+
+def test_ctranslate2_takes_a_clip_of_any_length(tuned):
+    clips = [np.full(length, 0.1, np.float32) for length in (0, 1, 400, 30 * 16000)]
+    backend = kospeech.load(tuned[1], "decode.beam=2").backend
+    assert [backend.decode([clip], nbest=2)[0].end for clip in clips] == [0, 1 / 16000, 0.025, 30]
+
+
+def test_faster_whisper_runs_the_export(tuned, corpus):
+    model = faster_whisper.WhisperModel(str(tuned[1]), "cpu", cpu_threads=1)
+    options = {"language": "ko", "without_timestamps": True, "temperature": 0, "max_new_tokens": 20}
+    segments, _ = model.transcribe(clips_in(corpus / "train", 1)[0], **options)
+    assert "".join(segment.text for segment in segments).strip()
+
+
+def test_an_int8_export_is_scored_and_says_what_it_does_with_hot_words(tuned, cli, tmp_path):
+    (tmp_path / "words.txt").write_text("\n".join(f"제품{number}" for number in range(99)), "utf-8")
+    cli("export", "--checkpoint", tuned[0], "--format=ctranslate2", "--int8", "--out=out")
+    printed = cli("eval", "--checkpoint=out", "--json", "decode.hotwords=words.txt")
+    assert json.loads(printed.out)["utterances"] == 6
+    assert "as its prompt" in printed.err and "of the 99 hot words fit" in printed.err
+    assert "no effect" in cli("eval", "--checkpoint=out", "decode.length_penalty=1", status=2).err
+
+
+def test_each_format_refuses_the_other_kind_of_model(tuned, learnt, cli, tmp_path):
+    assert "ctranslate2" in cli("export", "--checkpoint", tuned[0], "--format=onnx", "--out=a", status=2).err
+    assert (
+        "onnx" in cli("export", "--checkpoint", learnt.best, "--format=ctranslate2", "--out=a", status=2).err
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_prompt_is_read_before_the_clip_in_both_runtimes(tuned, corpus):
+    clips, prompt = clips_in(corpus / "train", 1), "decode.prompt=회의 내용"
+    plain, ours, theirs = (
+        kospeech.load(*arguments).backend.decode(clips)[0]
+        for arguments in ([tuned[0]], [tuned[0], prompt], [tuned[1], prompt])
+    )
+    assert ours.text == theirs.text and ours.alternatives[0].score != plain.alternatives[0].score
+
+
+def test_a_prompt_that_is_too_long_or_for_another_model_is_refused(tuned, learnt):
+    with pytest.raises(KospeechError, match="Whisper takes 223"):
+        kospeech.load(tuned[0], f"decode.prompt={'말 ' * 100}")
+    with pytest.raises(KospeechError, match="only with Whisper"):
+        kospeech.load(learnt.best, "decode.prompt=말")
+
+
+def test_a_hot_word_is_matched_across_whispers_byte_tokens(tuned, corpus, tmp_path):
+    (tmp_path / "words.txt").write_text("쀍\t10", "utf-8")
+    recognizer = kospeech.load(tuned[0], f"decode.hotwords={tmp_path}/words.txt", "decode.hotword_weight=30")
+    assert recognizer.transcribe(clips_in(corpus / "train", 1)[0]).startswith("쀍")
+
+
+def test_the_listeners_graph_ignores_gain_and_drops_nothing_past_30_seconds(new_run, published, cli):
+    encoder = f"model.encoder={{name: whisper, pretrained: {published}, new_layers: 1, new_size: 8}}"
+    (run := new_run(encoder, "features.mels=80", "train.max_updates=1")).train()
+    cli("export", "--checkpoint", run.last, "--format=onnx", "--out=out")
+    ours, scores = kospeech.load(run.last).backend, kospeech.load("out").backend.network.scores
+    clip = np.random.default_rng(0).normal(0, 0.1, 40 * 16000).astype(np.float32)
+    with torch.no_grad():
+        wanted = ours.model.heads["ctc"](ours.recognize([clip[:9999]])[0].steps).log_softmax(-1)[:, -1]
+    for gain in (1, 0.1):
+        np.testing.assert_allclose(scores(gain * clip[:9999])[:, -1], wanted, atol=0.05)
+    np.testing.assert_allclose(
+        scores(clip), np.vstack([scores(half) for half in clip.reshape(2, -1)]), atol=1e-3
+    )
+
+
+def test_tokens_are_placed_where_the_heads_look_and_in_order():
+    weights = np.full((2, 3, 60), 0.01)
+    for token, (start, end) in enumerate([(0, 10), (10, 45), (45, 60)]):
+        weights[:, token, start:end] = 1
+    weights[0, 2, 3] = 5  # A glance back.
+    assert token_edges(weights) == [0, 10, 45, 60]
+
+
+def test_a_word_gives_up_the_quiet_at_its_ends():
+    samples = np.random.default_rng(0).normal(0, 0.1, 32000) * np.repeat([0.001, 1, 0.001, 1], 8000)
+    words = without_pauses([Word("a", 0, 1.2, 1), Word("b", 1.2, 2, 1)], samples)
+    assert [time for word in words for time in (word.start, word.end)] == pytest.approx([0.5, 1, 1.5, 2])
+
+
+def test_a_loop_is_cut_where_the_scorer_would_end_it():
+    assert before_loop([9, *[1, 2, 3, 4] * 6], 3) == [9, *[1, 2, 3, 4] * 3]
+    assert before_loop([1] * 20, None) == [1] * 20
