@@ -1,5 +1,6 @@
 """Transcribe a 16 kHz mono clip with an ONNX export and no torch: python run_onnx.py EXPORT CLIP"""
 
+import re
 import sys
 import unicodedata
 from itertools import groupby
@@ -16,4 +17,5 @@ session = onnxruntime.InferenceSession(folder / "model.onnx")
 (log_probs,) = session.run(None, {"samples": samples[None]})
 best = [tokens[index] for index, _ in groupby(log_probs[0].argmax(-1))]
 text = "".join(token for token in best if token != "<blk>").replace("▁", " ")
-print(*unicodedata.normalize("NFC", text).split())  # NFC composes jamo into syllables.
+syllables = unicodedata.normalize("NFC", text)
+print(*re.sub("[\u1100-\u11ff]", "", syllables).split())  # Drop any jamo that formed no syllable.

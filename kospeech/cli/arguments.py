@@ -44,6 +44,13 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def share(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"should be a number from 0 to 1, but is '{text}'")
+
+
 def prompted(invitation: str) -> Iterator[str]:
     """The lines that the user types, until Ctrl-D."""
     console.print(invitation)

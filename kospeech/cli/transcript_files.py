@@ -10,6 +10,7 @@ from kospeech.cli.recordings import Found
 from kospeech.corpora.drafts import record_draft
 from kospeech.files.writing import explain_write_errors, json_line, write_text
 from kospeech.inference import Segment, Transcript
+from kospeech.inference.subtitles import cues
 
 SUFFIXES = {"text": ".txt", "json": ".json", "srt": ".srt", "vtt": ".vtt"}
 RECORD = ".kospeech-transcribed"
@@ -45,6 +46,9 @@ class TranscriptFiles:
         target = _free_name(self._folder / found.relative, SUFFIXES[self._form])
         if self._form == "text":
             record_draft(target.parent, found.path, transcript.text)
+        elif self._form != "json":
+            for cue in cues(transcript.segments):
+                record_draft(target.parent, found.path, " ".join(cue.lines))
         entry = {
             "recording": _identity(found.path),
             "target": target.relative_to(self._folder).as_posix(),

@@ -4,6 +4,7 @@ import hashlib
 import heapq
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ from kospeech.errors import KospeechError
 from kospeech.files.archives import ARCHIVE_NAME
 from kospeech.files.tree import SourceFile
 
-_LIST_SUFFIXES = {".scp", ".csv", ".tsv", ".xlsx", ".jsonl"}
+_LIST_SUFFIXES = {".scp", ".csv", ".tsv", ".xlsx", ".jsonl", ".list", ".gz"}
 _MAYBE_LISTS = {".json", ".ndjson", ".txt", ".trn"}
 _MOST_LISTS = 1000
 # An absolute path, or one that climbs, at the start of a line or a cell. A byte order mark may be before it.
@@ -32,7 +33,7 @@ _OUTWARD_PATH = re.compile(
 
 def read_corpus(sources: Sequence[Path], settings: CorpusSettings) -> Corpus:
     """Read `sources` as one corpus. No audio is opened, and the text keeps its notation."""
-    source = Source(sources, settings.encoding)
+    source = Source(sources, settings.encoding, settings.audio_folder)
     pairing = _pair(source, settings)
     rejections = pairing.rejections()
     if not pairing.pairs:
@@ -41,8 +42,9 @@ def read_corpus(sources: Sequence[Path], settings: CorpusSettings) -> Corpus:
     drafts = RecordedDrafts()
     for clip, transcript, _ in pairs:
         transcript.is_draft |= drafts.holds(transcript.document, clip.stem, str(transcript.text))
-    utterances = list(map(_utterance, assign_ids(pairs), pairs))
-    return Corpus(utterances, rejections, pairing.layouts, list(_notes(pairing, rejections)))
+    notes = [*_notes(pairing, rejections), *_name_speakers(pairs, settings.speaker_pattern)]
+    utterances = [_utterance(*one, source) for one in zip(assign_ids(pairs), pairs, strict=True)]
+    return Corpus(utterances, rejections, pairing.layouts, notes)
 
 
 def source_signature(sources: Sequence[Path], settings: CorpusSettings | None = None) -> str:
@@ -54,7 +56,11 @@ def source_signature(sources: Sequence[Path], settings: CorpusSettings | None = 
     if _may_lead_outside(entries, roots):
         settings = settings or CorpusSettings()
         with suppress(KospeechError):  # Reading the corpus will report it.
-            entries += sorted(_pair(Source(sources, settings.encoding), settings).source.outside)
+            entries += sorted(
+                _pair(Source(sources, settings.encoding, settings.audio_folder), settings).source.outside
+            )
+    if settings:
+        entries += [SourceFile("", file) for file in (settings.catalogue, settings.exclude) if file]
     digest = hashlib.sha256()
     for entry in entries:
         with suppress(OSError):
@@ -89,7 +95,11 @@ def _pair(source: Source, settings: CorpusSettings) -> Pairing:
 def _explain_emptiness(pairing: Pairing, rejections: list[Rejection]) -> str:
     source = pairing.source
     explained = [rejection for rejection in [*rejections, *pairing.strays] if rejection.detail]
-    causes = [*source.notes, *source.hints[:1], *(f"{each.reason}: {each.detail}" for each in explained[:1])]
+    causes = [
+        *source.notes,
+        *sorted(source.hints, key=len)[-1:],
+        *(f"{each.reason}: {each.detail}" for each in explained[:1]),
+    ]
     return (
         f"Found no clip with a transcript in {', '.join(map(str, source.roots.values()))} "
         f"({len(source.clips):,} audio files). "
@@ -102,7 +112,7 @@ def _notes(pairing: Pairing, rejections: list[Rejection]) -> Iterator[str]:
     """What was passed over without being rejected."""
     source = pairing.source
     yield from source.notes
-    if any(rejection.reason == "missing transcript" for rejection in rejections):
+    if any(rejection.reason in ("missing transcript", "unknown JSON keys") for rejection in rejections):
         yield from source.hints[:3]
     if moved := [pair for pair in pairing.pairs if not pair.strength and _names_other_folder(pair)]:
         yield (
@@ -129,7 +139,28 @@ def _place(pair: MatchedClip) -> tuple[str, int, float]:
     return pair.clip.name, pair.transcript.channel or 0, pair.transcript.start or 0.0
 
 
-def _utterance(identifier: str, pair: MatchedClip) -> Utterance:
+def _name_speakers(pairs: list[MatchedClip], pattern: str | None) -> list[str]:
+    """Returns a note on any clips that `pattern` does not fit."""
+    if not pattern:
+        return []
+    unfit = []
+    for clip, transcript, _ in pairs:
+        if (match := re.search(pattern, clip.name)) and (speaker := match[min(1, match.re.groups)]):
+            transcript.speaker = sys.intern(speaker)
+        else:
+            unfit.append(clip.name)
+    if len(unfit) == len(pairs):
+        raise KospeechError(
+            f"data.speaker_pattern={pattern} finds no speaker in any path, such as {unfit[0]}."
+        )
+    return (
+        [f"data.speaker_pattern finds no speaker in {len(unfit):,} path(s), such as {unfit[0]}."]
+        if unfit
+        else []
+    )
+
+
+def _utterance(identifier: str, pair: MatchedClip, source: Source) -> Utterance:
     clip, transcript, _ = pair
     is_part = transcript.is_segment or transcript.channel is not None
     return Utterance(
@@ -141,4 +172,6 @@ def _utterance(identifier: str, pair: MatchedClip) -> Utterance:
         recording=transcript.recording or (clip.name.partition("/")[2] if is_part else None),
         pronunciation_only=transcript.pronunciation_only,
         is_draft=transcript.is_draft,
+        written_in=transcript.written_in,
+        source=source.name_of(transcript.document),
     )

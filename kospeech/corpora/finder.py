@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from kospeech.audio.ffmpeg import VIDEO_SUFFIXES
 from kospeech.errors import UnusableUtterance
 from kospeech.files.names import suffix_of
 from kospeech.files.tree import SourceFile
@@ -144,6 +145,13 @@ def _shared_ending(first: tuple[str, ...], second: tuple[str, ...]) -> int:
 def _choose(group: list[SourceFile], written: str, stem: str) -> SourceFile:
     """One clip may be there in two formats. Files in different places cannot be told apart."""
     if any(landmarks(entry.folder) != landmarks(group[0].folder) for entry in group):
-        detail = f"{written} may be {group[0]} or {group[-1]}; write more of its path"
+        detail = f"{written} may be {group[0]} or {group[-1]}; write more, or set data.audio_folder"
         raise UnusableUtterance("ambiguous path", detail)
-    return max(group, key=lambda entry: (entry.name.endswith(f"/{written}"), entry.stem == stem))
+    return max(
+        group,
+        key=lambda entry: (
+            entry.name.endswith(f"/{written}"),
+            entry.suffix not in VIDEO_SUFFIXES,
+            entry.stem == stem,
+        ),
+    )

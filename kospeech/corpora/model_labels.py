@@ -3,13 +3,14 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from kospeech.audio.recordings import RAW_SUFFIXES
 from kospeech.audio.settings import AudioSettings
 from kospeech.corpora.drafts import MODEL_LABELLED, draft_digest
 from kospeech.files.outputs import OutputKind, json_records
 from kospeech.files.writing import explain_write_errors, json_line, write_text
-from kospeech.inference.transcript import Segment, Transcript
+from kospeech.inference.transcript import Transcript
 
 _LOOP = re.compile(r"(.{4,}?)\1\1")
 """A model is very sure of a phrase that it is stuck on, so confidence does not catch these."""
@@ -28,14 +29,12 @@ class ModelLabels:
         self._audio, self._has_begun = audio, False
 
     def add(self, recording: Path, transcript: Transcript) -> None:
-        reading = self._audio.pcm._asdict() if recording.suffix.lower() in RAW_SUFFIXES else {}
         records = [
             {
                 "audio_filepath": str(recording.resolve()),
                 "offset": segment.start,
                 "duration": round(segment.end - segment.start, 3),
-                **self._channel_of(segment),
-                **reading,
+                **how_it_was_read(recording, self._audio, segment.channel),
                 "text": segment.text,
                 "confidence": round(segment.confidence, 4),
                 "label_source": MODEL_LABELLED,
@@ -54,10 +53,6 @@ class ModelLabels:
             f"{self._seconds / 60:,.1f} minutes with a confidence of {self.min_confidence:g} or more."
         )
 
-    def _channel_of(self, segment: Segment) -> dict[str, int]:
-        channel = segment.channel if self._audio.channel == "each" else self._audio.channel
-        return {} if channel is None else {"channel": channel}
-
     def _append(self, records: list[dict]) -> None:
         if not self._has_begun:  # An earlier manifest stays until there is something to put in its place.
             write_text(self.path, "")
@@ -68,3 +63,10 @@ class ModelLabels:
             os.fsync(file.fileno())
         self._kept += len(records)
         self._seconds += sum(record["duration"] for record in records)
+
+
+def how_it_was_read(recording: Path, audio: AudioSettings, channel: int | None = None) -> dict[str, Any]:
+    """The keys of a manifest by which `prepare` hears the same. `channel` is for `audio.channel=each`."""
+    channel = channel if audio.channel == "each" else audio.channel
+    reading = {} if channel is None else {"channel": channel}
+    return reading | (audio.pcm._asdict() if recording.suffix.lower() in RAW_SUFFIXES else {})

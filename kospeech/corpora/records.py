@@ -1,12 +1,25 @@
 """What a reader finds, and what a corpus is made of."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from kospeech.audio.locator import AudioLocator, PcmFormat
 from kospeech.errors import UnusableUtterance
 from kospeech.files.names import tidy_path
 from kospeech.files.tree import SourceFile
+from kospeech.text.notation import NotationSettings, in_notation
+
+
+class WrittenIn(NamedTuple):
+    """What the catalogue says of one set's transcripts. The `text` settings decide the rest."""
+
+    notation: str | None
+    pair_order: str | None
+
+    def rewrite(self, raw: str, wanted: NotationSettings) -> str:
+        notation = {"plain": "plain", "ai_hub": "spelling", None: wanted.notation}[self.notation]
+        own = {"notation": notation, "pair_order": self.pair_order or wanted.pair_order}
+        return in_notation(raw, wanted.model_copy(update=own), wanted)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +35,9 @@ class Utterance:
     pronunciation_only: bool = False
     is_draft: bool = False
     """Whether a model wrote the text, and nobody has edited it."""
+    written_in: WrittenIn | None = None
+    source: str = ""
+    """The name of the source that holds its transcript."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +92,7 @@ class TranscriptRecord:
     sheet: str | None = None
     pcm: PcmFormat | None = None
     is_draft: bool = False
+    written_in: WrittenIn | None = None
 
     @property
     def origin(self) -> str:

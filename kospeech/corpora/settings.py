@@ -1,10 +1,12 @@
 """The settings that say how to read a corpus and how to split it."""
 
 import codecs
+import re
+from typing import ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from kospeech.config import Settings
+from kospeech.config import PathText, Settings, resolve_path
 
 
 class Columns(Settings):
@@ -45,8 +47,16 @@ class JsonKeys(Settings):
     """The path to the time at which it ends."""
 
 
+TimeUnit = Literal["seconds", "milliseconds"]
+
+
 class CorpusSettings(Settings):
     """How to read a corpus. The defaults detect every known layout."""
+
+    KEYED_ONLY_IF_SET: ClassVar[frozenset[str]] = frozenset(
+        {"encoding", "catalogue", "time_unit", "speaker_pattern", "audio_folder", "exclude"}
+    )
+    """So that the stores which never had these settings keep their keys."""
 
     layout: str = "auto"
     """The one reader to use. Set it when the same clips are described twice and the wrong description is
@@ -61,6 +71,19 @@ class CorpusSettings(Settings):
     json_keys: JsonKeys = JsonKeys()
     """Key paths into JSON labels, such as `dataSet.dialogs[].text`, where `[]` marks a list of utterances."""
 
+    time_unit: TimeUnit | None = None
+    """The unit of the times that `columns` or `json_keys` name. Null means seconds, unless a header says."""
+    catalogue: PathText | None = None
+    """A YAML file that describes more sets of JSON labels. Its entries are tried before the built-in ones."""
+
+    speaker_pattern: str | None = None
+    """A regular expression that finds the speaker in a clip's path, such as `(sp[0-9]+)/`. The speaker is its
+    first group, or else all that it matches. It takes precedence over the labels."""
+    exclude: PathText | None = None
+    """A file of the ids to leave out, one on each line, such as `kospeech check_labels` writes."""
+
+    audio_folder: str | None = None
+    """Clips are taken only from folders of this name. Set it when each clip is there twice."""
     transcript_folder: str | None = None
     """The clips' .txt files are taken only from folders of this name. Set it when two folders disagree."""
 
@@ -80,6 +103,20 @@ class CorpusSettings(Settings):
     split_seed: int = 0
     """The seed for drawing splits. It is separate from `run.seed`, so that runs with different seeds are
     scored on the same clips."""
+
+    @field_validator("speaker_pattern")
+    @classmethod
+    def _is_a_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"'{pattern}' is not a regular expression: {error}.") from None
+        return pattern
+
+    @field_validator("catalogue", "exclude")
+    @classmethod
+    def _from_any_folder(cls, path: str | None) -> str | None:
+        return path and str(resolve_path(path))
 
     @field_validator("encoding")
     @classmethod

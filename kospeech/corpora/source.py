@@ -2,10 +2,12 @@
 
 import os
 import posixpath
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from kospeech.audio.ffmpeg import VIDEO_SUFFIXES
 from kospeech.audio.reading import AUDIO_SUFFIXES
 from kospeech.corpora.finder import Finder, Match, exact_match
 from kospeech.errors import KospeechError, UnusableUtterance
@@ -13,6 +15,7 @@ from kospeech.files.archives import ARCHIVE_NAME, slices_of
 from kospeech.files.names import disk_name, suffix_of, tidy_path
 from kospeech.files.tree import SourceFile, expand_archives, walk
 
+_MEDIA_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES
 _TEXT_SUFFIXES = frozenset({".txt"})
 _LEVELS_ABOVE_A_LIST = 3  # Kaldi's data/train/wav.scp gives paths from two folders up.
 
@@ -20,7 +23,9 @@ _LEVELS_ABOVE_A_LIST = 3  # Kaldi's data/train/wav.scp gives paths from two fold
 class Source:
     """Clips, and the documents that may describe them. Labels and audio may come from different sources."""
 
-    def __init__(self, paths: Sequence[Path], encoding: str | None = None) -> None:
+    def __init__(
+        self, paths: Sequence[Path], encoding: str | None = None, audio_folder: str | None = None
+    ) -> None:
         self.roots, self._encoding = name_sources(paths), encoding
         self.notes: list[str] = []
         self.hints: list[str] = []  # Why a file was passed over: shown only if clips lack text.
@@ -29,12 +34,16 @@ class Source:
         self.clips: list[SourceFile] = []
         self._documents: dict[str, list[SourceFile]] = defaultdict(list)
         self._taken: set[SourceFile] = set()
+        videos: list[SourceFile] = []  # They can be named, but need no transcript.
         for entry in expand_archives(files_of(self.roots)):
-            if (suffix := entry.suffix) in AUDIO_SUFFIXES:
-                self.clips.append(entry)
+            if (suffix := entry.suffix) in _MEDIA_SUFFIXES:
+                if is_in_folder(entry, audio_folder):
+                    (self.clips if suffix in AUDIO_SUFFIXES else videos).append(entry)
             else:
                 self._documents[suffix].append(entry._replace(encoding=encoding) if encoding else entry)
-        self._finders = {AUDIO_SUFFIXES: Finder(self.clips, AUDIO_SUFFIXES)}
+        if inner := [entry for entry in self._documents[".zip"] if entry.member]:
+            self.notes.append(f"{inner[0]} is a zip inside a zip, and is not read. Unpack the outer one.")
+        self._finders = {_MEDIA_SUFFIXES: Finder([*self.clips, *videos], _MEDIA_SUFFIXES)}
         self._around_lists: dict[tuple[str, Collection[str]], Finder] = {}
 
     def documents(self, *suffixes: str) -> Iterator[SourceFile]:
@@ -51,13 +60,27 @@ class Source:
         return document.name in self.roots
 
     def has_clip(self, stem: str) -> bool:
-        return self._finders[AUDIO_SUFFIXES].has_stem(stem)
+        return self._finders[_MEDIA_SUFFIXES].has_stem(stem)
+
+    def names_clip(self, written: str) -> bool:
+        """Whether the end of a path, with its suffix or without, is the name of some clip."""
+        name = tidy_path(written).rpartition("/")[2]
+        return self.has_clip(name.rpartition(".")[0] if suffix_of(name) in _MEDIA_SUFFIXES else name)
+
+    def hint(self, hint: str) -> None:
+        self.hints += [hint] if hint else []
+
+    def name_of(self, document: SourceFile) -> str:
+        """That of the source which holds it: a folder's or a zip's own name, or a list's with its folder."""
+        first, _, rest = document.name.partition("/")
+        is_list = document.name in self.roots
+        return sys.intern((f"{first}/{rest.partition('.')[0]}" if is_list else first).replace(".", "_"))
 
     def find_clip(self, written: str | None, document: SourceFile) -> Match | None:
         """The clip that `document` calls `written`, or else the one with the document's own stem."""
         if written is None:
-            return self._finders[AUDIO_SUFFIXES].search(document.stem, document.folder)
-        return self._find(written, document, AUDIO_SUFFIXES)
+            return self._finders[_MEDIA_SUFFIXES].search(document.stem, document.folder)
+        return self._find(written, document, _MEDIA_SUFFIXES)
 
     def find_text(self, written: str, document: SourceFile) -> SourceFile | None:
         """Take the .txt file that `document` calls `written`."""
@@ -113,6 +136,11 @@ class Source:
             wanted = (entry for entry in entries if entry.suffix in suffixes)
             self._around_lists[key] = Finder(wanted, suffixes)
         return self._around_lists[key]
+
+
+def is_in_folder(entry: SourceFile, folder: str | None) -> bool:
+    """Whether any folder above it has that name. With None, everything is."""
+    return folder is None or f"/{tidy_path(folder).strip('/')}/" in f"/{entry.name}"
 
 
 def name_sources(paths: Sequence[Path]) -> dict[str, Path]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kospeech.console import list_counts
 from kospeech.data.store import Store, StoredUtterance
 from kospeech.text.notation import guess_pair_order, leftover_marks
 from kospeech.text.units import Tokenizer
@@ -108,6 +109,9 @@ def draft_warnings(store: Store, splits: Iterable[str]) -> Iterator[str]:
 def _notes(store: Store, entries: Sequence[StoredUtterance], odd: Sequence[Flag]) -> Iterator[str]:
     origin = store.origin
     yield from origin.notes
+    if origin.source_names[1:]:
+        counts = np.bincount(store.source_numbers(np.arange(len(store)))).tolist()
+        yield f"Clips by source: {list_counts(dict(zip(origin.source_names, counts, strict=True)), 100)}"
     if drafts := sum(origin.drafts.values()):
         yield f"{drafts:,} of {len(entries):,} labels are unedited drafts that a model wrote."
     if odd:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from kospeech.corpora import (
     read_corpus,
     source_signature,
 )
+from kospeech.corpora.exclusions import describe_exclusions, read_exclusions
 from kospeech.data.arrays import ensure_features, features_folder, stored_features
 from kospeech.data.base_store import REJECTED, short_hash
 from kospeech.data.cache import PREPARE_AGAIN, Preparation
@@ -75,7 +77,8 @@ class SpeechPreparation(Preparation[Store]):
             say(f"This run keeps the labels that it began with, in {earlier}.")
             prepared = Store.open(earlier)
         given = {"data": self.data, "audio": self.audio}
-        reading = {"encoding": None} | prepared.origin.reading
+        reading = dict.fromkeys(self.data.KEYED_ONLY_IF_SET) | prepared.origin.reading
+        del reading["exclude"]  # Training applies it to a prepared folder too.
         used = dict(flatten({"data": reading, "audio": prepared.origin.audio}))
         for section, settings in given.items():
             for key, value in flatten(settings.model_dump(mode="json", exclude_unset=True), f"{section}."):
@@ -153,9 +156,17 @@ class SpeechPreparation(Preparation[Store]):
 
     def _write(self, corpus: Corpus, folder: Path, earlier: EarlierStore | None) -> None:
         rejections, readable = list(corpus.rejections), []
-        chosen = limit_hours(assign_splits(corpus.utterances, self.data), self.data.max_hours, self.audio)
+        # The splits are drawn first, so that a list of exclusions does not move other clips between them.
+        chosen = _without_excluded(
+            assign_splits(corpus.utterances, self.data), self.data.exclude, corpus.notes
+        )
+        chosen = limit_hours(chosen, self.data.max_hours, self.audio)
         for utterance in chosen:
             try:
+                if utterance.written_in:
+                    utterance = replace(
+                        utterance, raw_text=utterance.written_in.rewrite(utterance.raw_text, self.notation)
+                    )
                 readable.append((utterance, normalize(utterance.raw_text, self.notation)))
             except UnusableUtterance as problem:
                 rejections.append(_rejection(utterance, problem))
@@ -186,6 +197,8 @@ class SpeechPreparation(Preparation[Store]):
             raise
         extraction.write_index(clips, np.flatnonzero([not clip.reason for clip in clips]))
         given_splits = {utterance.split or "train" for utterance in corpus.utterances}
+        sources = [one.source for (one, _), clip in zip(readable, clips, strict=True) if not clip.reason]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(sources))}
         origin = Origin(
             key=self.key,
             sources=self.names,
@@ -202,9 +215,26 @@ class SpeechPreparation(Preparation[Store]):
             rejected_share=losses.share,
             rejected_seconds=losses.seconds,
             drafts=dict(+drafts),
+            source_names=list(numbers),
         )
-        write_store(folder, entries, origin, (clip.stamp for clip in clips if not clip.reason))
+        write_store(
+            folder,
+            entries,
+            origin,
+            (clip.stamp for clip in clips if not clip.reason),
+            map(numbers.__getitem__, sources),
+        )
         extraction.clean_up()
+
+
+def _without_excluded(utterances: list[Utterance], path: str | None, notes: list[str]) -> list[Utterance]:
+    if not path:
+        return utterances
+    listed = read_exclusions(path)
+    notes.append(describe_exclusions(listed, [one.id for one in utterances if one.id in listed]))
+    if not (kept := [one for one in utterances if one.id not in listed]):
+        raise KospeechError(f"data.exclude: {path} lists every clip of the corpus.")
+    return kept
 
 
 def _superseded_folder(folder: Path, fingerprint: str) -> Path:

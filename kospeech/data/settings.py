@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr
 
@@ -50,7 +50,7 @@ class SourceSettings(CorpusSettings):
 
     def reading(self) -> dict[str, Any]:
         """The settings that decide which utterances a source has, and their splits."""
-        unset = set() if self.encoding else {"encoding"}  # Stores that never had it keep their keys.
+        unset = {name for name in self.KEYED_ONLY_IF_SET if getattr(self, name) is None}
         return self.model_dump(mode="json", include=set(CorpusSettings.model_fields) - unset)
 
 
@@ -58,6 +58,9 @@ class DataSettings(SourceSettings):
     max_hours: float | None = Field(None, gt=0)
     """The run trains on a seeded subset of so many hours. Dev and test stay whole, so scores can be
     compared."""
+    weights: dict[str, Annotated[float, Field(ge=0.01, le=100)]] = Field(default_factory=dict)
+    """How often the clips of each source are trained on, against those of the others. The keys are the names
+    that `prepare` shows, and a source that is not named has 1."""
     store_features: bool = True
     """Whether features are stored, which takes 58 MB an hour. Noise, rooms and telephones also store the
     samples, which take 115 MB. If not, the loader decodes the audio in every epoch."""

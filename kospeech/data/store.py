@@ -85,6 +85,8 @@ class Origin:
     rejected_seconds: float = 0.0
     drafts: dict[str, int] = field(default_factory=dict)
     """By split, the labels that a model wrote and nobody has edited."""
+    source_names: list[str] = field(default_factory=list)
+    """Those of the sources that gave transcripts."""
 
 
 class Store(BaseStore):
@@ -102,6 +104,7 @@ class Store(BaseStore):
         index = read_arrays(folder / INDEX, ("samples", "splits", "lines", "ids", "id_offsets"))
         self.stamps = index.get("stamps")
         """Of the file that each row's sound came from. Not every store has them."""
+        self._sources = index.get("sources") if self.origin.source_names else None
         self._checksums, self._digests = index.get("checksums"), index.get("digests")
         self.samples, self._splits, self._lines = index["samples"], index["splits"], index["lines"]
         self._ids, self._id_offsets = index["ids"].tobytes(), index["id_offsets"]
@@ -129,6 +132,14 @@ class Store(BaseStore):
         if split not in self.splits:
             raise KospeechError(f"{self.folder} has no split '{split}'. {suggest(split, self.splits)}")
         return np.flatnonzero(self._splits == self.splits.index(split))
+
+    def source_numbers(self, rows: np.ndarray) -> np.ndarray:
+        """Places in `origin.source_names`."""
+        return np.zeros(len(rows), int) if self._sources is None else self._sources[rows]
+
+    def source_name(self, row: int) -> str:
+        """Empty in a store that did not record it."""
+        return "" if self._sources is None else self.origin.source_names[self._sources[row]]
 
     def test_ids_hash(self) -> str:
         """Recognises a corpus by its test splits, whatever share of the rest was taken."""
@@ -181,7 +192,11 @@ class Store(BaseStore):
 
 
 def write_store(
-    folder: Path, entries: Sequence[StoredUtterance], origin: Origin, stamps: Iterable[str]
+    folder: Path,
+    entries: Sequence[StoredUtterance],
+    origin: Origin,
+    stamps: Iterable[str],
+    sources: Iterable[int] = (),
 ) -> None:
     """Write the manifest and its index, and last the header, which marks the store as whole."""
     splits = sorted(
@@ -202,6 +217,7 @@ def write_store(
             checksums=np.array(checksums, np.uint32),
             digests=_as_numbers(entry.digest for entry in entries),
             stamps=_as_numbers(stamps),
+            sources=np.fromiter(sources, np.int32),
         )
     fingerprint = hashlib.sha256()
     for entry in entries:

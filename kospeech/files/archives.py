@@ -16,6 +16,7 @@ from typing import Any
 
 from kospeech.errors import KospeechError
 from kospeech.files.names import decode_name, tidy_path
+from kospeech.files.parquet import ParquetClips
 
 ARCHIVE_NAME = re.compile(r"(?P<zip>(?P<stem>.+)\.zip)(?:\.part(?P<offset>\d+))?", re.IGNORECASE)
 
@@ -70,7 +71,7 @@ class Archive:
         return self._members[name]
 
 
-def open_archive(file: str) -> Archive:
+def open_archive(file: str) -> Archive | ParquetClips:
     """The archive at `file`, whose directory is read once in each process."""
     path = Path(file)
     try:
@@ -82,8 +83,8 @@ def open_archive(file: str) -> Archive:
 
 
 @lru_cache(maxsize=32)
-def _cached_archive(path: Path, *_identity: int) -> Archive:
-    return Archive(path)
+def _cached_archive(path: Path, *_identity: int) -> Archive | ParquetClips:
+    return ParquetClips(path) if path.suffix.lower() == ".parquet" else Archive(path)
 
 
 def slices_of(path: Path) -> list[Path]:

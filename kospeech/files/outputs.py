@@ -1,5 +1,6 @@
 """The one guard on what commands write."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kospeech.errors import KospeechError
-from kospeech.files.writing import explain_write_errors
+from kospeech.files.writing import explain_write_errors, write_text
 
 MAX_LINE_BYTES = 1 << 24
 
@@ -96,6 +97,26 @@ class OutputGuard:
                 raise KospeechError(
                     f"{path} is part of the input {other}, and would be lost. Write elsewhere."
                 )
+
+
+def signed_text(name: str) -> OutputKind:
+    """The kind of file that `write_signed` writes. Once it has been edited, it is its editor's."""
+
+    def is_unedited(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.readline(200) == _signature(file.read(MAX_LINE_BYTES * 16)).encode()
+
+    return OutputKind(name, is_unedited)
+
+
+def write_signed(path: Path, lines: Iterable[str]) -> None:
+    """Its first line is a comment that holds a digest of the rest."""
+    text = "".join(f"{line}\n" for line in lines)
+    write_text(path, _signature(text.encode("utf-8", "backslashreplace")) + text)
+
+
+def _signature(content: bytes) -> str:
+    return f"# Written by kospeech ({hashlib.sha256(content).hexdigest()[:12]})\n"
 
 
 def check_writable_folder(folder: Path) -> None:

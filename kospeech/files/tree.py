@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,6 +86,12 @@ def expand_archives(entries: Iterable[SourceFile]) -> list[SourceFile]:
             archives[match["stem"]] = min(entry, archives.get(match["stem"], entry))  # The zip, or part0.
         else:
             expanded.append(entry)
+            if entry.suffix == ".parquet":
+                with suppress(KospeechError):  # Its reader reports it.
+                    expanded += (
+                        SourceFile(f"{entry.name}/{name}", entry.file, name)
+                        for name in open_archive(entry.file)
+                    )
     unpacked = {entry.name for entry in expanded} if archives else set()
     for name, archive in archives.items():
         for member in sorted(open_archive(archive.file)):

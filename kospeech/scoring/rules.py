@@ -1,11 +1,19 @@
-"""What each toolkit counts when it publishes a CER for KsponSpeech."""
+"""What each toolkit counts when it publishes a CER for KsponSpeech, and what a reader would count."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from functools import cache
 
 from kospeech.errors import KospeechError, suggest
-from kospeech.text.notation import Notation, NotationSettings, PairOrder, normalize, strip_notation
+from kospeech.text.notation import (
+    Notation,
+    NotationSettings,
+    PairOrder,
+    normalize,
+    strip_notation,
+    with_both_sides,
+)
 
 UNINTELLIGIBLE = "□"  # One character, so that it counts as one token.
 _UNKNOWN_TOKEN = re.compile(r"\[unk\]|<unk>", re.IGNORECASE)
@@ -23,6 +31,8 @@ class Rule:
     counts_unintelligible: bool = False
     lower_case: bool = False
     ignored_characters: str = ""
+    forgives_readings: bool = False
+    """Whether either side of a pair, and any right reading of a number, is as good as another."""
 
     def reference(self, raw: str, pair_order: PairOrder = "spelling_first") -> str:
         """Readable text from a raw transcript. Raises `UnusableUtterance` for one that cannot be scored."""
@@ -33,6 +43,18 @@ class Rule:
         if self.counts_unintelligible:
             raw = _UNKNOWN_TOKEN.sub(f" {UNINTELLIGIBLE} ", raw)
         return self._finish(strip_notation(raw, *self._reading(pair_order)))
+
+    def closest_forms(self, reference: str, hypothesis: str, pair_order: PairOrder) -> tuple[str, str] | None:
+        """Of two raw texts, the forms that are compared, if this rule has a choice of them."""
+        if not self.forgives_readings:
+            return None
+        from kospeech.scoring.fair import closest_forms
+
+        parts = with_both_sides(_folded(reference), self._reading(pair_order)[0])
+        return closest_forms(
+            [tuple(map(str.lower, sides)) for sides in parts],
+            self.hypothesis(_folded(hypothesis), pair_order),
+        )
 
     def for_plain_text(self) -> "Rule":
         """This rule for ordinary writing, in which brackets and signs are not marks."""
@@ -51,6 +73,11 @@ class Rule:
         for character in self.ignored_characters:
             text = " ".join(text.replace(character, "").split())
         return text.lower() if self.lower_case else text
+
+
+def _folded(text: str) -> str:
+    """With no full-width forms and no tilde that only draws a word out."""
+    return re.sub(r"(?<![0-9])~+", "", unicodedata.normalize("NFKC", text))
 
 
 @cache
@@ -79,6 +106,12 @@ RULES = {
             notation="pronunciation",
             counts_punctuation=True,
             ignored_characters=",",
+        ),
+        Rule(
+            "fair",
+            "either side of a pair, and any right reading of a number; spaces, case and punctuation ignored",
+            lower_case=True,
+            forgives_readings=True,
         ),
     ]
 }

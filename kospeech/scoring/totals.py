@@ -54,13 +54,13 @@ class Score:
 
     @cached_property
     def wer(self) -> float:
-        return error_rate((each.reference.split(), each.hypothesis.split()) for each in self.utterances)
+        return error_rate((each.texts[0].split(), each.texts[1].split()) for each in self.utterances)
 
     @cached_property
     def swer(self) -> float:
         """The WER once spacing is forgiven (Bang et al., 2020)."""
         return error_rate(
-            (each.reference.split(), each.respaced_hypothesis().split()) for each in self.utterances
+            (each.texts[0].split(), each.respaced_hypothesis().split()) for each in self.utterances
         )
 
     @cached_property
@@ -153,7 +153,8 @@ def score(
             rejections[key] = rejection.reason
             continue
         hypothesis = rule.hypothesis(hypotheses.get(key, ""), pair_order)
-        utterances.append(UtteranceScore(key, reference, hypothesis, rule))
+        forms = rule.closest_forms(raw, hypotheses[key], pair_order) if hypothesis else None
+        utterances.append(UtteranceScore(key, reference, hypothesis, rule, forms))
     if not utterances:
         raise KospeechError(
             f"None of the {len(references):,} references can be scored{_some(set(rejections.values()))}. "

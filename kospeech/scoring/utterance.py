@@ -17,11 +17,18 @@ class UtteranceScore:
     reference: str
     hypothesis: str
     rule: Rule
+    forms: tuple[str, str] | None = None
+    """Other ways to write the two, which the rule compares instead. The length stays that of `reference`."""
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        return self.forms or (self.reference, self.hypothesis)
 
     @property
     def characters(self) -> tuple[str, str]:
         """The reference and the hypothesis as they are compared."""
-        return self.rule.characters(self.reference), self.rule.characters(self.hypothesis)
+        reference, hypothesis = map(self.rule.characters, self.texts)
+        return reference, hypothesis
 
     @cached_property
     def errors(self) -> int:
@@ -49,8 +56,8 @@ class UtteranceScore:
 
     def respaced_hypothesis(self) -> str:
         """The hypothesis for sWER: a matched character starts a word only if it does so in the reference."""
-        reference, hypothesis = _flag_word_starts(self.reference), _flag_word_starts(self.hypothesis)
-        runs = Levenshtein.opcodes(self.reference.replace(" ", ""), self.hypothesis.replace(" ", ""))
+        reference, hypothesis = map(_flag_word_starts, self.texts)
+        runs = Levenshtein.opcodes(*(text.replace(" ", "") for text in self.texts))
         for run in runs:
             if run.tag == "equal":
                 hypothesis[run.dest_start : run.dest_end] = reference[run.src_start : run.src_end]

@@ -37,6 +37,15 @@ _WIDE = re.compile(f"[{''.join(_WIDE_FORMS)}]")
 _EVENT = re.compile("@(?:웃음|목청|박수|노래)")
 # After a Latin letter these signs belong to a word: R&B, C#, an e-mail address.
 _HIDDEN = re.compile(r"[&#](?<![A-Za-z].)@?[\w-]++[&#]|@(?:[가-힣]|(?<![A-Za-z0-9]@)[A-Za-z])\w*")
+# These are what dialect and meeting sets add.
+_BRACED = re.compile(r"\{[^{}]*+\}")
+_NOT_MADE_OUT = re.compile(r"\(\([\sxX]*+\)\)")
+_GUESS = re.compile(r"\(\(([^()]++)\)\)")
+_TERM = re.compile(r"(?<=\()@(?!(?:이름|상호명?|주소|소속|\w{0,6}번호)\d*+\))")
+_IDIOM = re.compile(r"\(([^()]*+)\)\s?/\s?\((?i:idiom)\)")
+_BROKEN_OFF = re.compile(r"(?<!\S)-([가-힣]++)-")
+_DRAWN_OUT = re.compile(r"(?<=[가-힣])~++")
+_QUOTE = re.compile(r"""["“”„「」『』]|(?<![A-Za-z])['‘’]|['‘’](?![A-Za-z])""")
 # A Latin letter on either side makes it part of a word (pc/, O/X), unless that letter is the next tag.
 _SOUND_TAG = re.compile(r"(?<![A-Za-z0-9])([blonuBLONU])/(?![A-Za-z](?!/))")
 _SPAN_TAG = re.compile(r"\((?:NO|SN|FP|SP):((?:[^()]++|\([^()]*+\))*+)\)")
@@ -61,6 +70,7 @@ _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,?!]++(?!\S))")
 _SURE_SIGN = re.compile(
     r"\)/\(|\((?:NO|SN|FP|SP):|(?<!\S)(?:[blonu]|[어아음그저뭐])/(?!\S)|(?<!\S)([가-힣])[가-힣]?\+ \1"
 )
+_ANY_MARK = re.compile(r"[(){}/@&#（）／]")
 _DIGIT = re.compile(r"\d")
 _WORD_CHARACTER = re.compile(r"\w")
 _MARKS = frozenset('()[]{}<>/\\+*@&#|~^_=:;"`\ufffd')
@@ -77,6 +87,8 @@ def normalize(raw: str, settings: NotationSettings, unintelligible: str = "") ->
         text = _read_tags(raw, unintelligible)
         if hidden := _HIDDEN.search(text):
             raise UnusableUtterance("words hidden for privacy", hidden[0][:80])
+        if _NOT_MADE_OUT.search(text):
+            raise UnusableUtterance("words that nobody could make out", raw[:200])
         text = _choose_sides(text, settings)
         if _HALF_PAIR.search(text) or not _is_balanced(text):
             raise UnusableUtterance("broken brackets", raw[:200])
@@ -91,6 +103,38 @@ def strip_notation(raw: str, settings: NotationSettings, unintelligible: str = "
     if settings.notation == "plain":
         return _punctuate(_tidy(raw), settings)
     return _remove_marks(_choose_sides(_read_tags(raw, unintelligible), settings), settings)
+
+
+def with_both_sides(raw: str, settings: NotationSettings) -> list[tuple[str, ...]]:
+    """The text in parts, each with the ways to write it. A pair has its spelling first."""
+    if settings.notation == "plain":
+        return [(strip_notation(raw, settings),)]
+    sides = ("first", "second")[:: 1 if settings.pair_order == "spelling_first" else -1]
+
+    def both(match: re.Match[str]) -> str:  # `_tidy` has left none of these control characters in the text.
+        if match["first"] is None:
+            return " "
+        return "\1{}\2{}\1".format(*(match[side].strip() for side in sides)) + " " * bool(match["repeated"])
+
+    text = _remove_marks(_PAIR_OR_NOISE.sub(both, _read_tags(raw, "")), settings)
+    return [tuple(part.split("\2")) for part in text.split("\1") if part]
+
+
+def in_notation(raw: str, written: NotationSettings, wanted: NotationSettings) -> str:
+    """A transcript of one set, rewritten so that the settings of a whole corpus read it as it was meant."""
+    if written.notation == "plain":
+        return raw if wanted.notation == "plain" else " ".join(_ANY_MARK.sub(" ", raw).split())
+    if wanted.notation == "plain":
+        return normalize(raw, written.model_copy(update={"keep_punctuation": True}))
+    if written.pair_order == wanted.pair_order:
+        return raw
+
+    def swapped(pair: re.Match[str]) -> str:
+        if pair["first"] is None or _IDIOM.match(pair[0]) or _SPAN_TAG.search(pair[0]):
+            return pair[0]
+        return f"({pair['second']})/({pair['first']}){pair['repeated'] or ''}"
+
+    return _PAIR_OR_NOISE.sub(swapped, raw)
 
 
 def shows_notation(raw: str) -> bool:
@@ -128,7 +172,10 @@ def _tidy(raw: str) -> str:
 
 
 def _read_tags(raw: str, unintelligible: str) -> str:
-    text = _EVENT.sub(" ", _tidy(raw))
+    text = _BRACED.sub(" ", _EVENT.sub(" ", _tidy(raw)))
+    if "(" in text:
+        text = _GUESS.sub(lambda guess: guess[0] if _NOT_MADE_OUT.match(guess[0]) else guess[1], text)
+        text = _IDIOM.sub(r"\1", _TERM.sub("", text))
     text = _SOUND_TAG.sub(lambda tag: f" {unintelligible} " if tag[1] in "uU" else " ", text)
     return _unwrap_spans(text)
 
@@ -154,13 +201,14 @@ def _is_balanced(text: str) -> bool:
 
 
 def _remove_marks(text: str, settings: NotationSettings) -> str:
-    text = _BRACKET.sub("", text)
+    text = _BROKEN_OFF.sub(r"\1 ", _DRAWN_OUT.sub("", _BRACKET.sub("", text)))
     # A filler or a repetition ends its word, but `*` may come before a particle.
     text = _WORD_MARK.sub(lambda mark: mark["literal"] or ("" if mark[0] == "*" else " "), text)
     return _punctuate(text, settings)
 
 
 def _punctuate(text: str, settings: NotationSettings) -> str:
+    text = _QUOTE.sub("", text)
     if settings.keep_punctuation:
         return _SPACE_BEFORE_PUNCTUATION.sub("", " ".join(text.split())).lstrip(".,?! ")
     text = _PUNCTUATION.sub(lambda mark: mark["in_number"] or (" " if mark["between_numbers"] else ""), text)

@@ -131,7 +131,7 @@ def test_transcript_folders_that_disagree_need_a_choice(root):
 
 def test_unusual_columns_are_named_in_the_settings(root):
     create(root, "a.wav", {"list.csv": "녹음,말,side\na.wav,네,A\na.wav,예,B"})
-    with pytest.raises(KospeechError, match=r"녹음, 말.*data\.columns\.audio"):
+    with pytest.raises(KospeechError, match="data.columns.text=말.*data.columns.audio=녹음"):
         read(root)
     corpus = read(root, columns={"audio": "녹음", "text": "말", "channel": "side"})
     assert texts(corpus) == {"a-ch0": "네", "a-ch1": "예"}
@@ -168,7 +168,7 @@ def test_label_files_that_no_data_list_names_are_read_too(root):
 
 def test_a_table_that_was_passed_over_is_named_when_clips_lack_text(root):
     lists = {"train.csv": "path,text\na.wav,네", "test.csv": "path,words\nb.wav,예"}
-    assert "test.csv has no header row" in read(create(root, "a.wav b.wav", lists)).notes[0]
+    assert "test.csv is in no known shape" in read(create(root, "a.wav b.wav", lists)).notes[0]
 
 
 def test_the_layout_setting_chooses_between_two_descriptions_of_the_same_clips(root):

@@ -93,7 +93,7 @@ def test_unintelligible_speech_can_leave_a_token():
 
 
 def test_leftover_marks_show_an_unknown_notation():
-    assert leftover_marks(normalize("{laughing} 어/ 그래~ 30%", SPELLING)) == {"{", "}", "~"}
+    assert leftover_marks(normalize("[laughing] 어/ 그래^ 30%", SPELLING)) == {"[", "]", "^"}
 
 
 @pytest.mark.parametrize(

@@ -1,71 +1,84 @@
-"""AI Hub's newer sets: a JSON label for each clip, call or long recording."""
+"""AI Hub's newer sets: a JSON label for each clip, call or long recording, read as the catalogue says."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from kospeech.corpora.catalogue import FIELDS, CatalogueEntry, first_text, items_of, load_catalogue
 from kospeech.corpora.readers.fields import transcript_from
+from kospeech.corpora.readers.unknown_shapes import describe_shape, leaves
 from kospeech.corpora.records import TranscriptRecord
-from kospeech.corpora.settings import CorpusSettings, JsonKeys
+from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
 from kospeech.errors import KospeechError, UnusableUtterance
-from kospeech.files.json_files import MAX_JSON_BYTES, as_text, parse_json, values_at
+from kospeech.files.json_files import MAX_JSON_BYTES, parse_json, values_at
 from kospeech.files.tree import SourceFile
 
-_FREE_CONVERSATION = JsonKeys(text="발화정보.stt", audio="발화정보.fileNm", speaker="녹음자정보.recorderId")
-_COMMANDS = JsonKeys(text="전사정보.LabelText", audio="파일정보.FileName")
-_CALLS = JsonKeys(
-    text="dataSet.dialogs[].text", text_file="dataSet.dialogs[].textPath", audio="dataSet.dialogs[].audioPath"
-)
-_LONG_RECORDINGS = JsonKeys(
-    text="utterance[].form", id="utterance[].id", start="utterance[].start", end="utterance[].end"
-)
+SHAPES_DESCRIBED = 3
 
 
 def read_ai_hub(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
-    schemas = [
-        {field: path for field, path in keys.plain().items() if path}
-        for keys in (settings.json_keys, _FREE_CONVERSATION, _COMMANDS, _CALLS, _LONG_RECORDINGS)
-    ]
+    catalogue, used, shapes = load_catalogue(settings), Counter[str](), set[tuple[str, ...]]()
     for document in source.documents(".json"):
         try:
             label = parse_json(document.read_text(MAX_JSON_BYTES), str(document))
         except KospeechError as error:
             yield TranscriptRecord(document, problem=UnusableUtterance("broken JSON", str(error)))
             continue
-        if schema := next((schema for schema in schemas if _fits(label, schema)), None):
-            yield from _transcripts(source, document, label, schema)
-        elif source.has_clip(document.stem):
-            keys = ", ".join(label)[:200] if isinstance(label, dict) else "none"
+        if name := next((name for name, entry in catalogue.items() if entry.fits(label)), None):
+            used[name] += 1
+            yield from _transcripts(source, document, label, catalogue[name])
+            continue
+        if (shape := tuple(label) if isinstance(label, dict) else ()) not in shapes and len(
+            shapes
+        ) < SHAPES_DESCRIBED:
+            shapes.add(shape)
+            source.hint(describe_shape(document, leaves(label), "json_keys", source))
+        if source.has_clip(document.stem):
+            keys = ", ".join(shape)[:200] or "none"
             detail = f"set data.json_keys.text to the key path of its text (its top keys: {keys})"
             yield TranscriptRecord(document, problem=UnusableUtterance("unknown JSON keys", detail))
-
-
-def _fits(label: Any, schema: dict[str, str]) -> bool:
-    paths = (schema[field] for field in ("text", "text_file") if field in schema)
-    return any(list(values_at(label, path)) for path in paths)
+    source.notes += (
+        f"Catalogue entry: {name}, for {count:,} label file(s). {catalogue[name].note}".strip()
+        for name, count in used.items()
+    )
 
 
 def _transcripts(
-    source: Source, document: SourceFile, label: Any, schema: dict[str, str]
+    source: Source, document: SourceFile, label: Any, entry: CatalogueEntry
 ) -> Iterator[TranscriptRecord]:
     """A path that runs through the text's list is read in each item, and any other from the top."""
-    items = "".join((schema.get("text") or schema["text_file"]).rpartition("[]")[:2])
-    per_item = {field: path.removeprefix(items) for field, path in schema.items() if path.startswith(items)}
-    shared = {field: _text_at(label, path) for field, path in schema.items() if field not in per_item}
-    is_call = bool(items) and "audio" in per_item
+    items, paths = (
+        items_of((entry.text or entry.text_file)[0]),
+        {field: getattr(entry, field) for field in FIELDS},
+    )
+    per_item = {
+        field: [path.removeprefix(items) for path in own]
+        for field, own in paths.items()
+        if own and own[0].startswith(items)
+    }
+    shared = {field: first_text(label, own) for field, own in paths.items() if own and field not in per_item}
+    is_call, has_recording = bool(items) and "audio" in per_item, source.has_clip(document.stem)
+    recording = document.name.partition("/")[2]
     for item in values_at(label, items):
-        fields = shared | {field: _text_at(item, path) for field, path in per_item.items()}
-        transcript = transcript_from(document, None, fields)
-        if is_call:
-            transcript.recording = document.name.partition("/")[2]
-        elif not transcript.audio or source.has_clip(document.stem):
+        fields = shared | {field: first_text(item, own) for field, own in per_item.items()}
+        # Some sets come already cut, with a clip under each id. Their times are those of the uncut recording.
+        if is_cut := bool(items) and not has_recording and source.has_clip(fields.get("id", "")):
+            fields = {field: fields[field] for field in fields.keys() - {"start", "end"}} | {
+                "audio": fields["id"]
+            }
+        transcript = transcript_from(
+            document, None, fields, None, ("start", "end") * (entry.time_unit != "seconds")
+        )
+        if is_call or is_cut:
+            transcript.recording = recording
+        elif not transcript.audio or has_recording:
             transcript.audio = None  # The name inside is sometimes misspelt; the label's own never is.
-        if "start" in schema and None in (transcript.start, transcript.end) and not transcript.problem:
+        if "start" in fields and None in (transcript.start, transcript.end) and not transcript.problem:
             transcript.problem = UnusableUtterance("bad time", "it lacks a start or an end")
         if text_file := fields.get("text_file") and source.find_text(fields["text_file"], document):
             transcript.text = transcript.text or text_file
+        if transcript.speaker and entry.speaker_scope == "recording":
+            transcript.speaker = f"{recording.removesuffix('.json')}/{transcript.speaker}"
+        transcript.written_in = entry.written_in
         yield transcript
-
-
-def _text_at(value: Any, path: str) -> str:
-    return as_text(next(values_at(value, path), None))

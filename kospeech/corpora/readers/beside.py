@@ -5,9 +5,7 @@ from collections.abc import Iterator
 
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
-from kospeech.corpora.source import Source
-from kospeech.files.names import tidy_path
-from kospeech.files.tree import SourceFile
+from kospeech.corpora.source import Source, is_in_folder
 
 _PAPERWORK = re.compile(r"readme|licen[cs]e|notice|copying|changelog|authors|speakers|chapters|books", re.I)
 
@@ -15,10 +13,5 @@ _PAPERWORK = re.compile(r"readme|licen[cs]e|notice|copying|changelog|authors|spe
 def read_text_beside_audio(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
     for document in source.documents(".txt"):
         is_paperwork = _PAPERWORK.match(document.stem) and not source.has_clip(document.stem)
-        if not is_paperwork and is_in_chosen_folder(document, settings):
+        if not is_paperwork and is_in_folder(document, settings.transcript_folder):
             yield TranscriptRecord(document, text=document)
-
-
-def is_in_chosen_folder(document: SourceFile, settings: CorpusSettings) -> bool:
-    chosen = settings.transcript_folder
-    return chosen is None or f"/{tidy_path(chosen).strip('/')}/" in f"/{document.name}"

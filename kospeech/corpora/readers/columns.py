@@ -14,7 +14,7 @@ _USUAL_HEADERS = {
     "audio": "audio_filepath path file_name audio audio_path audio_file file_path "
     "wav wav_path wav_filename file 파일경로 파일명 파일이름 파일 음성파일 음성파일명 음성경로 "
     "오디오파일 오디오경로 오디오 경로 음성 녹음파일 녹음파일명 녹음파일경로 음성파일경로 오디오파일명 "
-    "음원 음원파일",
+    "음원 음원파일 wav_id",
     "text": "text sentence transcription transcript wrd "
     "전사 전사문 전사내용 전사텍스트 문장 텍스트 대본 스크립트 발화내용 발화문 발화 내용 원문 정답 "
     "녹음내용 녹취내용 녹취록 발화문장 발화텍스트 받아쓰기 label",
@@ -30,7 +30,7 @@ _MAY_BE_SPLITS = "구분", "용도"
 _TIMES = "start", "end", "duration"
 _SECONDS = "", "s", "sec", "secs", "second", "seconds", "초"
 _MILLISECONDS = "ms", "msec", "millis", "milliseconds", "밀리초"
-_LIKE_A_TIME = re.compile(
+LIKE_A_TIME = re.compile(
     r"(?i:start|begin|onset|offset|(?<![a-z])(?:end|stop|from|to|in|out|st|et|t[01]|tmin|tmax|time(?:stamp|code)?s?)(?![a-z]))"
     r"|End(?![a-z])|(?<![A-Za-z])end[A-Z]|시작|종료|끝|구간|^시간|타임"
 )
@@ -67,7 +67,9 @@ def read_header(
         if all(map(known_split, set(cells_of(at)))):
             positions.setdefault("split", at)
     milliseconds = {
-        time for time in positions.keys() & _TIMES if keys[positions[time]].endswith(_MILLISECONDS)
+        time
+        for time in positions.keys() & _TIMES
+        if keys[positions[time]].endswith(_MILLISECONDS) or settings.time_unit == "milliseconds"
     }
     return Meanings(positions, milliseconds, list(_notes_on_times(header, positions, where)))
 
@@ -80,7 +82,7 @@ def _notes_on_times(header: Sequence[str], positions: dict[str, int], where: str
             "data.columns.duration."
         )
     unused = [name for at, name in enumerate(header) if at not in positions.values()]
-    if times := [f"'{name}'" for name in unused if _LIKE_A_TIME.search(name)]:
+    if times := [f"'{name}'" for name in unused if LIKE_A_TIME.search(name)]:
         yield (
             f"{where}: these columns look like times, but are not used: {', '.join(times)}. If they say "
             "where an utterance is in its recording, name them with data.columns.start and data.columns.end."

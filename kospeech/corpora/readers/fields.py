@@ -13,6 +13,7 @@ from kospeech.files.workbooks import Formatted, Merged
 
 _CLOCK = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d{0,9}\.?\d+(?:[eE][-+]?\d{1,2})?)\.?")
 _COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3}){1,2}\.\d+")
 _MILLISECONDS = re.compile(r"\d{1,12}(?:,\d{3}){0,3}(?:\.\d*)?(?:[eE]\+?\d{1,2})?")
 _KEYWORD_FIELDS = ("split", "channel", "start", "end", "duration")  # They may be typed full-width.
 _CHANNEL_NAMES = {"a": 0, "l": 0, "left": 0, "b": 1, "r": 1, "right": 1}
@@ -77,6 +78,8 @@ def _seconds(cell: str) -> float | None:
     """Seconds, with a decimal point or comma, or a clock time such as 1:02:03.5."""
     if not cell:
         return None
+    if _THOUSANDS.fullmatch(cell):
+        return float(cell.replace(",", ""))
     match = _CLOCK.fullmatch(cell.replace(",", "."))
     if match is None or _COULD_BE_THOUSANDS.fullmatch(cell):
         raise UnusableUtterance("bad time", f"write '{cell}' in seconds, as in 62.5, or as 0:01:02.5")

@@ -57,6 +57,7 @@ class _Labels:
     def __init__(self, source: Source, settings: CorpusSettings) -> None:
         self.source = source
         self.settings = settings
+        self._vocabulary = settings.label_vocabulary
 
     def listed(self, document: SourceFile) -> Iterator[TranscriptRecord]:
         if ".txt" not in document.glimpse().lower():
@@ -94,7 +95,13 @@ class _Labels:
             raise UnusableUtterance("no vocabulary", "set data.label_vocabulary to the labels' CSV")
         if unknown := [each for each in ids if each not in self._tokens]:
             raise UnusableUtterance("unreadable transcript", f"'{unknown[0]}' in {label} is no token's id")
-        return "".join(self._tokens[each] for each in ids)
+        tokens = [self._tokens[each] for each in ids]
+        if "\0" in "".join(token or "\0" for token in tokens).strip("\0"):
+            raise KospeechError(
+                f"{label} has a pad, start or end token amid its text, so it was not written with "
+                f"{self._vocabulary}. Name the right vocabulary in data.label_vocabulary."
+            )
+        return "".join(tokens)
 
     @cached_property
     def _tokens(self) -> dict[str, str] | None:
@@ -106,6 +113,7 @@ class _Labels:
             for document in self.source.documents(".csv"):
                 with suppress(KospeechError):
                     found.append(parse_vocabulary(document.read_bytes(MAX_VOCABULARY_BYTES), str(document)))
+                    self._vocabulary = str(document)
         if not found or any(other != found[0] for other in found):
             return None
         vocabulary = found[0]

@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from kospeech.corpora.readers.beside import is_in_chosen_folder
 from kospeech.corpora.readers.path_lists import read_path_list
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
-from kospeech.corpora.source import Source
+from kospeech.corpora.source import Source, is_in_folder
 from kospeech.corpora.splits import DEV, TRAIN, split_of_folder
 from kospeech.errors import UnusableUtterance
 
@@ -26,9 +25,13 @@ def read_ksponspeech(source: Source, settings: CorpusSettings) -> Iterator[Trans
     for document in source.documents(".txt"):
         if clip := _CLIP.fullmatch(document.stem):
             source.take(document)
-            if document.stem.casefold() not in listed and is_in_chosen_folder(document, settings):
+            if document.stem.casefold() not in listed and is_in_folder(document, settings.transcript_folder):
                 split = split_of_folder(document.folder) or _official_split(clip)
                 yield TranscriptRecord(document, text=document, split=split)
+    if not any(name.startswith("ksponspeech_e") for name in listed) and any(
+        "KsponSpeech_E" in clip.name for clip in source.clips
+    ):
+        source.hint("The text of KsponSpeech's eval clips is in KsponSpeech_scripts.zip. Add it as a source.")
 
 
 def _held_lines(source: Source) -> Iterator[TranscriptRecord]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,10 +14,11 @@ from kospeech.corpora.drafts import MODEL_LABELLED, draft_digest
 from kospeech.corpora.readers.columns import Meanings, headers_for, read_header
 from kospeech.corpora.readers.fields import transcript_from
 from kospeech.corpora.readers.text_column import LABEL
+from kospeech.corpora.readers.unknown_shapes import SAMPLES, describe_shape, leaves
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
-from kospeech.corpora.splits import split_in_name
+from kospeech.corpora.splits import known_split, split_in_name
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.json_files import MAX_JSON_BYTES, as_text, parse_json
 from kospeech.files.tables import header_key, match_headers
@@ -28,27 +30,35 @@ _FIRST_STRING_VALUE = re.compile(r'"([^"]+\.(?:wav|pcm|flac|mp3|ogg|opus|m4a))"'
 
 
 def read_manifests(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
-    for document in source.documents(".jsonl", ".ndjson", ".json"):
+    for document in source.documents(".jsonl", ".ndjson", ".json", ".list"):
         if document.suffix == ".json" and source.has_clip(document.stem):
             continue  # It is one clip's label.
-        records = list(_records(document))
-        if meanings := _read_keys([record for _, record in records], settings, str(document)):
-            source.take(document)
-            source.notes += dict.fromkeys(note for one in meanings.values() for note in one.notes)
-            by_model = sum(isinstance(record, dict) and _is_by_model(record) for _, record in records)
-            if by_model:
-                source.notes.append(f"{by_model:,} transcripts in {document} are {MODEL_LABELLED}.")
-            for line, record in records:
-                yield (
-                    record
-                    if isinstance(record, TranscriptRecord)
-                    else _read(document, line, record, meanings)
-                )
-        elif document.suffix != ".json":
-            source.hints.append(
-                f"{document} has no record with the keys audio_filepath and text. "
+        records = list(_records(document, source))
+        if (transcripts := read_records(source, settings, document, records)) is not None:
+            yield from transcripts
+        elif records:
+            values = leaves([record for _, record in records[:SAMPLES] if isinstance(record, dict)])
+            source.hint(
+                describe_shape(document, {key[3:]: cells for key, cells in values.items()}, "columns", source)
+                or f"{document} has no record with the keys audio_filepath and text. "
                 "Name its keys with data.columns.audio and data.columns.text."
             )
+
+
+def read_records(
+    source: Source, settings: CorpusSettings, document: SourceFile, records: list[tuple[int | None, Any]]
+) -> Iterator[TranscriptRecord] | None:
+    """Each record comes with its line. Returns None unless some record names both audio and text."""
+    if not (meanings := _read_keys([record for _, record in records], settings, str(document))):
+        return None
+    source.take(document)
+    source.notes += dict.fromkeys(note for one in meanings.values() for note in one.notes)
+    if by_model := sum(isinstance(record, dict) and _is_by_model(record) for _, record in records):
+        source.notes.append(f"{by_model:,} transcripts in {document} are {MODEL_LABELLED}.")
+    return (
+        record if isinstance(record, TranscriptRecord) else _read(document, line, record, meanings)
+        for line, record in records
+    )
 
 
 def _read_keys(records: list[Any], settings: CorpusSettings, where: str) -> dict[tuple[str, ...], Meanings]:
@@ -97,7 +107,7 @@ def _is_by_model(record: dict[str, Any]) -> bool:
     return record.get("label_source") == MODEL_LABELLED
 
 
-def _records(document: SourceFile) -> Iterator[tuple[int | None, Any]]:
+def _records(document: SourceFile, source: Source) -> Iterator[tuple[int | None, Any]]:
     """Yield each record with its line. A line that is not JSON comes as a transcript with that problem."""
     head = document.glimpse()
     if head.lstrip().startswith("["):
@@ -106,12 +116,38 @@ def _records(document: SourceFile) -> Iterator[tuple[int | None, Any]]:
         except KospeechError:
             return  # The reader of JSON labels reports it.
         yield from ((None, item) for item in items)
-    elif document.suffix != ".json" or _RECORD_ON_A_LINE.search(head):
+    elif document.suffix == ".json" and (keyed := list(_keyed_by_clip(document, source))):
+        yield from ((None, record) for record in keyed)
+    elif document.suffix not in (".json", ".list") or _RECORD_ON_A_LINE.search(head):
         for number, line in split_lines(document.read_text(), str(document)):
             try:
-                yield number, parse_json(line.removesuffix(","), str(document), number)
+                record = parse_json(line.removesuffix(","), str(document), number)
+                if document.suffix == ".list" and isinstance(record, dict) and "txt" in record:  # WeNet's.
+                    record.setdefault("text", record.pop("txt"))
+                yield number, record
             except KospeechError as error:
                 audio = match[1] if (match := _FIRST_STRING_VALUE.search(line)) else ""
                 problem = UnusableUtterance("broken JSON", str(error))
                 split = split_in_name(document.stem)
                 yield number, TranscriptRecord(document, audio, line=number, split=split, problem=problem)
+
+
+def _keyed_by_clip(document: SourceFile, source: Source) -> Iterator[dict[str, Any]]:
+    """The records of an object whose keys, at any depth, are the names of clips."""
+
+    def walk(value: dict[str, Any], folders: list[str]) -> Iterator[dict[str, Any]]:
+        is_keyed = any(map(source.names_clip, map(as_text, value)))
+        split = next(filter(None, map(known_split, folders)), "")
+        for key, inner in value.items():
+            if isinstance(inner, dict) and (
+                not is_keyed or (all(map(source.names_clip, map(as_text, inner))) and inner)
+            ):
+                yield from walk(inner, [*folders, as_text(key)])
+            elif is_keyed:
+                record = inner if isinstance(inner, dict) else {"text": inner}
+                own = {"audio_filepath": "/".join([*folders, as_text(key)]), "split": split}
+                yield own | record
+
+    with suppress(KospeechError):  # The reader of JSON labels reports it.
+        if isinstance(top := parse_json(document.read_text(MAX_JSON_BYTES), str(document)), dict):
+            yield from walk(top, [])

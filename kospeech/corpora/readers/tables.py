@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from kospeech.corpora.readers.columns import headers_for, read_header
 from kospeech.corpora.readers.fields import transcript_from
+from kospeech.corpora.readers.unknown_shapes import describe_shape
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
@@ -28,7 +30,8 @@ def read_tables(source: Source, settings: CorpusSettings) -> Iterator[Transcript
                 document.read_bytes(), str(document), *headers_for(settings), document.encoding
             )
         except MissingColumns as error:
-            source.hints.append(f"{error} Name the columns with data.columns.audio and data.columns.text.")
+            shape = describe_shape(document, _columns_of(document), "columns", source)
+            source.hint(shape or f"{error} Name the columns with data.columns.audio and data.columns.text.")
             continue
         source.take(document)
         source.notes += notes
@@ -42,6 +45,14 @@ def read_tables(source: Source, settings: CorpusSettings) -> Iterator[Transcript
             _leave_out(source, document, transcripts)
         else:
             yield from transcripts
+
+
+def _columns_of(document: SourceFile) -> dict[str, list[str]]:
+    """By the first row, whatever it holds."""
+    with suppress(MissingColumns):
+        table = find_tables(document.read_bytes(), str(document), {}, (), document.encoding)[0][0]
+        return {header: table.column(position) for position, header in enumerate(table.header)}
+    return {}
 
 
 def _may_be_table(source: Source, document: SourceFile) -> bool:

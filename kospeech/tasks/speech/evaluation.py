@@ -17,6 +17,7 @@ from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference import SpeechModel, open_backend
 from kospeech.inference.backend import FeatureBackend
 from kospeech.scoring import RULES, Rule, Score, UtteranceScore, compare, score
+from kospeech.scoring.analysis import Group, grouped
 from kospeech.scoring.comparison import Comparison
 from kospeech.tasks.evaluator import Evaluator, ReportOptions, SplitResult, describe_search
 from kospeech.tasks.speech.conditions import Condition
@@ -71,16 +72,20 @@ class SpeechEvaluator(Evaluator):
             say("Scoring the test split that a run on this corpus would draw. `--split all` scores it all.")
         return splits or [WHOLE_CORPUS]
 
+    def rows(self, split: str) -> np.ndarray:
+        return np.sort(np.concatenate([self.store.rows(name) for name in self._parts_of(split)]))
+
+    def _parts_of(self, split: str) -> list[str]:
+        return self.store.splits if split == WHOLE_CORPUS and split not in self.store.splits else [split]
+
     def score(self, split: str) -> SpeechResult:
-        store = self.store
-        splits = store.splits if split == WHOLE_CORPUS and split not in store.splits else [split]
-        rows = np.sort(np.concatenate([store.rows(name) for name in splits]))
+        store, splits, rows = self.store, self._parts_of(split), self.rows(split)
         entries = {entry.id: entry for entry in map(store.entry, rows.tolist())}
         references = {clip: entry.raw_text for clip, entry in entries.items()}
         trained_on = int(self.task.was_trained_on(store, rows).sum())
         for warning in [*draft_warnings(store, splits), *self._doubts(split, rows, references, trained_on)]:
             warn(warning)
-        hypotheses, seconds = self._decode(split, rows)
+        hypotheses, seconds = self.decode(split, rows)
 
         rejected = store.origin.rejected
         result = score(references, hypotheses, self.rule, self.pair_order)
@@ -88,10 +93,16 @@ class SpeechEvaluator(Evaluator):
         harder = [
             (
                 condition,
-                score(references, self._decode(split, rows, condition)[0], self.rule, self.pair_order),
+                score(references, self.decode(split, rows, condition)[0], self.rule, self.pair_order),
             )
             for condition in self.conditions
         ]
+        sources = dict(zip(entries, map(store.source_name, rows.tolist()), strict=True))
+        by_source = (
+            grouped(result.utterances, lambda clip: (0, sources[clip]))
+            if store.origin.source_names[1:]
+            else []
+        )
         speed = sum(entry.duration for entry in entries.values()) / seconds
         samples = "".join(
             f"  REF {one.reference}\n  HYP {one.hypothesis}\n\n" for one in sample_evenly(result.utterances)
@@ -105,9 +116,10 @@ class SpeechEvaluator(Evaluator):
                 "speed": speed,
                 "search": self.search,
                 "trained_on": trained_on,
+                **({"sources": [group._asdict() for group in by_source]} if by_source else {}),
                 **({"conditions": [_figures(*pair) for pair in harder]} if harder else {}),
             },
-            heading + samples + _summary(result, self.search) + _table(harder),
+            heading + samples + _summary(result, self.search) + _source_table(by_source) + _table(harder),
             [self._record(one, entries[one.id]) for one in result.utterances],
             {
                 ending: [f"{clip} :: {' '.join(texts[clip].split())}" for clip in references if clip in texts]
@@ -165,7 +177,7 @@ class SpeechEvaluator(Evaluator):
         }
         return scores | {"path": str(entry.audio), "speaker": entry.speaker}
 
-    def _decode(
+    def decode(
         self, split: str, rows: np.ndarray, condition: Condition | None = None
     ) -> tuple[dict[str, str], float]:
         """The text of each clip that can be read, and the seconds that decoding took."""
@@ -229,6 +241,8 @@ class SpeechEvaluator(Evaluator):
     def _warn_of_other_side(self) -> None:
         """A model or references on one side of the pairs cannot be compared with scores on the other."""
         rule, side = self.rule, self.task.corpus["notation"]
+        if rule.forgives_readings:
+            return
         if self.store.origin.pronunciation_only and rule.notation != "pronunciation":
             warn(
                 f"These references hold only the pronunciation side, and the rule {rule.name} is for "
@@ -247,6 +261,11 @@ def _summary(result: Score, search: dict[str, Any]) -> str:
 
 def _figures(condition: Condition, result: Score) -> dict[str, Any]:
     return {"condition": condition.kind, "snr": condition.snr, "seed": condition.seed, **result.to_json()}
+
+
+def _source_table(groups: Sequence[Group]) -> str:
+    rows = [(one.name, f"{one.utterances:,}", f"{one.characters:,}", f"{one.cer:.2f}%") for one in groups]
+    return f"\n\n{format_table(('Source', 'Clips', 'Characters', 'CER'), rows)}" if rows else ""
 
 
 def _table(harder: Sequence[tuple[Condition, Score]], tests: Sequence[Comparison] = ()) -> str:

@@ -18,6 +18,9 @@
 "spelling side, lower-cased, u/ kept": "철자 전사, 소문자로 변환, u/ 유지"
 "plain text, lower-cased, u/ kept": "일반 텍스트, 소문자로 변환, u/ 유지"
 "spaces and punctuation ignored": "공백과 문장 부호 제외"
+"either side of a pair, and any right reading of a number":
+  "이중 전사의 양쪽과 숫자의 올바른 읽기를 모두 인정"
+"spaces, case and punctuation ignored": "공백, 대소문자, 문장 부호 제외"
 "spaces counted": "공백 포함"
 "spaces ignored": "공백 제외"
 "punctuation, % and # ignored": "문장 부호와 %, # 제외"
@@ -52,6 +55,7 @@
 "The CER at each signal-to-noise ratio": "신호 대 잡음비에 따른 CER"
 "By duration and by speaker": "길이별, 화자별 결과"
 "Duration": "길이"
+"Source": "출처"
 "Speaker": "화자"
 "Worst of {} speakers": "화자 {}명 중 오류가 많은 순"
 "unknown": "알 수 없음"

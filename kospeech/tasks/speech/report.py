@@ -1,7 +1,5 @@
 """One self-contained HTML page that explains a score."""
 
-import base64
-import io
 import re
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -9,20 +7,17 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
-import soundfile
 import yaml
 
-from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.data.store import Store, StoredUtterance
-from kospeech.errors import UnusableUtterance
 from kospeech.files.outputs import OutputKind, head_of
 from kospeech.files.writing import write_text
 from kospeech.scoring import Score, UtteranceScore, compare
 from kospeech.scoring.analysis import Group, confusions, duration_band, grouped
 from kospeech.tasks.evaluator import ReportOptions
 from kospeech.tasks.speech.conditions import Condition
+from kospeech.tasks.speech.pages import audio_url, data_url, page_templates
 
 WORST_UTTERANCES = 12
 WORST_SPEAKERS = 20
@@ -58,11 +53,7 @@ def write_report(
     results: Sequence[ReportedSplit],
     attention: Attention,
 ) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("kospeech.tasks.speech", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
+    environment = page_templates()
     say = environment.filters["translate"] = _translator(options.language)
     page = environment.get_template("report.html").render(
         t=say,
@@ -108,6 +99,8 @@ def _split(
         "conditions": result.conditions,
         "snr_picture": _snr_picture(result, say),
         "by_duration": rates(lambda clip: duration_band(entries[clip].duration)),
+        "by_source": store.origin.source_names[1:]
+        and rates(lambda clip: (0, store.source_name(result.rows[clip]))),
         "baseline": result.baseline,
         "comparison": result.baseline and compare(result.score, result.baseline.score),
         "baseline_texts": {one.id: one.hypothesis for one in others},
@@ -126,7 +119,7 @@ def _snr_picture(result: ReportedSplit, say: Callable[..., str]) -> str | None:
     points = sorted(
         (one.snr, found.cer, *found.interval) for one, found in result.conditions if one.snr is not None
     )
-    return _data_url("image/png", snr_picture(np.array(points), result.score.cer, say)) if points else None
+    return data_url("image/png", snr_picture(np.array(points), result.score.cer, say)) if points else None
 
 
 def _example(
@@ -136,21 +129,6 @@ def _example(
     return {
         "utterance": utterance,
         "entry": result.entries[utterance.id],
-        "audio": _audio(store, row),
-        "picture": picture and _data_url("image/png", picture),
+        "audio": audio_url(store, row),
+        "picture": picture and data_url("image/png", picture),
     }
-
-
-def _audio(store: Store, row: int) -> str | None:
-    """As MP3, which every browser plays. A store whose source has gone has no audio to offer."""
-    try:
-        samples = store.read_audio(row)
-    except UnusableUtterance:
-        return None
-    encoded = io.BytesIO()
-    soundfile.write(encoded, samples.clip(-1, 1), SAMPLE_RATE, format="MP3")
-    return _data_url("audio/mpeg", encoded.getvalue())
-
-
-def _data_url(kind: str, data: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(data).decode()}"

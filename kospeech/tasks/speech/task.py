@@ -14,7 +14,7 @@ import torch
 from kospeech.audio.features import FRAMES_PER_SECOND, build_front_end
 from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.checkpoint import Checkpoint
-from kospeech.console import name_a_few, warn
+from kospeech.console import list_counts, name_a_few, warn
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
 from kospeech.data.arrays import ensure_labels, stored_features, transcripts
@@ -26,7 +26,7 @@ from kospeech.data.prepare import SpeechPreparation
 from kospeech.data.ragged import RaggedArray
 from kospeech.data.rows import StoredRows
 from kospeech.data.store import FLAGGED, Store
-from kospeech.data.subsets import training_rows
+from kospeech.data.subsets import training_rows, weighted, without_excluded
 from kospeech.decoding.hotword_file import choose_hotwords
 from kospeech.decoding.hotwords import HotwordScorer
 from kospeech.errors import KospeechError
@@ -102,9 +102,10 @@ class SpeechTask(StoredTask):
             preparation.warn_if_stale(store, look_at_source=len(store) <= MOST_FILES_CHECKED)
         for warning in draft_warnings(store, store.splits):
             warn(warning)
-        chosen = _within_window(store, training_rows(store, data.max_hours), settings)
+        chosen = without_excluded(store, training_rows(store, data.max_hours), data.exclude)
+        chosen = _within_window(store, chosen, settings)
         tokenizer, labels = ensure_labels(store, settings.text)
-        clips = training_source(store, chosen, labels, settings, front_end)
+        clips = training_source(store, weighted(store, chosen, data.weights), labels, settings, front_end)
         rows, seconds = joined_if_asked(clips, tokenizer, settings, seed)
         notation = "plain" if store.is_plain else settings.text.notation
         corpus = {
@@ -168,6 +169,11 @@ class SpeechTask(StoredTask):
             "augment.join": self.settings.augment.join.plain()
             if self.settings.augment.join.share
             else {"share": 0.0},
+            **(
+                {"data.weights": str(sorted(weights.items()))}
+                if (weights := self.settings.data.weights)
+                else {}
+            ),
             "text": {key: value for key, value in sections["text"].items() if key != "vocabulary"},
             "vocabulary": f"{len(self.tokenizer)} ids, fingerprint {short_hash(self.tokenizer.state())}",
             **{name: sections[name] for name in ("features", "dataset", "model")},
@@ -179,7 +185,11 @@ class SpeechTask(StoredTask):
             f"{name} {len(store.rows(name)):,} clips, {store.hours(name):.2f} h" for name in store.splits
         )
         lines = [f"Corpus: {'; '.join(splits)}", *store.origin.notes]
-        if len(self._training_rows) < len(store.rows("train")):
+        if self.settings.data.weights:
+            counts = np.bincount(store.source_numbers(self._training_rows.chosen)).tolist()
+            by_name = dict(zip(store.origin.source_names, counts, strict=False))
+            lines.append(f"With data.weights, an epoch has these clips: {list_counts(by_name)}")
+        elif len(self._training_rows) < len(store.rows("train")):
             lines.append(f"Training on {len(self._training_rows):,} of those clips")
         if len(self.train_set.rows) < len(self._training_rows):
             lines.append(f"augment.join makes {len(self.train_set.rows):,} longer clips of them")

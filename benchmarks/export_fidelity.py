@@ -1,0 +1,71 @@
+"""How often an export gives its checkpoint's text, with the same search, and what int8 costs."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import print_hardware
+
+import kospeech
+from kospeech.cli import main as run
+from kospeech.cli.arguments import print_table
+from kospeech.inference import SavedModel
+from kospeech.scoring import score
+from kospeech.text.hangul import from_jamo
+from kospeech.training.restoring import restore
+
+
+def by_sherpa(folder: Path, clips: list[np.ndarray]) -> list[str]:
+    import sherpa_onnx
+
+    files = str(folder / "model.onnx"), str(folder / "tokens.txt")
+    sherpa, texts = sherpa_onnx.OfflineRecognizer.from_omnilingual_asr_ctc(*files), []
+    for clip in clips:
+        (stream := sherpa.create_stream()).accept_waveform(16000, clip)
+        sherpa.decode_stream(stream)
+        texts.append(" ".join(from_jamo(stream.result.text).split()))
+    return texts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint")
+    parser.add_argument("format", choices=("onnx", "ctranslate2"))
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    parser.add_argument("--split", default="test")
+    args = parser.parse_args()
+    print_hardware()
+    store = restore(SavedModel.open(args.checkpoint)).task.store
+    rows = store.rows(args.split).tolist()
+    clips, references = (
+        list(map(store.read_audio, rows)),
+        {str(row): store.entry(row).raw_text for row in rows},
+    )
+
+    def by_kospeech(model: Path) -> list[str]:
+        return [one.text for one in kospeech.load(model, *args.overrides).backend.decode_untimed(clips)]
+
+    texts = {"checkpoint": (wanted := by_kospeech(args.checkpoint))}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, flags in {"fp32": [], "int8": ["--int8"]}.items():
+            out = Path(scratch, name)
+            run(
+                ["export", "--checkpoint", args.checkpoint, f"--format={args.format}", f"--out={out}", *flags]
+            )
+            texts[name] = by_kospeech(out)
+            if args.format == "onnx":
+                texts[f"{name}, greedy in sherpa-onnx"] = by_sherpa(out, clips)
+    table = [
+        (
+            name,
+            f"{score(references, dict(zip(references, found, strict=True))).cer:.2f}",
+            f"{np.mean(np.array(found) == wanted):.1%}",
+        )
+        for name, found in texts.items()
+    ]
+    print_table(("Model", "CER", "Same text"), table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""Numbers in digits, and the ways that they are read in Korean."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import islice, product
+
+MAX_DIGITS = 20
+MAX_READINGS = 400
+
+_SINO = "영일이삼사오육칠팔구"
+_UNITS = {"십": 10, "백": 100, "천": 1000}
+_MYRIADS = {"만": 10**4, "억": 10**8, "조": 10**12, "경": 10**16}
+_NATIVE_TENS = ["", "열", "스물", "서른", "마흔", "쉰", "예순", "일흔", "여든", "아흔"]
+_NATIVE_ONES = [[""], ["하나", "한"], ["둘", "두"], ["셋", "세", "석", "서"], ["넷", "네", "넉", "너"]]
+_NATIVE_ONES += [["다섯", "닷"], ["여섯", "엿"], ["일곱"], ["여덟"], ["아홉"]]
+_BEFORE = {("6", "월"): "유", ("10", "월"): "시", ("1", "번"): "첫", ("1", "째"): "첫"}
+"""Readings that a number has only before a certain syllable."""
+
+_DIGITS = r"(?:[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]++)(?:\.[0-9]++)?"
+_NUMBER = re.compile(
+    rf"{_DIGITS}(?:[십백천만억조]++(?:\ ?{_DIGITS}(?:[십백천만억조]++|(?<=[0-9]{{3}})))*+(?:{_DIGITS})?)?"
+)
+_RUN = re.compile(rf"({_NUMBER.pattern}(?:(?<=[0-9])[ ~-]{_NUMBER.pattern})*+)")
+
+
+def with_readings(text: str) -> Iterator[list[str]]:
+    """The text in parts, each with the ways to write it. The first way is the text's own."""
+    parts = _RUN.split(text)
+    for place, part in enumerate(parts):
+        if place % 2:
+            yield list(dict.fromkeys(_of_run(part, parts[place + 1].lstrip()[:1])))
+        elif part:
+            yield [part]
+
+
+def read_aloud(text: str) -> str:
+    """With each number in its plainest reading."""
+    return "".join(
+        next((way for way in ways if not re.search("[0-9]", way)), ways[0]) for ways in with_readings(text)
+    )
+
+
+def _of_run(run: str, following: str) -> Iterator[str]:
+    """Of one number, or of several in a row, such as a range or a telephone number."""
+    numbers = _NUMBER.findall(run)
+    if numbers[0][0] == "0" and all(map(str.isdecimal, numbers)) and len(numbers[0]) > 2:
+        yield from ["".join(numbers), *_digit_by_digit("".join(numbers))]
+        return
+    yield "~".join(numbers)  # Spaces are not scored, and 1 2 is not 12.
+    readings = [
+        _of_number(number, following if place == len(numbers) else "")
+        for place, number in enumerate(numbers, 1)
+    ]
+    if len(numbers) == 1:
+        yield from readings[0]
+    else:
+        spoken = [[one for one in ways if not one[0].isdigit()] for ways in readings]
+        yield from map("".join, islice(product(*spoken), MAX_READINGS))
+
+
+def _of_number(written: str, following: str) -> list[str]:
+    plain = written.replace(",", "").replace(" ", "")
+    if len(plain) > MAX_DIGITS or (value := _value(plain)) is None or value >= 10**MAX_DIGITS:
+        return _digit_by_digit(plain)
+    # A decimal keeps its zeros, and 1.5만 is both 15000 and 일 점 오 만.
+    ways = [plain, f"{int(value)}", *_cardinal(int(value))] if value == int(value) else [plain]
+    if decimal := re.fullmatch(r"([0-9]+)\.([0-9]+)(\D*)", plain):
+        parts = _cardinal(int(decimal[1])), ("점", "쩜"), _digit_by_digit(decimal[2]), [decimal[3]]
+        ways = [*(ways if decimal[3] else [plain]), *map("".join, product(*parts))]
+    if written.isdecimal() and (len(written) > 2 or written[0] == "0"):
+        ways += _digit_by_digit(written)
+    if special := _BEFORE.get((plain.lstrip("0"), following)):
+        ways.append(special)
+    return ways
+
+
+def _value(plain: str) -> Decimal | None:
+    """Of digits with units among them, as in 1만6천. None if the units do not fall, as in 3만2만."""
+    total, group, last, ceilings = Decimal(0), Decimal(0), Decimal(0), [10**4, 10**20]
+    for piece in re.findall(r"[0-9.]+|.", plain):
+        size = _UNITS.get(piece) or _MYRIADS.get(piece)
+        if size is None:
+            last = Decimal(piece)
+        elif size >= ceilings[piece in _MYRIADS]:
+            return None
+        elif piece in _UNITS:
+            group, last, ceilings[0] = group + (last or 1) * size, Decimal(0), size
+        else:
+            total, group, last, ceilings = (
+                total + (group + last) * size,
+                Decimal(0),
+                Decimal(0),
+                [10**4, size],
+            )
+    return total + group + last
+
+
+def _cardinal(number: int) -> list[str]:
+    """Sino-Korean first. The native numbers stop at 99, so they read only the last two digits."""
+    if number == 0:
+        return ["영", "공", "제로"]
+    tens, ones = divmod(number % 100, 10)
+    native = [_NATIVE_TENS[tens] + one for one in _NATIVE_ONES[ones]] + ["스무"] * (number % 100 == 20)
+    mixed = product(_sino(number - number % 100), native if number % 100 else ())
+    return [*_sino(number), *map("".join, mixed)]
+
+
+def _sino(number: int) -> list[str]:
+    """A one before a unit may be said or not, as in 일천 and 천."""
+    parts: list[list[str]] = []
+    for name, size in [*reversed(_MYRIADS.items()), *reversed(_UNITS.items())]:
+        count, number = divmod(number, size)
+        if count == 1:
+            parts.append([name, f"일{name}"] if size <= 10**4 else [f"일{name}"])
+        elif count:
+            parts.append([way + name for way in _sino(count)])
+    parts.append([_SINO[number] if number else ""])
+    return list(map("".join, islice(product(*parts), MAX_READINGS)))
+
+
+def _digit_by_digit(digits: str) -> list[str]:
+    read = digits.translate(str.maketrans("0123456789", _SINO))
+    return [read, read.replace("영", "공")]
