@@ -1,13 +1,15 @@
-"""Time to the first update, and the memory of the index, with a store of KsponSpeech's size.
+"""Time and memory up to the first update, with a store of any size.
 
-The store is real but for its feature shards, which are sparse files of zeros and so take no disk space.
+Its index is real. Its feature shards and its manifest are sparse files, which take no disk space.
 """
 
 import argparse
+import os
+import signal
 import subprocess
 import tempfile
 import time
-import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from zlib import crc32
 
@@ -17,28 +19,22 @@ from common import command, conversation_lengths, print_hardware, read_metrics
 from kospeech.audio.features import build_front_end
 from kospeech.audio.locator import AudioLocator
 from kospeech.corpora import READER_REVISION
-from kospeech.data import plan_epoch
-from kospeech.data.arrays import ensure_labels, features_folder
+from kospeech.data.arrays import ensure_labels, features_folder, write_labels
 from kospeech.data.base_store import REJECTED
-from kospeech.data.ragged import RaggedArray, shard_path
+from kospeech.data.ragged import RaggedArray, shard_path, write_arrays
 from kospeech.data.reuse import NO_STAMP
-from kospeech.data.store import Origin, Store, StoredUtterance, write_store
-from kospeech.tasks import SpeechTask
+from kospeech.data.store import INDEX, MANIFEST, Origin, Store, StoredUtterance, write_store
 from kospeech.text.notation import NotationSettings
 from kospeech.training import load_recipe
 
 SHARD = 2048
 
 
-def write(folder: Path, rows: int, recipe) -> None:
+def write(folder: Path, rows: int, config: str, settings: list[str]) -> None:
+    recipe = load_recipe(config, settings)
     rng = np.random.default_rng(0)
-    samples = 160 * conversation_lengths(rows).source
-    words = "".join(chr(0xAC00 + n) + " " * (n % 3 == 0) for n in rng.integers(0, 2000, 5000).tolist())
-    entries = []
-    for row, count in enumerate(samples.tolist()):
-        name, text = f"KsponSpeech_{row:06}", words[row % 4000 :][: count // 2800 + 2].strip()
-        audio = AudioLocator(f"/corpora/KsponSpeech/KsponSpeech_01/KsponSpeech_{row // 1000:04}/{name}.pcm")
-        entries.append(StoredUtterance(name, "train", audio, count / 16_000, text, text, None, f"{row:016x}"))
+    lengths = conversation_lengths(rows)
+    samples = 160 * lengths.source
     front_end = build_front_end(recipe.features)
     frames = front_end.count_frames(samples)
     features, shards = features_folder(folder, front_end), np.arange(rows) // SHARD
@@ -50,8 +46,22 @@ def write(folder: Path, rows: int, recipe) -> None:
             file.truncate(int(total) * front_end.size * 2)
     (folder / REJECTED).touch()
     origin = Origin("", [], {}, [], [], NotationSettings().plain(), {}, [], False, {}, READER_REVISION)
-    write_store(folder, entries, origin, [NO_STAMP] * rows)
-    ensure_labels(Store(folder), recipe.text)
+    text = "".join(map(chr, range(0xAC00, 0xAC00 + 2000)))
+    write_store(
+        folder,
+        [StoredUtterance("a", "train", AudioLocator("/a"), 1, text, text, None, NO_STAMP)],
+        origin,
+        [NO_STAMP],
+    )
+    labels = ensure_labels(Store(folder), recipe.text)[1].folder
+
+    # That store of one row now grows, without the minutes that writing every line would take.
+    write_labels(labels, rng.integers(0, 2000, lengths.target.sum(), np.int16), lengths.target)
+    numbers, ids = rng.integers(0, 2**62, rows), np.char.mod(b"KsponSpeech_%08d", np.arange(rows))
+    index = {"samples": samples, "splits": np.zeros(rows, np.int32), "ids": ids.view(np.uint8)}
+    index |= {"lines": np.arange(rows + 1), "id_offsets": ids.itemsize * np.arange(rows + 1)}
+    write_arrays(folder / INDEX, index | {"checksums": sums, "digests": numbers, "stamps": numbers})
+    os.truncate(folder / MANIFEST, rows)
 
 
 def main() -> None:
@@ -63,16 +73,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         store, run = Path(scratch, "store"), Path(scratch, "run")
         settings = [f"data.corpus={store}", f"run.dir={run}", "train.log_every=1"]
-        recipe = load_recipe(args.config, settings)
-        write(store, args.rows, recipe)
-
-        tracemalloc.start()
-        task = SpeechTask.set_up(recipe, 1)
-        plan = plan_epoch(task.train_set.lengths(0), recipe.batching, 1, 0)
-        held, peak = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        print(f"Index, and a plan of {len(plan):,}: {held / 1e6:.0f} MB held, {peak / 1e6:.0f} MB at most")
-
+        # In another process, because a child's peak memory starts from that of its parent.
+        with ProcessPoolExecutor(1) as writer:
+            writer.submit(write, store, args.rows, args.config, settings).result()
         began = time.monotonic()
         process = subprocess.Popen(command("train", "--config", args.config, *settings))
         while not read_metrics(run):
@@ -80,8 +83,8 @@ def main() -> None:
                 raise SystemExit("Training failed.")
             time.sleep(0.05)
         print(f"From the command to the end of the first update: {time.monotonic() - began:.1f} s")
-        process.kill()
-        process.wait()
+        os.kill(process.pid, signal.SIGKILL)
+        print(f"Peak memory: {os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from kospeech.audio.reading import AUDIO_SUFFIXES
 from kospeech.corpora.drafts import RecordedDrafts
@@ -33,18 +35,32 @@ _OUTWARD_PATH = re.compile(
 
 def read_corpus(sources: Sequence[Path], settings: CorpusSettings) -> Corpus:
     """Read `sources` as one corpus. No audio is opened, and the text keeps its notation."""
-    source = Source(sources, settings.encoding, settings.audio_folder)
-    pairing = _pair(source, settings)
+    corpus, pairs = _read_pairs(sources, settings)
+    pairs.sort(key=_place)
+    drafts, ids, roots = RecordedDrafts(), assign_ids(pairs), name_sources(sources)
+    while pairs:  # Each gives up its memory as its utterance is made.
+        clip, transcript, _ = pair = pairs.pop()
+        transcript.is_draft |= drafts.holds(transcript.document, clip.stem, str(transcript.text))
+        corpus.utterances.append(_utterance(ids.pop(), pair, _source_name(transcript.document, roots)))
+    corpus.utterances.reverse()
+    return corpus
+
+
+def _read_pairs(sources: Sequence[Path], settings: CorpusSettings) -> tuple[Corpus, list[MatchedClip]]:
+    """The corpus has no utterances yet. The index of the files is dropped on return."""
+    pairing = _pair(Source(sources, settings.encoding, settings.audio_folder), settings)
     rejections = pairing.rejections()
     if not pairing.pairs:
         raise KospeechError(_explain_emptiness(pairing, rejections))
-    pairs = sorted(pairing.pairs, key=_place)
-    drafts = RecordedDrafts()
-    for clip, transcript, _ in pairs:
-        transcript.is_draft |= drafts.holds(transcript.document, clip.stem, str(transcript.text))
-    notes = [*_notes(pairing, rejections), *_name_speakers(pairs, settings.speaker_pattern)]
-    utterances = [_utterance(*one, source) for one in zip(assign_ids(pairs), pairs, strict=True)]
-    return Corpus(utterances, rejections, pairing.layouts, notes)
+    notes = [*_notes(pairing, rejections), *_name_speakers(pairing.pairs, settings.speaker_pattern)]
+    return Corpus([], rejections, pairing.layouts, notes), pairing.pairs
+
+
+def _source_name(document: SourceFile, roots: dict[str, Path]) -> str:
+    """A folder's or a zip's own name, or a list's with its folder's. It has no dot, as it is a key."""
+    first, _, rest = document.name.partition("/")
+    name = f"{first}/{rest.partition('.')[0]}" if document.name in roots else first
+    return sys.intern(name.replace(".", "_"))
 
 
 def source_signature(sources: Sequence[Path], settings: CorpusSettings | None = None) -> str:
@@ -134,9 +150,16 @@ def _names_other_folder(pair: MatchedClip) -> bool:
     return bool(landmarks(pair.transcript.written_folder) and landmarks(pair.clip.folder)[1:])
 
 
-def _place(pair: MatchedClip) -> tuple[str, int, float]:
-    """The segments of one channel of a recording stay together, so that it is decoded once."""
-    return pair.clip.name, pair.transcript.channel or 0, pair.transcript.start or 0.0
+def _place(pair: MatchedClip) -> tuple[Any, ...]:
+    """By name. The segments of one channel of a recording stay together, so that it is decoded once."""
+    clip, transcript, _ = pair
+    return *_parts_of(clip.folder), clip.basename, transcript.channel or 0, transcript.start or 0.0
+
+
+@lru_cache(maxsize=1024)
+def _parts_of(folder: str) -> list[str]:
+    """They sort as the whole name would, and its clips share them."""
+    return [f"{part}/" for part in folder.split("/")]
 
 
 def _name_speakers(pairs: list[MatchedClip], pattern: str | None) -> list[str]:
@@ -160,7 +183,7 @@ def _name_speakers(pairs: list[MatchedClip], pattern: str | None) -> list[str]:
     )
 
 
-def _utterance(identifier: str, pair: MatchedClip, source: Source) -> Utterance:
+def _utterance(identifier: str, pair: MatchedClip, source: str) -> Utterance:
     clip, transcript, _ = pair
     is_part = transcript.is_segment or transcript.channel is not None
     return Utterance(
@@ -169,9 +192,9 @@ def _utterance(identifier: str, pair: MatchedClip, source: Source) -> Utterance:
         raw_text=str(transcript.text),
         split=pair.split,
         speaker=transcript.speaker,
-        recording=transcript.recording or (clip.name.partition("/")[2] if is_part else None),
+        recording=transcript.recording or (sys.intern(clip.name.partition("/")[2]) if is_part else None),
         pronunciation_only=transcript.pronunciation_only,
         is_draft=transcript.is_draft,
         written_in=transcript.written_in,
-        source=source.name_of(transcript.document),
+        source=source,
     )

@@ -1,10 +1,12 @@
 """Finding the file that a list means, when its path is stale or lies in a parallel tree."""
 
+import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from kospeech.audio.ffmpeg import VIDEO_SUFFIXES
@@ -36,10 +38,14 @@ class Finder:
 
     def __init__(self, entries: Iterable[SourceFile], suffixes: Collection[str]) -> None:
         self.suffixes = suffixes
-        self._by_stem: dict[str, list[SourceFile]] = defaultdict(list)
+        self._by_stem: dict[str, SourceFile | list[SourceFile]] = {}  # Most stems have one, and no list.
         self._folders: set[tuple[str, ...]] = set()
         for entry in entries:
-            self._by_stem[entry.stem.casefold()].append(entry)
+            known = self._by_stem.setdefault(stem := entry.stem.casefold(), entry)
+            if isinstance(known, list):
+                known.append(entry)
+            elif known is not entry:
+                self._by_stem[stem] = [known, entry]
             self._folders.add(landmarks(entry.folder))
         self._subgroups: dict[tuple[int, int], dict[str, list[SourceFile]]] = {}
 
@@ -47,17 +53,18 @@ class Finder:
         return stem.casefold() in self._by_stem
 
     def at(self, name: str) -> SourceFile | None:
-        return self._by_name.get(name)
+        folder, _, basename = name.rpartition("/")
+        return self._by_folder.get(folder, {}).get(basename)
 
     def on_disk(self, file: str) -> SourceFile | None:
-        return self._by_file.get(file)
+        folder, basename = os.path.split(file)
+        return self._by_disk_folder.get(folder, {}).get(basename)
 
     def search(self, written: str, near: str) -> Match | None:
         """The file whose path ends most like `written`; of several, the closest to the folder `near`."""
         folder, _, basename = written.rpartition("/")
         stem = basename.rpartition(".")[0] if suffix_of(basename) in self.suffixes else basename
-        group = self._by_stem.get(stem.casefold())
-        if not group:
+        if not (group := _as_list(self._by_stem.get(stem.casefold(), []))):
             return None
         expected = landmarks(posixpath.join(near, folder))
         if len(group) > 1:
@@ -85,12 +92,23 @@ class Finder:
         return group
 
     @cached_property
-    def _by_name(self) -> dict[str, SourceFile]:
-        return {entry.name: entry for group in self._by_stem.values() for entry in group}
+    def _by_folder(self) -> dict[str, dict[str, SourceFile]]:
+        return self._index(lambda entry: (entry.folder, entry.basename))
 
     @cached_property
-    def _by_file(self) -> dict[str, SourceFile]:
-        return {entry.file: entry for entry in self._by_name.values()}
+    def _by_disk_folder(self) -> dict[str, dict[str, SourceFile]]:
+        return self._index(lambda entry: os.path.split(entry.file))
+
+    def _index(self, place_of: Callable[[SourceFile], tuple[str, str]]) -> dict[str, dict[str, SourceFile]]:
+        index: dict[str, dict[str, SourceFile]] = defaultdict(dict)
+        for entry in chain.from_iterable(map(_as_list, self._by_stem.values())):
+            folder, basename = place_of(entry)
+            index[folder][entry.basename if basename == entry.basename else basename] = entry
+        return index
+
+
+def _as_list(group: SourceFile | list[SourceFile]) -> list[SourceFile]:
+    return group if isinstance(group, list) else [group]
 
 
 def exact_match(entry: SourceFile) -> Match:

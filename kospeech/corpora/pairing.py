@@ -1,7 +1,8 @@
 """Transcripts meet their clips. Whatever is left over on either side is rejected."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from kospeech.audio.locator import AudioLocator
@@ -60,17 +61,21 @@ class Pairing:
             else:
                 found.append(MatchedClip(clip, transcript, strength))
         rivals: dict[tuple[object, ...], list[MatchedClip]] = defaultdict(list)
-        namesakes = _folders_of_namesakes(found)
+        namesakes, owned = _folders_of_namesakes(found), len(self._owners)
+        repeated = {clip for clip, count in Counter(pair.clip for pair in found).items() if count > 1}
         for pair in found:
             clip, transcript, _ = pair
             if namesakes and (clip.folder, transcript.written_folder) in namesakes:
                 clipless.append(_reject(transcript, None, _missing(transcript)))
-            else:
+                continue
+            self._owners[clip] = layout
+            if clip in repeated:
                 rivals[clip, transcript.channel, transcript.start, transcript.end].append(pair)
+            else:
+                self.pairs.append(pair)
         for group in rivals.values():
-            self._owners[group[0].clip] = layout
             self.pairs += group if len(group) == 1 else self._settle(group)
-        if rivals:
+        if len(self._owners) > owned:
             self.layouts.append(layout)
             self._rejections += clipless
         elif owner_of_repeats:
@@ -88,9 +93,12 @@ class Pairing:
             for clip, layout, rejection in self._failures
             if self._owners.get(clip, layout) == layout
         ]
-        described = self._owners.keys() | self.source.left_out | {clip for clip, _, _ in self._failures}
-        unclaimed = [clip for clip in self.source.clips if clip not in described]
-        other_formats = {(clip.folder, clip.stem) for clip in described} if unclaimed else set()
+        others = self.source.left_out | {clip for clip, _, _ in self._failures}
+        unclaimed = [clip for clip in self.source.clips if clip not in self._owners and clip not in others]
+        stems = {clip.stem for clip in unclaimed}
+        other_formats = {
+            (clip.folder, clip.stem) for clip in chain(self._owners, others) if clip.stem in stems
+        }
         # A line that was rejected before its clip was known must not cost that utterance twice.
         listed = {rejection.id for rejection in self._rejections if rejection.reason != "missing audio"}
         orphans = [

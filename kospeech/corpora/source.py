@@ -2,9 +2,9 @@
 
 import os
 import posixpath
-import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from kospeech.audio.ffmpeg import VIDEO_SUFFIXES
@@ -40,10 +40,10 @@ class Source:
                 if is_in_folder(entry, audio_folder):
                     (self.clips if suffix in AUDIO_SUFFIXES else videos).append(entry)
             else:
-                self._documents[suffix].append(entry._replace(encoding=encoding) if encoding else entry)
+                self._documents[suffix].append(entry.in_encoding(encoding))
         if inner := [entry for entry in self._documents[".zip"] if entry.member]:
             self.notes.append(f"{inner[0]} is a zip inside a zip, and is not read. Unpack the outer one.")
-        self._finders = {_MEDIA_SUFFIXES: Finder([*self.clips, *videos], _MEDIA_SUFFIXES)}
+        self._finders = {_MEDIA_SUFFIXES: Finder(chain(self.clips, videos), _MEDIA_SUFFIXES)}
         self._around_lists: dict[tuple[str, Collection[str]], Finder] = {}
 
     def documents(self, *suffixes: str) -> Iterator[SourceFile]:
@@ -70,12 +70,6 @@ class Source:
     def hint(self, hint: str) -> None:
         self.hints += [hint] if hint else []
 
-    def name_of(self, document: SourceFile) -> str:
-        """That of the source which holds it: a folder's or a zip's own name, or a list's with its folder."""
-        first, _, rest = document.name.partition("/")
-        is_list = document.name in self.roots
-        return sys.intern((f"{first}/{rest.partition('.')[0]}" if is_list else first).replace(".", "_"))
-
     def find_clip(self, written: str | None, document: SourceFile) -> Match | None:
         """The clip that `document` calls `written`, or else the one with the document's own stem."""
         if written is None:
@@ -93,7 +87,7 @@ class Source:
         if match is None:
             return None
         self.take(match.entry)
-        return match.entry._replace(encoding=self._encoding)
+        return match.entry.in_encoding(self._encoding)
 
     def _find(self, written: str, document: SourceFile, suffixes: frozenset[str]) -> Match | None:
         """Try the path as it stands, then as a stale one under the sources, then further afield."""

@@ -77,7 +77,7 @@ def ensure_labels(store: Store, settings: TextSettings) -> tuple[Tokenizer, Ragg
                 saved = save_tokenizer(settings.unit, tokenizer)
                 begin_arrays(folder)
                 write_text(folder / VOCABULARY, json.dumps(saved, ensure_ascii=False))
-                _write_labels(folder, *tokenizer.encode_all(texts))
+                write_labels(folder, *tokenizer.encode_all(texts))
     with explain_damage(folder / VOCABULARY, f"Delete {folder} to have it made again."):
         tokenizer = restore_tokenizer(json.loads((folder / VOCABULARY).read_bytes()))
     labels = RaggedArray(folder)
@@ -126,7 +126,7 @@ def _renormalized(entry: StoredUtterance, notation: NotationSettings) -> str:
         return entry.text
 
 
-def _write_labels(folder: Path, ids: np.ndarray, lengths: np.ndarray) -> None:
+def write_labels(folder: Path, ids: np.ndarray, lengths: np.ndarray) -> None:
     with atomic_write(shard_path(folder, 0)) as file:
         file.write((ids := ids.astype(np.int32)).tobytes())
     shards, every_row = np.zeros_like(lengths), np.arange(len(lengths))

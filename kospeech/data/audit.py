@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.console import list_counts
 from kospeech.data.store import Store, StoredUtterance
 from kospeech.text.notation import guess_pair_order, leftover_marks
@@ -50,32 +51,51 @@ class Audit:
     """By split, the labels that a model wrote and nobody has edited."""
 
 
+class _Tally:
+    """What one pass over the manifest finds. It keeps only a few numbers for each clip."""
+
+    def __init__(self, store: Store) -> None:
+        self.characters, self.marks, self.unknown_speakers = Counter[str](), Counter[str](), Counter[str]()
+        self.speakers: dict[str, set[str]] = {split: set() for split in store.splits}
+        self.lengths, self.text_hashes = np.zeros((2, len(store)), np.int64)
+        self.is_changed = np.zeros(len(store), bool)
+        self.marked: list[Flag] = []
+        self.odd: list[Flag] = []
+        self.odd_rates: list[Flag] = []
+        for row, entry in enumerate(store.entries()):
+            self.characters.update(entry.text)
+            self.lengths[row], self.text_hashes[row] = len(entry.text), hash(entry.text.replace(" ", ""))
+            self.is_changed[row] = entry.raw_text != entry.text
+            if entry.speaker:
+                self.speakers[entry.split].add(entry.speaker)
+            else:
+                self.unknown_speakers[entry.split] += 1
+            if not store.is_plain and (marks := sorted(leftover_marks(entry.text))):
+                self.marks.update(marks)
+                self.marked.append(Flag(entry.id, "leftover marks", " ".join(marks)))
+            if found := _ODD.findall(entry.raw_text):
+                self.odd.append(Flag(entry.id, "odd characters", " ".join(found)))
+            self.odd_rates += _odd_rate(entry)
+
+
 def audit(store: Store, tokenizer: Tokenizer | None) -> Audit:
-    entries = list(store.entries())
-    by_split = {split: [entries[row] for row in store.rows(split)] for split in store.splits}
-    speakers = {split: {entry.speaker for entry in part if entry.speaker} for split, part in by_split.items()}
-    characters = Counter("".join(entry.text for entry in entries))
-    marked = [
-        (entry, marks) for entry in entries if not store.is_plain and (marks := leftover_marks(entry.text))
-    ]
-    changed = [entry for entry in entries if entry.raw_text != entry.text] or entries
+    tally, digests = _Tally(store), store.digests(np.arange(len(store)))
+    speakers = tally.speakers
+    changed = np.flatnonzero(tally.is_changed | ~tally.is_changed.any())
     rejections, lost = store.rejections(), defaultdict[str, float](float)
     for rejection in rejections:
         lost[rejection["reason"]] += rejection.get("seconds", 0) / 3600
-    odd = [
-        Flag(entry.id, "odd characters", " ".join(found))
-        for entry in entries
-        if (found := _ODD.findall(entry.raw_text))
-    ]
     return Audit(
         layouts=store.origin.layouts,
-        notes=list(_notes(store, entries, odd)),
-        splits={split: _describe(part, len(speakers[split])) for split, part in by_split.items()},
+        notes=list(_notes(store, tally.odd)),
+        splits={split: _describe(store, split, tally) for split in store.splits},
         rejections=dict(Counter(rejection["reason"] for rejection in rejections).most_common()),
-        samples=[(entry.raw_text, entry.text) for entry in changed[:: max(1, len(changed) // 3)][:3]],
-        leftover_marks=dict(Counter(mark for _, marks in marked for mark in sorted(marks)).most_common()),
+        samples=[
+            (one.raw_text, one.text) for one in map(store.entry, changed[:: max(1, len(changed) // 3)][:3])
+        ],
+        leftover_marks=dict(tally.marks.most_common()),
         outside_vocabulary={
-            c: n for c, n in characters.most_common() if tokenizer and not tokenizer.covers(c)
+            c: n for c, n in tally.characters.most_common() if tokenizer and not tokenizer.covers(c)
         },
         shared_speakers={
             split: sorted(shared)
@@ -83,15 +103,15 @@ def audit(store: Store, tokenizer: Tokenizer | None) -> Audit:
             if split != "train" and (shared := speakers[split] & speakers.get("train", set()))
         },
         flags=[
-            *(Flag(entry.id, "leftover marks", " ".join(sorted(marks))) for entry, marks in marked),
-            *odd,
-            *_odd_rates(entries),
-            *_duplicates(by_split),
-            *_shared_with_train(by_split, "audio", lambda entry: entry.digest),
-            *_shared_with_train(by_split, "text", lambda entry: entry.text.replace(" ", "")),
+            *tally.marked,
+            *tally.odd,
+            *tally.odd_rates,
+            *_duplicates(store, digests),
+            *_shared_with_train(store, "audio", digests),
+            *_shared_with_train(store, "text", tally.text_hashes),
         ],
         rejected_hours=dict(lost),
-        unknown_speakers=dict(Counter(entry.split for entry in entries if not entry.speaker)),
+        unknown_speakers=dict(tally.unknown_speakers),
         drafts=store.origin.drafts,
     )
 
@@ -106,14 +126,14 @@ def draft_warnings(store: Store, splits: Iterable[str]) -> Iterator[str]:
             )
 
 
-def _notes(store: Store, entries: Sequence[StoredUtterance], odd: Sequence[Flag]) -> Iterator[str]:
+def _notes(store: Store, odd: Sequence[Flag]) -> Iterator[str]:
     origin = store.origin
     yield from origin.notes
     if origin.source_names[1:]:
         counts = np.bincount(store.source_numbers(np.arange(len(store)))).tolist()
         yield f"Clips by source: {list_counts(dict(zip(origin.source_names, counts, strict=True)), 100)}"
     if drafts := sum(origin.drafts.values()):
-        yield f"{drafts:,} of {len(entries):,} labels are unedited drafts that a model wrote."
+        yield f"{drafts:,} of {len(store):,} labels are unedited drafts that a model wrote."
     if odd:
         yield (
             f"{len(odd):,} transcript(s) have odd characters, such as {odd[0].detail} in {odd[0].id}. If a "
@@ -123,45 +143,48 @@ def _notes(store: Store, entries: Sequence[StoredUtterance], odd: Sequence[Flag]
         yield f"Drawn from train with data.split_seed: {', '.join(origin.drawn_splits)}."
     if origin.pronunciation_only:
         yield "These transcripts hold only the pronunciation side. Score them with --rule kospeech."
-    order = guess_pair_order(entry.raw_text for entry in entries[:: max(1, len(entries) // 20_000)])
+    order = guess_pair_order(
+        store.entry(row).raw_text for row in range(0, len(store), len(store) // 20_000 + 1)
+    )
     if order and not store.is_plain and order != origin.notation["pair_order"]:
         yield f"By their digits, the pairs seem to be the other way round. Set text.pair_order={order}."
 
 
-def _describe(entries: Sequence[StoredUtterance], speakers: int) -> dict[str, Any]:
-    seconds, characters = [entry.duration for entry in entries], [len(entry.text) for entry in entries]
+def _describe(store: Store, split: str, tally: _Tally) -> dict[str, Any]:
+    rows = store.rows(split)
     return {
-        "clips": len(entries),
-        "hours": sum(seconds) / 3600,
-        "speakers": speakers or None,
-        "seconds": np.percentile(seconds, [0, 50, 100]).tolist(),
-        "characters": np.percentile(characters, [0, 50, 100]).tolist(),
+        "clips": len(rows),
+        "hours": store.hours(split),
+        "speakers": len(tally.speakers[split]) or None,
+        "seconds": np.percentile(store.samples[rows] / SAMPLE_RATE, [0, 50, 100]).tolist(),
+        "characters": np.percentile(tally.lengths[rows], [0, 50, 100]).tolist(),
     }
 
 
-def _odd_rates(entries: Sequence[StoredUtterance]) -> Iterator[Flag]:
-    for entry in entries:
-        characters = len(entry.text) - entry.text.count(" ")
-        too_long = characters > MAX_CHARACTERS_PER_SECOND * entry.duration
-        if too_long or characters < MIN_CHARACTERS_PER_SECOND * (entry.duration - SLACK_SECONDS):
-            flag = f"text too {'long' if too_long else 'short'} for its audio"
-            yield Flag(entry.id, flag, f"{characters} characters in {entry.duration:.1f} s")
+def _odd_rate(entry: StoredUtterance) -> Iterator[Flag]:
+    characters = len(entry.text) - entry.text.count(" ")
+    too_long = characters > MAX_CHARACTERS_PER_SECOND * entry.duration
+    if too_long or characters < MIN_CHARACTERS_PER_SECOND * (entry.duration - SLACK_SECONDS):
+        flag = f"text too {'long' if too_long else 'short'} for its audio"
+        yield Flag(entry.id, flag, f"{characters} characters in {entry.duration:.1f} s")
 
 
-def _duplicates(by_split: dict[str, list[StoredUtterance]]) -> Iterator[Flag]:
-    for entries in by_split.values():
-        alike = defaultdict(list)
-        for entry in entries:
-            alike[entry.digest].append(entry.id)
-        for first, *copies in alike.values():
-            yield from (Flag(copy, "duplicate audio", f"the same as {first}") for copy in copies)
+def _duplicates(store: Store, digests: np.ndarray) -> Iterator[Flag]:
+    for rows in map(store.rows, store.splits):
+        for row, first in _twins(digests, rows, rows):
+            yield Flag(store.id(row), "duplicate audio", f"the same as {store.id(first)}")
 
 
-def _shared_with_train(
-    by_split: dict[str, list[StoredUtterance]], what: str, key: Callable[[StoredUtterance], str]
-) -> Iterator[Flag]:
-    trained_on = {key(entry): entry.id for entry in by_split.get("train", [])}
-    for split, entries in by_split.items():
-        for entry in entries if split != "train" else ():
-            if twin := trained_on.get(key(entry)):
-                yield Flag(entry.id, f"{what} shared between train and {split}", f"the same as {twin}")
+def _shared_with_train(store: Store, what: str, keys: np.ndarray) -> Iterator[Flag]:
+    for split in store.splits[1:] if "train" in store.splits else ():
+        for row, twin in _twins(keys, store.rows(split), store.rows("train")):
+            yield Flag(
+                store.id(row), f"{what} shared between train and {split}", f"the same as {store.id(twin)}"
+            )
+
+
+def _twins(keys: np.ndarray, rows: np.ndarray, among: np.ndarray) -> list[list[int]]:
+    """Each of `rows` whose key is that of another row `among` those, with the first such row."""
+    known, firsts = np.unique(keys[among], return_index=True)
+    twins = among[firsts[known.searchsorted(keys[rows]).clip(max=len(known) - 1)]]
+    return np.stack([rows, twins], 1)[(keys[twins] == keys[rows]) & (twins != rows)].tolist()

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -40,6 +41,31 @@ class Clip(NamedTuple):
     """Of its features."""
 
 
+class Clips(Sequence[Clip]):
+    """A list that takes 28 bytes for each clip that is usable."""
+
+    _PACKING = struct.Struct("q8s8sI")
+
+    def __init__(self) -> None:
+        self._packed = bytearray()
+        self._unusable: dict[int, Clip] = {}
+
+    def __len__(self) -> int:
+        return len(self._packed) // self._PACKING.size
+
+    def __getitem__(self, place: Any) -> Any:
+        place = range(len(self))[place]
+        samples, digest, stamp, checksum = self._PACKING.unpack_from(self._packed, place * self._PACKING.size)
+        return self._unusable.get(place) or Clip(samples, digest.hex(), stamp=stamp.hex(), checksum=checksum)
+
+    def extend(self, clips: Iterable[Clip]) -> None:
+        for clip in clips:
+            if clip.reason:
+                self._unusable[len(self)] = clip
+            hashes = map(bytes.fromhex, (clip.digest, clip.stamp))
+            self._packed += self._PACKING.pack(clip.samples, *hashes, clip.checksum)
+
+
 class Extraction:
     """Checks each clip, and writes its features to `folder` if there is a front end.
 
@@ -59,10 +85,10 @@ class Extraction:
         self.key, self.earlier = key, earlier
         self.shard_size = int(np.clip(len(locators) // 64, 64, 2048))
 
-    def run(self, workers: int) -> list[Clip]:
-        clips: list[Clip] = []
+    def run(self, workers: int) -> Clips:
+        clips = Clips()
         while len(clips) < len(self.locators) and (noted := self._noted(len(clips))):
-            clips += noted
+            clips.extend(noted)
         if clips:
             say(f"Carrying on after {len(clips):,} of {len(self.locators):,} clips.")
         remaining = self.locators[len(clips) :]
@@ -73,12 +99,14 @@ class Extraction:
             advance(len(clips))
             decoded = chain.from_iterable(jobs)
             for start in range(len(clips), len(self.locators), self.shard_size):
+                of_shard = []
                 with atomic_write(shard_path(self.folder, start // self.shard_size)) as shard:
                     for clip, features in islice(decoded, self.shard_size):
                         shard.write(features)
-                        clips.append(clip)
+                        of_shard.append(clip)
                         advance(1)
-                write_text(self._note(start), json.dumps({self.key: clips[start:]}))
+                write_text(self._note(start), json.dumps({self.key: of_shard}))
+                clips.extend(of_shard)
         return clips
 
     def write_index(self, clips: Sequence[Clip], kept: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """From a speech corpus as its user holds it to a prepared store."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -90,6 +91,7 @@ class SpeechPreparation(Preparation[Store]):
         return store.reader < READER_REVISION and self._has_same_source(store.origin)
 
     def build(self, folder: Path, guard: OutputGuard) -> None:
+        _ = self.key  # It lists every file, which should not be done while the corpus is in memory too.
         corpus = read_corpus(self.sources, self.data)
         with Store.place(folder).building(self.key, FILES, guard) as work:
             self._write(corpus, work, self._earlier_store(folder))
@@ -154,51 +156,57 @@ class SpeechPreparation(Preparation[Store]):
                     return EarlierStore(store, features)
         return None
 
-    def _write(self, corpus: Corpus, folder: Path, earlier: EarlierStore | None) -> None:
-        rejections, readable = list(corpus.rejections), []
+    def _choose(self, corpus: Corpus, advice: list[str]) -> tuple[list[Utterance], float]:
+        """The utterances to decode, and how many each stands for. They are taken out of `corpus`."""
         # The splits are drawn first, so that a list of exclusions does not move other clips between them.
-        chosen = _without_excluded(
-            assign_splits(corpus.utterances, self.data), self.data.exclude, corpus.notes
-        )
-        chosen = limit_hours(chosen, self.data.max_hours, self.audio)
+        chosen, corpus.utterances = assign_splits(corpus.utterances, self.data), []
+        count = len(chosen := _without_excluded(chosen, self.data.exclude, corpus.notes))
+        chosen, readable = limit_hours(chosen, self.data.max_hours, self.audio), []
+        advice += suggest_notation(chosen, self.notation)
         for utterance in chosen:
             try:
-                if utterance.written_in:
+                if written_in := utterance.written_in:
                     utterance = replace(
-                        utterance, raw_text=utterance.written_in.rewrite(utterance.raw_text, self.notation)
+                        utterance, raw_text=written_in.rewrite(utterance.raw_text, self.notation)
                     )
-                readable.append((utterance, normalize(utterance.raw_text, self.notation)))
+                normalize(utterance.raw_text, self.notation)
+                readable.append(utterance)
             except UnusableUtterance as problem:
-                rejections.append(_rejection(utterance, problem))
+                corpus.rejections.append(_rejection(utterance, problem))
+        return readable, count / len(chosen)
 
+    def _write(self, corpus: Corpus, folder: Path, earlier: EarlierStore | None) -> None:
+        given_splits = {utterance.split or "train" for utterance in corpus.utterances}
+        advice: list[str] = []
+        (readable, scale), rejections = self._choose(corpus, advice), corpus.rejections
         work = features_folder(folder, self.front_end) if self.front_end else folder / "features-none"
-        locators = [utterance.audio for utterance, _ in readable]
+        locators = [utterance.audio for utterance in readable]
         extraction = Extraction(work, self.key, locators, self.audio, self.front_end, earlier)
-        clips, entries, drafts = extraction.run(self.data.threads), [], Counter[str]()
-        for (utterance, text), clip in zip(readable, clips, strict=True):
-            if clip.reason:
-                rejections.append(_rejection(utterance, clip))
-            else:
-                entries.append(_entry(utterance, text, clip))
-                drafts[entries[-1].split] += utterance.is_draft
+        clips = extraction.run(self.data.threads)
+        rejections += [
+            _rejection(one, clip) for one, clip in zip(readable, clips, strict=True) if clip.reason
+        ]
+        rows = np.flatnonzero([not clip.reason for clip in clips])
+        kept = [readable[row] for row in rows]
 
-        seconds = lost_seconds(rejections, entries, self.audio, self.data.threads)
+        def entries(every: int = 1) -> Iterator[StoredUtterance]:
+            """They are made as they are needed, because a list of them would double the memory."""
+            return (_entry(readable[row], self.notation, clips[row]) for row in rows[::every])
+
+        seconds = lost_seconds(rejections, (one.audio for one in kept), self.audio, self.data.threads)
         write_json_lines(folder / REJECTED, map(Rejection.to_json, rejections, seconds))
-        # With data.max_hours, the clips that were chosen stand for all that could have been.
-        kept_seconds = sum(entry.duration for entry in entries) * len(corpus.utterances) / len(chosen)
+        kept_seconds = sum(clip.samples for clip in clips) / SAMPLE_RATE * scale
         losses = Losses(
-            len(rejections), len(entries), sum(seconds), sum(seconds) / (sum(seconds) + kept_seconds or 1)
+            len(rejections), len(kept), sum(seconds), sum(seconds) / (sum(seconds) + kept_seconds or 1)
         )
-        advice = [*suggest_notation(chosen, self.notation), *suggest_pcm_rate(entries, self.audio)]
+        advice += suggest_pcm_rate(list(entries(len(kept) // 10_000 + 1)), self.audio)
         try:
             losses.check(self.data.max_rejected, folder / REJECTED, rejections, [*corpus.notes[:3], *advice])
         except KospeechError:
             extraction.clean_up()  # The cause may pass, so the next run must try the clips again.
             raise
-        extraction.write_index(clips, np.flatnonzero([not clip.reason for clip in clips]))
-        given_splits = {utterance.split or "train" for utterance in corpus.utterances}
-        sources = [one.source for (one, _), clip in zip(readable, clips, strict=True) if not clip.reason]
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(sources))}
+        extraction.write_index(clips, rows)
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(one.source for one in kept))}
         origin = Origin(
             key=self.key,
             sources=self.names,
@@ -207,23 +215,18 @@ class SpeechPreparation(Preparation[Store]):
             notes=[*corpus.notes, *advice],
             notation=self.notation.plain(),
             audio=self.audio.plain(),
-            drawn_splits=sorted({entry.split for entry in entries} - given_splits),
-            pronunciation_only=any(utterance.pronunciation_only for utterance in corpus.utterances),
+            drawn_splits=sorted({one.split or "train" for one in kept} - given_splits),
+            pronunciation_only=any(utterance.pronunciation_only for utterance in readable),
             rejected=dict(Counter(rejection.split or "" for rejection in rejections)),
             reader=READER_REVISION,
             signature=self.signature,
             rejected_share=losses.share,
             rejected_seconds=losses.seconds,
-            drafts=dict(+drafts),
+            drafts=dict(Counter(one.split or "train" for one in kept if one.is_draft)),
             source_names=list(numbers),
         )
-        write_store(
-            folder,
-            entries,
-            origin,
-            (clip.stamp for clip in clips if not clip.reason),
-            map(numbers.__getitem__, sources),
-        )
+        stamps, sources = (clips[row].stamp for row in rows), (numbers[one.source] for one in kept)
+        write_store(folder, entries(), origin, stamps, sources)
         extraction.clean_up()
 
 
@@ -249,14 +252,14 @@ def _was_made_from(origin: Origin, signature: str, max_hours: float | None) -> b
     return origin.key == short_hash(VERSION, origin.sources, signature, settings)
 
 
-def _entry(utterance: Utterance, text: str, clip: Clip) -> StoredUtterance:
+def _entry(utterance: Utterance, notation: NotationSettings, clip: Clip) -> StoredUtterance:
     return StoredUtterance(
         id=utterance.id,
         split=utterance.split or "train",
         audio=utterance.audio,
         duration=clip.samples / SAMPLE_RATE,
         raw_text=utterance.raw_text,
-        text=text,
+        text=normalize(utterance.raw_text, notation),
         speaker=utterance.speaker,
         digest=clip.digest,
     )

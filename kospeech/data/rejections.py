@@ -1,7 +1,7 @@
 """How much of a corpus was rejected, in utterances and in audio, and the limit on both."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,6 @@ from pathlib import Path
 from kospeech.audio.locator import AudioLocator
 from kospeech.audio.reading import AudioSettings, estimate_seconds
 from kospeech.corpora import Rejection
-from kospeech.data.store import StoredUtterance
 from kospeech.data.workers import ordered_map
 from kospeech.errors import KospeechError
 
@@ -44,10 +43,11 @@ def in_hours(seconds: float) -> str:
 
 
 def lost_seconds(
-    rejections: Sequence[Rejection], kept: Sequence[StoredUtterance], audio: AudioSettings, workers: int
+    rejections: Sequence[Rejection], kept: Iterable[AudioLocator], audio: AudioSettings, workers: int
 ) -> list[float]:
     """The audio that each rejection costs, by its header. Audio that is used all the same costs nothing."""
-    counted = {entry.audio for entry in kept} if rejections else set()
+    files = {(one.audio.file, one.audio.member) for one in rejections if one.audio}
+    counted = {locator for locator in kept if (locator.file, locator.member) in files}
     # A record whose times cannot be read names its whole recording, but loses only a part of it.
     counted |= {AudioLocator(locator.file, locator.member) for locator in counted}
     lost: dict[int, AudioLocator] = {}

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from array import array
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -13,7 +14,7 @@ import numpy as np
 from kospeech.audio.locator import AudioLocator, PcmFormat
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, read_audio
 from kospeech.data.base_store import REJECTED, BaseStore, read_header, short_hash
-from kospeech.data.ragged import read_arrays
+from kospeech.data.ragged import read_arrays, write_arrays
 from kospeech.data.store_folder import StoreFolder, explain_damage
 from kospeech.errors import KospeechError, UnusableUtterance, suggest
 from kospeech.files.outputs import json_records
@@ -193,35 +194,37 @@ class Store(BaseStore):
 
 def write_store(
     folder: Path,
-    entries: Sequence[StoredUtterance],
+    entries: Iterable[StoredUtterance],
     origin: Origin,
     stamps: Iterable[str],
     sources: Iterable[int] = (),
 ) -> None:
     """Write the manifest and its index, and last the header, which marks the store as whole."""
-    splits = sorted(
-        {entry.split for entry in entries}, key=lambda name: (name != "train", name != "dev", name)
-    )
+    samples, line_sizes, checksums, id_sizes, split_numbers = (array("q") for _ in range(5))
+    ids, digests, fingerprint, seen = bytearray(), bytearray(), hashlib.sha256(), dict[str, int]()
     with atomic_write(folder / MANIFEST) as file:
-        lines = (json_line(entry.to_json()) for entry in entries)
-        line_sizes, checksums = zip(*((file.write(line), zlib.crc32(line)) for line in lines), strict=True)
-    ids = [entry.id.encode("utf-8", "surrogatepass") for entry in entries]
-    with atomic_write(folder / INDEX) as file:
-        np.savez(
-            file,
-            samples=np.array([round(entry.duration * SAMPLE_RATE) for entry in entries], np.int64),
-            splits=np.array([splits.index(entry.split) for entry in entries], np.int32),
-            lines=np.cumsum([0, *line_sizes], dtype=np.int64),
-            ids=np.frombuffer(b"".join(ids), np.uint8),
-            id_offsets=np.cumsum([0, *map(len, ids)], dtype=np.int64),
-            checksums=np.array(checksums, np.uint32),
-            digests=_as_numbers(entry.digest for entry in entries),
-            stamps=_as_numbers(stamps),
-            sources=np.fromiter(sources, np.int32),
-        )
-    fingerprint = hashlib.sha256()
-    for entry in entries:
-        fingerprint.update(json_line([entry.id, entry.split, entry.raw_text, entry.digest]))
+        for entry in entries:
+            line_sizes.append(file.write(line := json_line(entry.to_json())))
+            checksums.append(zlib.crc32(line))
+            samples.append(round(entry.duration * SAMPLE_RATE))
+            split_numbers.append(seen.setdefault(entry.split, len(seen)))
+            id_sizes.append(len(name := entry.id.encode("utf-8", "surrogatepass")))
+            ids += name
+            digests += bytes.fromhex(entry.digest)
+            fingerprint.update(json_line([entry.id, entry.split, entry.raw_text, entry.digest]))
+    splits = sorted(seen, key=lambda name: (name != "train", name != "dev", name))
+    index = {
+        "samples": np.array(samples),
+        "splits": np.array(list(map(splits.index, seen)), np.int32)[split_numbers],
+        "lines": np.append(0, np.cumsum(line_sizes)),
+        "ids": np.frombuffer(ids, np.uint8),
+        "id_offsets": np.append(0, np.cumsum(id_sizes)),
+        "checksums": np.array(checksums).astype(np.uint32),
+        "digests": np.frombuffer(digests, "<i8"),
+        "stamps": _as_numbers(stamps),
+        "sources": np.fromiter(sources, np.int32),
+    }
+    write_arrays(folder / INDEX, index)
     header = {"format": FORMAT, "version": VERSION, "fingerprint": fingerprint.hexdigest(), "splits": splits}
     write_text(folder / HEADER, json.dumps(header | {"origin": asdict(origin)}, ensure_ascii=False, indent=1))
 

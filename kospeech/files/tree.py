@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache, total_ordering
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kospeech.errors import KospeechError
 from kospeech.files.archives import ARCHIVE_NAME, open_archive
@@ -14,32 +15,80 @@ from kospeech.files.text import MAX_TEXT_BYTES, check_size, decode_text, read_by
 STORE_MARKER = "store.json"  # A prepared store may be cached under its own source.
 
 
-class SourceFile(NamedTuple):
-    """A file on the disk, or a `member` of the archive at `file`.
+class _Place(NamedTuple):
+    """What the files of one folder share."""
+
+    folder: str
+    """With its last slash."""
+    on_disk: str
+    """The path of their archive, or that of their folder with its last separator."""
+    is_archive: bool
+    encoding: str | None
+
+
+@lru_cache(maxsize=1024)
+def _shared(*place: Any) -> _Place:
+    return _Place(*place)
+
+
+@total_ordering
+class SourceFile:
+    """A file on the disk, or a `member` of the archive at `file`. There may be millions, so each is small.
 
     `name` is its tidied path from the folder that was walked, and starts with that folder's own name.
+    `encoding` is that of its text, if the user has stated one.
     """
 
-    name: str
-    file: str
-    member: str | None = None
-    encoding: str | None = None
-    """That of its text, if the user has stated one."""
+    __slots__ = "_own", "_place", "basename"
+
+    def __init__(self, name: str, file: str, member: str | None = None, encoding: str | None = None) -> None:
+        self.basename = name.rpartition("/")[2]
+        own = member or file.rpartition(os.sep)[2]
+        self._own = self.basename if own == self.basename else own
+        on_disk = file if member else file.removesuffix(own)
+        self._place = _shared(name.removesuffix(self.basename), on_disk, bool(member), encoding)
 
     def __str__(self) -> str:
         return self.file if self.member is None else f"{self.file}/{self.member}"
 
-    @property
-    def folder(self) -> str:
-        return self.name.rpartition("/")[0]
+    def __repr__(self) -> str:
+        return f"SourceFile({self.name!r}, {self.file!r}, {self.member!r})"
+
+    def __hash__(self) -> int:
+        return hash((self._place, self._own))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SourceFile) and (self._own, self._place) == (other._own, other._place)
+
+    def __lt__(self, other: "SourceFile") -> bool:
+        return (self.name, str(self)) < (other.name, str(other))
+
+    def in_encoding(self, encoding: str | None) -> "SourceFile":
+        return self if encoding == self.encoding else SourceFile(self.name, self.file, self.member, encoding)
 
     @property
-    def basename(self) -> str:
-        return self.name.rpartition("/")[2]
+    def name(self) -> str:
+        return self._place.folder + self.basename
+
+    @property
+    def file(self) -> str:
+        return self._place.on_disk if self._place.is_archive else self._place.on_disk + self._own
+
+    @property
+    def member(self) -> str | None:
+        return self._own if self._place.is_archive else None
+
+    @property
+    def encoding(self) -> str | None:
+        return self._place.encoding
+
+    @property
+    def folder(self) -> str:
+        return self._place.folder[:-1]
 
     @property
     def suffix(self) -> str:
-        return suffix_of(self.name)
+        return suffix_of(self.basename)
 
     @property
     def stem(self) -> str:

@@ -1,8 +1,8 @@
 """The interface between text and the ids that a model reads and writes."""
 
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Sequence
-from itertools import chain
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -81,9 +81,11 @@ class Tokenizer(ABC):
 
     def encode_all(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """The ids of the texts end to end, in the smallest type that holds them, and each text's count."""
-        encoded = [self.encode(text) for text in texts]
-        ids = np.fromiter(chain.from_iterable(encoded), np.min_scalar_type(len(self)))
-        return ids, np.array([len(one) for one in encoded], np.int64)
+        ids, counts = array(np.min_scalar_type(len(self)).char), array("q")
+        for encoded in map(self.encode, texts):
+            ids.extend(encoded)
+            counts.append(len(encoded))
+        return np.asarray(ids), np.asarray(counts)
 
     def encode_timed(self, texts: Sequence[str], seconds: np.ndarray) -> list[int]:
         """The ids of `texts`, each between those of its start and its end in `seconds` [texts, 2]."""

@@ -131,7 +131,7 @@ def test_transcript_folders_that_disagree_need_a_choice(root):
 
 def test_unusual_columns_are_named_in_the_settings(root):
     create(root, "a.wav", {"list.csv": "녹음,말,side\na.wav,네,A\na.wav,예,B"})
-    with pytest.raises(KospeechError, match="data.columns.text=말.*data.columns.audio=녹음"):
+    with pytest.raises(KospeechError, match=r"data\.columns\.text=말.*data\.columns\.audio=녹음"):
         read(root)
     corpus = read(root, columns={"audio": "녹음", "text": "말", "channel": "side"})
     assert texts(corpus) == {"a-ch0": "네", "a-ch1": "예"}

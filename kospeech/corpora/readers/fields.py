@@ -1,6 +1,7 @@
 """From a record's fields, as text, to a transcript: shared by tables, manifests and JSON labels."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Collection, Mapping
 
@@ -41,7 +42,7 @@ def transcript_from(
         line=line,
         id=_as_name(fields.get("id", "")) or None,
         split=split_of_cell(plain["split"]) or split,
-        speaker=_as_name(fields.get("speaker", "")) or None,
+        speaker=sys.intern(str(_as_name(fields.get("speaker", "")))) or None,
     )
 
     def seconds(key: str) -> float | None:
