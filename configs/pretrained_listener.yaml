@@ -1,4 +1,4 @@
-# Whisper's encoder under a CTC head and a speller. It is fast, gives word times, and invents no text.
+# Whisper's encoder under a CTC head and a speller. It is fast, exports to ONNX, and invents no sentences.
 # It needs the extra kospeech[whisper]. Set data.corpus.
 run:
   dir: runs/pretrained_listener

@@ -12,6 +12,7 @@ augment:
   band_masks: 1
   max_mask_bands: 10
   max_mask_seconds: 0.1
+  join: {share: 0.5}
 criterion:
   label_smoothing: 0
 batching:

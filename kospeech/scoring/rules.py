@@ -10,6 +10,7 @@ from kospeech.text.notation import (
     Notation,
     NotationSettings,
     PairOrder,
+    PublishedNotation,
     normalize,
     strip_notation,
     with_both_sides,
@@ -66,7 +67,9 @@ class Rule:
         return text if self.counts_spaces else text.replace(" ", "")
 
     def _reading(self, pair_order: PairOrder) -> tuple[NotationSettings, str]:
-        settings = _notation_settings(self.notation, pair_order, self.counts_punctuation)
+        settings = _notation_settings(
+            self.notation, pair_order, self.counts_punctuation, self.forgives_readings
+        )
         return settings, UNINTELLIGIBLE if self.counts_unintelligible else ""
 
     def _finish(self, text: str) -> str:
@@ -81,8 +84,11 @@ def _folded(text: str) -> str:
 
 
 @cache
-def _notation_settings(notation: Notation, pair_order: PairOrder, keep_punctuation: bool) -> NotationSettings:
-    return NotationSettings(notation=notation, pair_order=pair_order, keep_punctuation=keep_punctuation)
+def _notation_settings(
+    notation: Notation, pair_order: PairOrder, keep_punctuation: bool, is_fair: bool
+) -> NotationSettings:
+    kind = NotationSettings if is_fair else PublishedNotation
+    return kind(notation=notation, pair_order=pair_order, keep_punctuation=keep_punctuation)
 
 
 RULES = {

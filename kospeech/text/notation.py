@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from itertools import accumulate
-from typing import Literal
+from typing import ClassVar, Literal
 
 from kospeech.config import Settings
 from kospeech.errors import UnusableUtterance
@@ -26,6 +26,14 @@ class NotationSettings(Settings):
     """Which side the corpus writes first. AI Hub sets 463 and 464 are `pronunciation_first`."""
     keep_punctuation: bool = False
     """Whether `. , ? !` are kept, so that a model learns to write them."""
+
+    keeps_quotes: ClassVar[bool] = False
+
+
+class PublishedNotation(NotationSettings):
+    """How the published scoring rules read a text. They count quotation marks."""
+
+    keeps_quotes = True
 
 
 _SPELLING, _PLAIN = NotationSettings(), NotationSettings(notation="plain")
@@ -208,7 +216,7 @@ def _remove_marks(text: str, settings: NotationSettings) -> str:
 
 
 def _punctuate(text: str, settings: NotationSettings) -> str:
-    text = _QUOTE.sub("", text)
+    text = text if settings.keeps_quotes else _QUOTE.sub("", text)
     if settings.keep_punctuation:
         return _SPACE_BEFORE_PUNCTUATION.sub("", " ".join(text.split())).lstrip(".,?! ")
     text = _PUNCTUATION.sub(lambda mark: mark["in_number"] or (" " if mark["between_numbers"] else ""), text)

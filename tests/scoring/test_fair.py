@@ -87,3 +87,4 @@ def test_the_length_does_not_depend_on_the_hypothesis_so_systems_can_be_compared
     assert [one.reference_length for one in scores] == [8, 8]
     assert compare(*scores).wins == 1
     assert score({"a": "5월"}, {"a": "오월"}).errors == 1
+    assert score({"a": "그래"}, {"a": '"그래"'}).errors == 2
