@@ -16,8 +16,12 @@ MAX_WORDS = 30
 
 _TIME = r"[\[(]?\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?[\])]?"
 _NAME = r"[^\s:：.?!]{1,12}(?: [^\s:：.?!]{1,12}){0,2}\s?[:：](?!\d)"
-_OPENING = re.compile(rf"^(?:{_TIME}(?=\s|$)|{_NAME}|\d{{1,3}}[.)](?=\s)|[-–—•*#>○◯●▶■□◆◇※]+|\s)+")
-_ASIDE = re.compile(r"\[[^\[\]]*\]|<[^<>]*>|【[^【】]*】|(?<![/)])\((?![A-Z]{2}:)[^()]*\)(?![/(])")
+_OPENING = re.compile(rf"^(?:{_TIME}(?=\s|$)|{_NAME}|\d{{1,3}}[.)](?=\s)|[-–—](?!\d)|[•*#>○◯●▶■□◆◇※]+|\s)+")
+# Brackets that a particle touches hold a title, which is spoken.
+_ASIDE = re.compile(
+    r"(?:\[[^\[\]]*\]|<[^<>]*>|【[^【】]*】)(?![가-힣])|(?<![/)])\((?![A-Z]{2}:)[^()]*\)(?![/(])"
+)
+_TITLE_MARKS = re.compile(r"[][<>【】]")
 _SENTENCE_END = re.compile(r"(?<=[가-힣][.?!])\s+|(?<=[가-힣][.?!][\"'”’])\s+")
 _WORD = re.compile(r"(?:\([^()]*\)|\S)+")
 _SPOKEN = NotationSettings()
@@ -38,7 +42,7 @@ def read_script(path: Path, encoding: str | None = None) -> list[Sentence]:
     return [
         Sentence(number, words)
         for number, line in split_lines(text, str(path))
-        for words in _sentences(_OPENING.sub("", _ASIDE.sub("", line)))
+        for words in _sentences(_TITLE_MARKS.sub("", _OPENING.sub("", _ASIDE.sub("", line))))
     ]
 
 
@@ -49,7 +53,7 @@ def sound_of(word: str) -> str:
 
 def _sentences(line: str) -> Iterator[list[str]]:
     for sentence in _SENTENCE_END.split(line):
-        words = [word for word in _WORD.findall(sentence) if sound_of(word)]
+        words = _WORD.findall(sentence) if sound_of(sentence) else []
         parts = -(-len(words) // MAX_WORDS)
         yield from (
             words[part * len(words) // parts : (part + 1) * len(words) // parts] for part in range(parts)

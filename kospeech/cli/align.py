@@ -44,7 +44,10 @@ def run(args: argparse.Namespace) -> int:
 
     names, overrides = split_overrides(args.sources)
     paths = list(dict.fromkeys(found.path for name in names for found in Recordings().find(name)))
-    scripts, listing = {path: _script_of(path) for path in paths}, args.out.with_suffix(".left-out.log")
+    scripts, listing = (
+        {path: _script_of(path) for path in paths},
+        args.out.parent / f"{args.out.stem}.left-out.log",
+    )
     guard = output_guard(args, overrides)
     guard.protect([*paths, *scripts.values()])
     guard.claim(args.out, CLIPS)

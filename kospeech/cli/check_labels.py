@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     from kospeech.tasks.speech.label_check import PAGE, rank_labels, write_page
     from kospeech.training.restoring import restore
 
-    guard, page = output_guard(args, args.overrides), args.report or args.out.with_suffix(".html")
+    guard, page = output_guard(args, args.overrides), args.report or args.out.parent / f"{args.out.stem}.html"
     guard.claim(args.out, EXCLUSIONS)
     guard.claim(page, PAGE)
     saved = SavedModel.open(args.checkpoint, args.overrides)

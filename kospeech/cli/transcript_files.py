@@ -8,6 +8,7 @@ from typing import Any
 
 from kospeech.cli.recordings import Found
 from kospeech.corpora.drafts import record_draft
+from kospeech.errors import KospeechError
 from kospeech.files.writing import explain_write_errors, json_line, write_text
 from kospeech.inference import Segment, Transcript
 from kospeech.inference.subtitles import cues
@@ -31,15 +32,20 @@ class TranscriptFiles:
                     entry = json.loads(line)
                     by_target[entry["target"]] = entry
         done = {
-            entry["recording"]: Transcript(
-                [Segment(**one, words=[], alternatives=[]) for one in entry["segments"] or ()]
-            )
+            entry["recording"]: entry["segments"]
             for target, entry in by_target.items()
-            if target.endswith(SUFFIXES[self._form])
-            and (self._folder / target).is_file()
-            and (entry["segments"] is not None or not self._keeps_segments)
+            if target.endswith(SUFFIXES[self._form]) and (self._folder / target).is_file()
         }
-        return {found: done[key] for found in recordings if (key := _identity(found.path)) in done}
+        finished = {found: done[key] for found in recordings if (key := _identity(found.path)) in done}
+        if self._keeps_segments and None in finished.values():
+            raise KospeechError(
+                f"{self._folder} was begun without --sheet or --manifest, which would so lack its finished "
+                "recordings. Leave them out, or choose another folder."
+            )
+        return {
+            found: Transcript([Segment(**one, words=[], alternatives=[]) for one in segments or ()])
+            for found, segments in finished.items()
+        }
 
     def write(self, found: Found, heard: Transcript, transcript: Transcript) -> Path:
         """`transcript` is what was `heard`, after any postprocessing."""

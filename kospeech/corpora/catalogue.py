@@ -69,11 +69,12 @@ def load_catalogue(settings: CorpusSettings) -> dict[str, CatalogueEntry]:
     keys = {field: [path] for field, path in settings.json_keys.plain().items() if path}
     changes = keys | ({"time_unit": settings.time_unit} if settings.time_unit else {})
     if not (settings.json_keys.text or settings.json_keys.text_file):
+        changes = changes if keys.keys() & {"start", "end"} else keys
         return {name: entry.model_copy(update=changes) for name, entry in entries.items()}
     # Another text in a known set must not cost its speakers or its times.
     varied = {
         f"{name} with {OWN_KEYS}": entry.model_copy(
-            update={"text_file": [], "note": "", "has": entry.has + entry.text[:1]} | changes
+            update={"text_file": [], "note": "", "has": entry.has + entry.text[:1]} | keys
         )
         for name, entry in entries.items()
         if keys.keys() == {"text"} and entry.text and items_of(entry.text[0]) == items_of(keys["text"][0])

@@ -59,7 +59,7 @@ def _read_pairs(sources: Sequence[Path], settings: CorpusSettings) -> tuple[Corp
 def _source_name(document: SourceFile, roots: dict[str, Path]) -> str:
     """A folder's or a zip's own name, or a list's with its folder's. It has no dot, as it is a key."""
     first, _, rest = document.name.partition("/")
-    name = f"{first}/{rest.partition('.')[0]}" if document.name in roots else first
+    name = f"{first}/{rest.rpartition('.')[0] or rest}" if document.name in roots else first
     return sys.intern(name.replace(".", "_"))
 
 

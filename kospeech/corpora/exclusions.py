@@ -1,18 +1,16 @@
 """The list of ids that `data.exclude` names."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 
 from kospeech.console import name_a_few
 from kospeech.files.text import read_lines
 
-_COMMENT = re.compile(r"(?:^|\s)#.*|\t.*")
-
 
 def read_exclusions(path: str) -> set[str]:
-    """What follows a tab, or a space and a `#`, is a comment."""
-    return {_COMMENT.sub("", line).strip() for _, line in read_lines(Path(path))} - {""}
+    """What follows a tab is a comment, and so is a line with no tab that begins with `# `."""
+    lines = (line for _, line in read_lines(Path(path)) if "\t" in line or not line.startswith("# "))
+    return {line.partition("\t")[0].strip() for line in lines}
 
 
 def describe_exclusions(listed: Collection[str], found: Collection[str]) -> str:

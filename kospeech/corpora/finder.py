@@ -52,6 +52,9 @@ class Finder:
     def has_stem(self, stem: str) -> bool:
         return stem.casefold() in self._by_stem
 
+    def with_stem(self, stem: str) -> list[SourceFile]:
+        return _as_list(self._by_stem.get(stem.casefold(), []))
+
     def at(self, name: str) -> SourceFile | None:
         folder, _, basename = name.rpartition("/")
         return self._by_folder.get(folder, {}).get(basename)
@@ -64,7 +67,7 @@ class Finder:
         """The file whose path ends most like `written`; of several, the closest to the folder `near`."""
         folder, _, basename = written.rpartition("/")
         stem = basename.rpartition(".")[0] if suffix_of(basename) in self.suffixes else basename
-        if not (group := _as_list(self._by_stem.get(stem.casefold(), []))):
+        if not (group := self.with_stem(stem)):
             return None
         expected = landmarks(posixpath.join(near, folder))
         if len(group) > 1:

@@ -62,6 +62,10 @@ class Source:
     def has_clip(self, stem: str) -> bool:
         return self._finders[_MEDIA_SUFFIXES].has_stem(stem)
 
+    def has_audio(self, stem: str) -> bool:
+        """As `has_clip`, but a video does not count."""
+        return any(one.suffix in AUDIO_SUFFIXES for one in self._finders[_MEDIA_SUFFIXES].with_stem(stem))
+
     def names_clip(self, written: str) -> bool:
         """Whether the end of a path, with its suffix or without, is the name of some clip."""
         name = tidy_path(written).rpartition("/")[2]

@@ -1,7 +1,7 @@
 """Datasets: what the loader fetches batches from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
@@ -133,10 +133,11 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         self._order = np.arange(len(self._utterances))
         self._shuffler = self._generator(_SHUFFLE)
         self._latest_speeds = (-1, np.zeros(0))
-        self._front_end, self._surroundings, self._frames = rows.front_end, None, lambda lengths: lengths
+        self._front_end, self._surroundings = rows.front_end, None
+        self._frames: Callable[[np.ndarray], np.ndarray] = np.asarray
         if isinstance(rows.front_end, Samples):
             self._front_end, self._frames = rows.front_end.later, rows.front_end.count_later_frames
-            self._surroundings = augment.surroundings(lambda row: rows.features(row).ravel(), len(rows), seed)
+            self._surroundings = augment.surroundings(self._samples, len(rows), seed)
 
     def __len__(self) -> int:
         return len(self._order)
@@ -231,6 +232,9 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         lengths = _at_speed(frames, speeds)
         masks = Augmentation.draw(self.augment, self._front_end, lengths, speeds, generators(_MASKS))
         return replace(batch, augmentation=masks)
+
+    def _samples(self, utterance: int) -> np.ndarray:
+        return self.rows.features(utterance).ravel()
 
     def _example(self, row: int, epoch: int) -> Example:
         utterance = self._utterances[row]

@@ -20,7 +20,7 @@ SURE = 0.5
 def check_export(export: ExportFormat, model: SpeechModel, clips: Sequence[np.ndarray]) -> str:
     """Decode `clips` with both, at a beam of 1. Returns a sentence on the result, or raises."""
     plugins = ", ".join(model.record.config.get("plugins", []))  # The user's own command named them.
-    saved = SavedModel.open(export.out, [f"plugins=[{plugins}]", "train.device=cpu"])
+    saved = SavedModel.open(export.out.resolve(), [f"plugins=[{plugins}]", "train.device=cpu"])
     exported = _plainly(SpeechModel.load(saved))
     original = replace(_plainly(model, exported), trained_heads=exported.trained_heads)
     # One at a time, so that no difference comes from a batch's padding.

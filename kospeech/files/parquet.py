@@ -13,6 +13,8 @@ from kospeech.errors import KospeechError
 from kospeech.files.names import suffix_of, tidy_path
 
 AUDIO = "audio"
+_SUFFIXES = ".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".pcm"
+"""Any other name gets .wav added. A clip's format is known by its header."""
 
 
 class _LastGroup(threading.local):
@@ -34,13 +36,14 @@ class ParquetClips:
             sizes = (file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
             self._firsts = [0, *itertools.accumulate(sizes)]
             leaves = {file.schema.column(number).path for number in range(len(file.schema))}
-            has_clips = f"{AUDIO}.bytes" in leaves and self._firsts[-1] and self._clip(0) is not None
-            paths = _paths(file) if has_clips and f"{AUDIO}.path" in leaves else [""] * self._firsts[-1]
+            self._has_paths = f"{AUDIO}.path" in leaves
+            has_clips = f"{AUDIO}.bytes" in leaves and self._holds_any_clip(file)
+            paths = _paths(file) if has_clips and self._has_paths else [""] * self._firsts[-1]
         names = [tidy_path(name).rpartition("/")[2] for name in paths] if has_clips else []
         counts = Counter(names)
         self._rows = {
             (name if name and counts[name] == 1 else f"{path.stem}-{row}-{name}".rstrip("-"))
-            + ("" if suffix_of(name) else ".wav"): row
+            + ("" if suffix_of(name) in _SUFFIXES else ".wav"): row
             for row, name in enumerate(names)
         }
 
@@ -62,13 +65,26 @@ class ParquetClips:
 
         with self._opened() as file:
             tests = kinds.is_string, kinds.is_large_string, kinds.is_integer, kinds.is_floating
-            plain = [field.name for field in file.schema_arrow if any(test(field.type) for test in tests)]
+            types = {
+                one.name: one.type.value_type if kinds.is_dictionary(one.type) else one.type
+                for one in file.schema_arrow
+            }
+            plain = [name for name, kind in types.items() if any(test(kind) for test in tests)]
+            if AUDIO in types and AUDIO not in plain and not (self._rows or self._has_paths):
+                raise KospeechError(
+                    f"{self.path}: its audio is {types[AUDIO]}, where bytes and a path are needed."
+                )
             records = file.read(plain).to_pylist() or [{} for _ in range(self._firsts[-1])]
-            has_paths = AUDIO in file.schema_arrow.names and AUDIO not in plain
-            names = [f"{self.path.name}/{name}" for name in self] or (_paths(file) if has_paths else [])
+            names = [f"{self.path.name}/{name}" for name in self] or (_paths(file) if self._has_paths else [])
         for record, name in zip(records, names, strict=False):
             record["audio_filepath"] = name
         return records
+
+    def _holds_any_clip(self, file: Any) -> bool:
+        groups = (
+            file.read_row_group(group, [f"{AUDIO}.bytes"]).flatten() for group in range(file.num_row_groups)
+        )
+        return any(group.column(0).null_count < len(group) for group in groups)
 
     def _clip(self, row: int) -> bytes | None:
         group = bisect.bisect_right(self._firsts, row) - 1

@@ -11,7 +11,7 @@ SUBTITLE_SUFFIXES = ".srt", ".vtt", ".smi", ".sami"
 MAX_SUBTITLE_BYTES = 16 << 20
 
 _VOICE = re.compile(r"<v(?:\.[\w.]+)?\s+([^<>]+)>")
-_TAG = re.compile(r"</?[A-Za-z0-9][^<>]*>|\{\\[^{}]*\}")
+_TAG = re.compile(r"</?(?i:[bcisuv]|font|lang|ruby|rt|span)(?:[\s.][^<>]*)?>|<[0-9:.]+>|\{\\[^{}]*\}")
 
 
 class Cue(NamedTuple):
@@ -26,12 +26,15 @@ def parse_cues(text: str, suffix: str, name: str) -> list[Cue]:
     import pysubs2
 
     if suffix in (".smi", ".sami"):
-        (parser := _Sami()).feed(text)
+        (parser := _Sami()).feed(text.replace("<![", "&lt;![").replace("\xa0", " "))
         parser.close()
         return parser.cues()
     if suffix == ".vtt":  # pysubs2 would add a comment, or the name of a cue, to the cue before it.
         blocks = (re.search(r"^.*-->(?s:.*)", block, re.MULTILINE) for block in re.split(r"\n[ \t]*\n", text))
         text = "\n\n".join(block[0] for block in blocks if block)
+    text += (
+        "\n\n0\n00:00:00.000 --> 00:00:00.000\n"  # Or a last line that is a number would pass for an index.
+    )
     try:
         events = pysubs2.SSAFile.from_string(
             text, suffix[1:], keep_html_tags=True, keep_unknown_html_tags=True
@@ -65,7 +68,7 @@ class _Sami(HTMLParser):
             digits = re.match(r"\s*([0-9]{1,9})", dict(attrs).get("start") or "")
             self._time = int(digits[1]) if digits else None
         elif tag == "p":
-            self._language = (dict(attrs).get("class") or "").lower()
+            self._language = (dict(attrs).get("class") or self._language).lower()
         self.handle_data("\n" if tag in ("br", "p") else "")
 
     def handle_data(self, data: str) -> None:

@@ -52,7 +52,7 @@ _GUESS = re.compile(r"\(\(([^()]++)\)\)")
 _TERM = re.compile(r"(?<=\()@(?!(?:이름|상호명?|주소|소속|\w{0,6}번호)\d*+\))")
 _IDIOM = re.compile(r"\(([^()]*+)\)\s?/\s?\((?i:idiom)\)")
 _BROKEN_OFF = re.compile(r"(?<!\S)-([가-힣]++)-")
-_DRAWN_OUT = re.compile(r"(?<=[가-힣])~++")
+_DRAWN_OUT = re.compile(r"(?<=[가-힣])~++(?!\w)")
 _QUOTE = re.compile(r"""["“”„「」『』]|(?<![A-Za-z])['‘’]|['‘’](?![A-Za-z])""")
 # A Latin letter on either side makes it part of a word (pc/, O/X), unless that letter is the next tag.
 _SOUND_TAG = re.compile(r"(?<![A-Za-z0-9])([blonuBLONU])/(?![A-Za-z](?!/))")

@@ -18,20 +18,26 @@ _BEFORE = {("6", "월"): "유", ("10", "월"): "시", ("1", "번"): "첫", ("1",
 """Readings that a number has only before a certain syllable."""
 
 _DIGITS = r"(?:[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]++)(?:\.[0-9]++)?"
+_TERM = re.compile(rf"{_DIGITS}[십백천만억조]*+")
 _NUMBER = re.compile(
-    rf"{_DIGITS}(?:[십백천만억조]++(?:\ ?{_DIGITS}(?:[십백천만억조]++|(?<=[0-9]{{3}})))*+(?:{_DIGITS})?)?"
+    rf"(?P<telephone>0[0-9]{{1,3}}(?:[ -][0-9]{{3,4}}){{1,2}}(?![0-9]))"
+    rf"|(?:(?<![가-힣])[천만] ?(?={_DIGITS}[십백천]))?{_TERM.pattern}(?:(?<![0-9]) ?{_TERM.pattern})*+"
 )
-_RUN = re.compile(rf"({_NUMBER.pattern}(?:(?<=[0-9])[ ~-]{_NUMBER.pattern})*+)")
 
 
 def with_readings(text: str) -> Iterator[list[str]]:
     """The text in parts, each with the ways to write it. The first way is the text's own."""
-    parts = _RUN.split(text)
-    for place, part in enumerate(parts):
-        if place % 2:
-            yield list(dict.fromkeys(_of_run(part, parts[place + 1].lstrip()[:1])))
-        elif part:
-            yield [part]
+    done = 0
+    for found in _NUMBER.finditer(text):
+        # Units that do not fall, as in 100만 200만, are those of several numbers.
+        is_one = found["telephone"] or _value(re.sub("[, ]", "", found[0])) is not None
+        for number in [found] if is_one else _TERM.finditer(text, *found.span()):
+            if between := text[done : number.start()]:
+                yield [" " if done and between in ("~", "-") else between]
+            written, done = re.sub("[ -]", "", number[0]) if found["telephone"] else number[0], number.end()
+            yield list(dict.fromkeys([written, *_of_number(written, text[done : done + 2].lstrip()[:1])]))
+    if text[done:]:
+        yield [text[done:]]
 
 
 def read_aloud(text: str) -> str:
@@ -41,26 +47,10 @@ def read_aloud(text: str) -> str:
     )
 
 
-def _of_run(run: str, following: str) -> Iterator[str]:
-    """Of one number, or of several in a row, such as a range or a telephone number."""
-    numbers = _NUMBER.findall(run)
-    if numbers[0][0] == "0" and all(map(str.isdecimal, numbers)) and len(numbers[0]) > 2:
-        yield from ["".join(numbers), *_digit_by_digit("".join(numbers))]
-        return
-    yield "~".join(numbers)  # Spaces are not scored, and 1 2 is not 12.
-    readings = [
-        _of_number(number, following if place == len(numbers) else "")
-        for place, number in enumerate(numbers, 1)
-    ]
-    if len(numbers) == 1:
-        yield from readings[0]
-    else:
-        spoken = [[one for one in ways if not one[0].isdigit()] for ways in readings]
-        yield from map("".join, islice(product(*spoken), MAX_READINGS))
-
-
 def _of_number(written: str, following: str) -> list[str]:
     plain = written.replace(",", "").replace(" ", "")
+    if plain.isdecimal() and plain[0] == "0" and len(plain) > 2:
+        return _digit_by_digit(plain)
     if len(plain) > MAX_DIGITS or (value := _value(plain)) is None or value >= 10**MAX_DIGITS:
         return _digit_by_digit(plain)
     # A decimal keeps its zeros, and 1.5만 is both 15000 and 일 점 오 만.
@@ -88,7 +78,7 @@ def _value(plain: str) -> Decimal | None:
             group, last, ceilings[0] = group + (last or 1) * size, Decimal(0), size
         else:
             total, group, last, ceilings = (
-                total + (group + last) * size,
+                total + (group + last or 1) * size,
                 Decimal(0),
                 Decimal(0),
                 [10**4, size],

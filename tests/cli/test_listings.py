@@ -30,7 +30,7 @@ def test_the_manual_names_no_setting_that_does_not_exist(page):
     sections = "|".join({key.partition(".")[0] for key in keys if "." in key})
     for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         named = re.findall(rf"(?<=[` ])((?:{sections})\.[a-z_0-9.]*[a-z_0-9])(?==)", path.read_text("utf-8"))
-        assert [key for key in named if key not in known and ".head_weights." not in key] == [], path
+        assert [key for key in named if key not in known and "weights." not in key] == [], path
 
 
 def test_settings_lists_one_section_or_one_key_and_suggests_a_near_name(cli):

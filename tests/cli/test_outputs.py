@@ -17,9 +17,12 @@ COMMAND_LINES = {
     "train_lm": (*MODEL, "text.txt"),
     "average": ("model.pt", "model.pt"),
     "export": MODEL,
+    "align": (*MODEL, "talk.opus"),
+    "check_labels": (*MODEL, "--data", "corpus", "--out", "list.txt"),
 }
 READ_ONLY = {"--checkpoint", "--baseline", "--postprocess", "--config", "--lengths", "--against", "--data"}
-NOT_PATHS = {"--split", "--rule", "--format"}
+READ_ONLY |= {"--noise", "--rooms"}
+NOT_PATHS = {"--split", "--rule", "--format", "--snr", "--seed", "--min-score", "--min-misfit"}
 OUTPUTS = [
     (command, action.option_strings[0], action.metavar)
     for command in COMMANDS
@@ -36,6 +39,8 @@ def attempt(cli, learnt, corpus, tmp_path):
     shutil.copytree(corpus, tmp_path / "corpus")
     shutil.copy(TINY, "mine.yaml")
     Path("text.txt").write_text("안녕하세요\n", "utf-8")
+    shutil.copy(next(corpus.rglob("*.opus")), "talk.opus")
+    shutil.copy("text.txt", "talk.txt")
     cli("export", "--checkpoint", learnt.last, "--out", "model.pt")
 
     def run(command, flag, target, *more, status=0):

@@ -30,12 +30,12 @@ def test_a_script_loses_its_times_names_and_asides_but_keeps_its_pairs(tmp_path)
         "[제1장]",
         "",
         "00:12 김 과장: 안녕하세요. (웃음) (3시)/(세 시)에 봐요!",
-        "- 10:30에 만나요",
+        "- -5도인 10:30에 <밀양>을 봐요",
         "***",
     )
     (tmp_path / "a.txt").write_text("\r\n".join(lines), "utf-16")
     found = [(one.line, one.text) for one in read_script(tmp_path / "a.txt")]
-    assert found == [(3, "안녕하세요."), (3, "(3시)/(세 시)에 봐요!"), (4, "10:30에 만나요")]
+    assert found == [(3, "안녕하세요."), (3, "(3시)/(세 시)에 봐요!"), (4, "-5도인 10:30에 밀양을 봐요")]
 
 
 def test_only_sentences_that_were_said_whole_become_clips():

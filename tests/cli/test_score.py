@@ -47,7 +47,7 @@ def test_text_gives_the_rule_and_the_denominator(run):
 def test_all_rules_can_be_seen_at_once(run):
     scores = json.loads(run("ref.trn hyp.tsv --rule all --json").out)
     errors = {name: each["errors"] for name, each in scores.items()}
-    assert errors == {"speechbrain": 1, "espnet": 1, "icefall": 3, "kospeech": 4}
+    assert errors == {"speechbrain": 1, "espnet": 1, "icefall": 3, "kospeech": 4, "fair": 1}
 
 
 def test_a_second_system_gets_a_paired_test(run):

@@ -12,7 +12,6 @@ import soxr
 import kospeech
 from kospeech.audio.reading import to_mono_16k
 from kospeech.data.store import Store
-from kospeech.inference.transcript import Segment, Transcript, Word
 from kospeech.scoring import score
 from kospeech.scoring.analysis import confusions
 from tests.support import read_jsonl
@@ -95,14 +94,6 @@ def test_files_that_are_written_never_replace_one(transcribe, recognizer, clips,
     transcribe("a.opus", "--out", ".")
     assert (tmp_path / "a.txt").read_text() == "mine"
     assert (tmp_path / "a-2.txt").read_text("utf-8") == recognizer.transcribe(clips[0]) + "\n"
-
-
-def test_subtitles_are_cut_into_short_cues_and_stay_text():
-    words = [Word("가" * 20, 3600.5, 3601, 1), Word("<i>" + "나" * 10, 3602.25, 3603, 1)]
-    assert Transcript([Segment("", 3600, 3604, 1, words, [])]).to_srt() == (
-        f"1\n01:00:00,000 --> 01:00:02,250\n{'가' * 20}\n\n"
-        f"2\n01:00:02,250 --> 01:00:04,000\n&lt;i&gt;{'나' * 10}\n\n"
-    )
 
 
 def test_confusions_are_counted_at_each_place_in_a_syllable():

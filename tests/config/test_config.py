@@ -98,7 +98,8 @@ def test_a_new_budget_replaces_the_recipe_s_own():
     assert (train.max_updates, train.max_minutes, train.max_epochs) == (None, 15, 3)
 
 
-TESTED_ELSEWHERE = {"whisper", "spoken_to_written", "spoken_to_written_lstm"}
+TESTED_ELSEWHERE = {"whisper", "whisper_turbo", "pretrained_listener"}
+TESTED_ELSEWHERE |= {"spoken_to_written", "spoken_to_written_lstm"}
 RECIPES = [path for path in sorted(bundled("configs").glob("*.yaml")) if path.stem not in TESTED_ELSEWHERE]
 
 

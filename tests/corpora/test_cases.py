@@ -8,6 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 import soundfile
 
@@ -176,3 +177,37 @@ def test_a_speaker_pattern_that_fits_no_path_is_refused(cli):
     assert (
         "corpus/talk.wav" in cli("prepare", "corpus", "--out=x", "data.speaker_pattern=sp\\d", status=2).err
     )
+
+
+@pytest.mark.parametrize("name", ["durations.json", "recordings.jsonl.gz", "3.json"])
+def test_a_file_that_only_looks_like_labels_gives_no_clip_its_text(prepare, name):
+    make_clips({"1.wav": 1, "2.wav": 1})
+    Path("corpus/1.txt").write_text("안녕하세요", "utf-8")
+    other = {"utterance": [{"id": "2", "form": "네", "start": 0, "end": 1}]}
+    write_json(f"corpus/{name}", other if name == "3.json" else {"1.wav": 1.0, "2.wav": 1.0})
+    assert prepare() == [("안녕하세요",)]
+
+
+def test_subtitles_lose_no_words_and_a_recording_has_only_one_file_of_them(prepare):
+    make_clips({"a.wav": 9, "b.wav": 9})
+    Path("corpus/a.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\n<1박 2일> 번호는\n1234\n", "utf-8")
+    for name in "ab":
+        sami = "<SYNC Start=1000><P Class=KRCC>안녕 <![웃음]><SYNC Start=3000><P>&nbsp;"
+        Path(f"corpus/{name}.smi").write_text(sami, "utf-8")
+    assert prepare(fields=("text", "end")) == [("1박 2일 번호는 1234", 2), ("안녕", 3)]
+
+
+def test_parquet_keeps_its_categories_and_its_clips_after_one_that_is_missing(prepare):
+    make_clips({"a.wav": 1}, "elsewhere")
+    audio = [{"bytes": None, "path": "x"}, {"bytes": Path("elsewhere/a.wav").read_bytes(), "path": "utt.001"}]
+    columns = {"audio": audio, "text": ["가", "나"], "speaker": pyarrow.array(["s", "t"]).dictionary_encode()}
+    Path("corpus").mkdir()
+    pyarrow.parquet.write_table(pyarrow.table(columns), "corpus/all.parquet")
+    assert prepare(fields=("id", "text", "speaker")) == [("utt.001", "나", "t")]
+
+
+def test_an_excluded_id_may_hold_any_sign(prepare):
+    make_clips({"녹음.wav": 1, "녹음 #1.wav": 1})
+    write_json("corpus/all.json", {"녹음": "하나", "녹음 #1": "둘"})
+    Path("wrong.txt").write_text("# mine\n녹음 #1\t# misfit 0.7", "utf-8")
+    assert prepare("data.exclude=wrong.txt") == [("하나",)]

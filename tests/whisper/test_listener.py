@@ -11,7 +11,7 @@ from kospeech import KospeechError
 from kospeech.tasks import SpeechTask
 from kospeech.training import load_recipe
 from kospeech.whisper.pretrained import published_weights
-from tests.support import assert_identical, load_trained
+from tests.support import assert_identical, load_trained, read_jsonl
 from tests.whisper.test_whisper import CLIPS, batch_of, samples_of
 
 PLAIN = "augment.speed=0", "augment.warp=0"
@@ -150,3 +150,16 @@ def test_a_setting_that_does_not_fit_is_named(listener_run, setting, message):
 def test_the_encoder_can_be_chosen_by_its_name_alone(published):
     recipe = load_recipe(None, ["model.encoder=whisper", f"model.encoder.pretrained={published}"])
     assert (recipe.features.name, recipe.window.most) == ("whisper_levelled", 3000)
+
+
+def test_the_bundled_recipe_trains(published, store, cli, tmp_path):
+    tiny = f"model.encoder.pretrained={published}", "model.encoder.frozen_layers=1", "train.device=cpu"
+    cli(
+        "train",
+        "--config=pretrained_listener",
+        f"data.corpus={store}",
+        "run.dir=run",
+        "train.max_updates=2",
+        *tiny,
+    )
+    assert read_jsonl(tmp_path / "run/metrics.jsonl")[-1]["cer"] > 0

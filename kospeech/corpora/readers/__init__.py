@@ -6,6 +6,7 @@ from kospeech.corpora.readers.ai_hub import read_ai_hub
 from kospeech.corpora.readers.beside import read_text_beside_audio
 from kospeech.corpora.readers.headerless import read_fleurs, read_kss
 from kospeech.corpora.readers.kaldi import read_kaldi
+from kospeech.corpora.readers.keyed_json import read_keyed_json
 from kospeech.corpora.readers.kospeech_files import read_kospeech_labels, read_kospeech_transcripts
 from kospeech.corpora.readers.ksponspeech import read_ksponspeech
 from kospeech.corpora.readers.lhotse import read_lhotse
@@ -43,3 +44,4 @@ READERS.register("table")(read_tables)
 READERS.register("ai_hub")(read_ai_hub)
 READERS.register("text_beside_audio")(read_text_beside_audio)
 READERS.register("subtitles")(read_subtitles)
+READERS.register("keyed_json")(read_keyed_json)

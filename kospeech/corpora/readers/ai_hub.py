@@ -63,7 +63,11 @@ def _transcripts(
     for item in values_at(label, items):
         fields = shared | {field: first_text(item, own) for field, own in per_item.items()}
         # Some sets come already cut, with a clip under each id. Their times are those of the uncut recording.
-        if is_cut := bool(items) and not has_recording and source.has_clip(fields.get("id", "")):
+        if (
+            is_cut := bool(items)
+            and not has_recording
+            and _is_clip_of(document, fields.get("id", ""), source)
+        ):
             fields = {field: fields[field] for field in fields.keys() - {"start", "end"}} | {
                 "audio": fields["id"]
             }
@@ -82,3 +86,10 @@ def _transcripts(
             transcript.speaker = f"{recording.removesuffix('.json')}/{transcript.speaker}"
         transcript.written_in = entry.written_in
         yield transcript
+
+
+def _is_clip_of(document: SourceFile, name: str, source: Source) -> bool:
+    """An id such as `2` may by chance be the name of another recording."""
+    return (
+        name.startswith(document.stem) and not name[len(document.stem) :].isalnum() and source.has_clip(name)
+    )

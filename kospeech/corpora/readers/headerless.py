@@ -10,22 +10,35 @@ from kospeech.corpora.splits import split_in_name
 from kospeech.errors import UnusableUtterance
 from kospeech.files.tree import SourceFile
 
-_KSS = re.compile(r"\s*[^|\n]+\.wav\s*(?:\|[^|\n]*){3}\|\s*[0-9.]+\s*\|", re.IGNORECASE)
-_FLEURS = re.compile(r"\s*[0-9]+\s*\t[^\t\n]+\.wav\s*(?:\t[^\t\n]*){3}\t\s*[0-9]+\s*\t", re.IGNORECASE)
+_KSS = re.compile(
+    r"^[^|\n]+\.wav\s*(?:\|[^|\n]*){3}\|\s*[0-9]+[.,]?[0-9]*\s*\|[^|\n]*$", re.IGNORECASE | re.MULTILINE
+)
+_FLEURS = re.compile(
+    r"^[^\t\n]+\t[^\t\n]+\.wav *(?:\t[^\t\n]*){4}\t *(?:FEMALE|MALE|OTHER)\b", re.IGNORECASE | re.MULTILINE
+)
 
 
 def read_kss(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
     """Path, original text, expanded text, jamo, seconds and English. It is all one voice."""
     for document in source.documents(".txt"):
-        if not source.has_clip(document.stem) and _KSS.match(document.glimpse()):
+        if not source.has_clip(document.stem) and _is_table(document, _KSS, "|"):
             yield from _rows(source, document, "|", 0, "kss")
 
 
 def read_fleurs(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
     """Sentence id, file, raw text, normalised text, letters, samples and gender."""
     for document in source.documents(".tsv"):
-        if _FLEURS.match(document.glimpse()):
+        if _is_table(document, _FLEURS, "\t"):
             yield from _rows(source, document, "\t", 1, None)
+
+
+def _is_table(document: SourceFile, row: re.Pattern[str], separator: str) -> bool:
+    """A title may come first, but not a header, which would make it an ordinary table."""
+    head = document.glimpse()
+    first = next(
+        (line for line in head.splitlines() if line.count(separator) > 3 and line.strip(separator)), ""
+    )
+    return bool(row.search(head)) and ".wav" in first.lower()
 
 
 def _rows(

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -32,6 +33,8 @@ def read_lhotse(source: Source, settings: CorpusSettings) -> Iterator[Transcript
             name = as_text(record.get("recording_id"))
             fields = {"audio": name, **{field: as_text(record.get(field)) for field in _FIELDS}}
             transcript = transcript_from(document, line, fields, split_in_name(document.stem))
+            if None in (transcript.start, transcript.end) and not transcript.problem:
+                transcript.problem = UnusableUtterance("bad time", "it lacks a start or a duration")
             _place(transcript, recordings.get((document.folder, name), []), record.get("channel", 0))
             yield transcript
 
@@ -51,15 +54,17 @@ def _place(transcript: TranscriptRecord, files: list[Any], channel: Any) -> None
 
 
 def _records(source: Source, document: SourceFile, key: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """None at all, unless the file has `key`, as Lhotse's of its name do."""
+    """None at all, unless the file is Lhotse's, and so has `key` and names no audio file as NeMo does."""
     data = document.read_bytes()
     if document.suffix == ".gz":
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_TEXT_BYTES + 1)
         except (OSError, EOFError, zlib.error) as error:
-            raise KospeechError(f"{document} is damaged ({error}). Fetch or make it again.") from None
+            source.notes.append(f"{document} is not used, as it is damaged ({error}).")
+            return
         check_size(len(data), MAX_TEXT_BYTES, f"{document}, unpacked,")
-    if f'"{key}"' not in (text := decode_text(data, str(document), document.encoding)):
+    text = decode_text(data, str(document), document.encoding)
+    if f'"{key}"' not in text or re.search('"(?:audio_filepath|audio|wav|path|file_name)"', text[:4096]):
         return
     source.take(document)
     for number, line in split_lines(text, str(document)):

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -18,7 +17,7 @@ from kospeech.corpora.readers.unknown_shapes import SAMPLES, describe_shape, lea
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
-from kospeech.corpora.splits import known_split, split_in_name
+from kospeech.corpora.splits import split_in_name
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.json_files import MAX_JSON_BYTES, as_text, parse_json
 from kospeech.files.tables import header_key, match_headers
@@ -31,9 +30,9 @@ _FIRST_STRING_VALUE = re.compile(r'"([^"]+\.(?:wav|pcm|flac|mp3|ogg|opus|m4a))"'
 
 def read_manifests(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
     for document in source.documents(".jsonl", ".ndjson", ".json", ".list"):
-        if document.suffix == ".json" and source.has_clip(document.stem):
+        if document.suffix == ".json" and source.has_audio(document.stem):
             continue  # It is one clip's label.
-        records = list(_records(document, source))
+        records = list(_records(document))
         if (transcripts := read_records(source, settings, document, records)) is not None:
             yield from transcripts
         elif records:
@@ -107,7 +106,7 @@ def _is_by_model(record: dict[str, Any]) -> bool:
     return record.get("label_source") == MODEL_LABELLED
 
 
-def _records(document: SourceFile, source: Source) -> Iterator[tuple[int | None, Any]]:
+def _records(document: SourceFile) -> Iterator[tuple[int | None, Any]]:
     """Yield each record with its line. A line that is not JSON comes as a transcript with that problem."""
     head = document.glimpse()
     if head.lstrip().startswith("["):
@@ -116,8 +115,6 @@ def _records(document: SourceFile, source: Source) -> Iterator[tuple[int | None,
         except KospeechError:
             return  # The reader of JSON labels reports it.
         yield from ((None, item) for item in items)
-    elif document.suffix == ".json" and (keyed := list(_keyed_by_clip(document, source))):
-        yield from ((None, record) for record in keyed)
     elif document.suffix not in (".json", ".list") or _RECORD_ON_A_LINE.search(head):
         for number, line in split_lines(document.read_text(), str(document)):
             try:
@@ -130,24 +127,3 @@ def _records(document: SourceFile, source: Source) -> Iterator[tuple[int | None,
                 problem = UnusableUtterance("broken JSON", str(error))
                 split = split_in_name(document.stem)
                 yield number, TranscriptRecord(document, audio, line=number, split=split, problem=problem)
-
-
-def _keyed_by_clip(document: SourceFile, source: Source) -> Iterator[dict[str, Any]]:
-    """The records of an object whose keys, at any depth, are the names of clips."""
-
-    def walk(value: dict[str, Any], folders: list[str]) -> Iterator[dict[str, Any]]:
-        is_keyed = any(map(source.names_clip, map(as_text, value)))
-        split = next(filter(None, map(known_split, folders)), "")
-        for key, inner in value.items():
-            if isinstance(inner, dict) and (
-                not is_keyed or (all(map(source.names_clip, map(as_text, inner))) and inner)
-            ):
-                yield from walk(inner, [*folders, as_text(key)])
-            elif is_keyed:
-                record = inner if isinstance(inner, dict) else {"text": inner}
-                own = {"audio_filepath": "/".join([*folders, as_text(key)]), "split": split}
-                yield own | record
-
-    with suppress(KospeechError):  # The reader of JSON labels reports it.
-        if isinstance(top := parse_json(document.read_text(MAX_JSON_BYTES), str(document)), dict):
-            yield from walk(top, [])

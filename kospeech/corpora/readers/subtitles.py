@@ -8,11 +8,13 @@ from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.subtitles import MAX_SUBTITLE_BYTES, SUBTITLE_SUFFIXES, parse_cues
+from kospeech.files.tree import SourceFile
 
-_UNSPOKEN = re.compile(r"\[[^\[\]]*\]|(?<!/)\([^()]*\)(?!/)|[♪♬♫]|^\s*-(?!\d)", re.MULTILINE)
+_UNSPOKEN = re.compile(r"\[[^\[\]]*\]|(?<!/)\([^()]*\)(?!/)|[♪♬♫<>]|^\s*-(?!\d)", re.MULTILINE)
 
 
 def read_subtitles(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
+    first_files: dict[tuple[str, str], SourceFile] = {}
     for document in source.documents(*SUBTITLE_SUFFIXES):
         # A language may come before the suffix, as in talk.ko.srt.
         audio = None if source.has_clip(document.stem) else document.stem.rpartition(".")[0] or None
@@ -25,6 +27,9 @@ def read_subtitles(source: Source, settings: CorpusSettings) -> Iterator[Transcr
             continue
         if not any(re.search("[가-힣]", cue.text) for cue in cues):
             source.notes.append(f"{document} is not used, as it has no cue in Korean.")
+            continue
+        if (first := first_files.setdefault((document.folder, audio or document.stem), document)) != document:
+            source.notes.append(f"{document} is not used, as {first} is for the same recording.")
             continue
         spoken = [cue._replace(text=text) for cue in cues if (text := _UNSPOKEN.sub(" ", cue.text).strip())]
         if len(spoken) < len(cues):
