@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("format", choices=("onnx", "ctranslate2"))
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--split", default="test")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     print_hardware()
     store = restore(SavedModel.open(args.checkpoint)).task.store
     rows = store.rows(args.split).tolist()

@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--split", default="test")
     parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     print_hardware()
     store, recognizer = (
         restore(SavedModel.open(args.checkpoint)).task.store,

@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--split", default="test")
     parser.add_argument("--weights", type=float, nargs="+", help="values of decode.hotword_weight to try")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     print_hardware()
     task = restore(SavedModel.open(args.checkpoint)).task
     rows = task.store.rows(args.split).tolist()

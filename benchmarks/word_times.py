@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("checkpoint")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--split", default="test")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     print_hardware()
     store, rng = restore(SavedModel.open(args.checkpoint)).task.store, np.random.default_rng(0)
     clips = [

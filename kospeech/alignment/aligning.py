@@ -12,15 +12,20 @@ from scipy.ndimage import uniform_filter1d
 
 from kospeech.alignment.matching import Match, Matcher
 from kospeech.alignment.script import Sentence, sound_of
-from kospeech.audio.reading import SAMPLE_RATE, stream_audio
+from kospeech.audio.features import FRAMES_PER_SECOND, HOP_SAMPLES
+from kospeech.audio.reading import stream_audio
 from kospeech.inference import Recognizer, Word
 
 MAX_SECONDS = 30.0
-MARGIN_SECONDS = 0.25
-"""Of quiet, kept at each end of a clip. A word's time may be as far out."""
+MARGIN, LEEWAY, REACH = 25, 25, 120
+"""In frames: the quiet that a clip keeps at each end, how far out a word's time may be, and how far from it a
+pause is looked for."""
+QUIET_DB = 18
+"""Below the loud parts of a clip."""
+LONGEST_JAMO_SECONDS, LONGEST_PAUSE_SECONDS = 0.12, 1.0
+"""A word that lasts longer than these allow has swallowed speech which the model did not write."""
 MAX_SURPLUS = 6
 """In jamo: the most that one side may have over the other in one place. It is about one word."""
-FRAME = 160
 
 
 class AlignedClip(NamedTuple):
@@ -51,8 +56,8 @@ def loudness(blocks: Iterable[np.ndarray]) -> np.ndarray:
     """In dB, for each 10 ms."""
     powers, rest = [np.zeros(0, np.float32)], np.zeros(0, np.float32)
     for block in blocks:
-        whole, rest = np.split(joined := np.append(rest, block), [len(joined) // FRAME * FRAME])
-        powers.append(whole.reshape(-1, FRAME).var(1))
+        whole, rest = np.split(joined := np.append(rest, block), [len(joined) // HOP_SAMPLES * HOP_SAMPLES])
+        powers.append(whole.reshape(-1, HOP_SAMPLES).var(1))
     return 10 * np.log10(np.concatenate(powers) + 1e-9)
 
 
@@ -71,7 +76,7 @@ def align_words(
             unused.append((sentence, "it was not heard"))
             continue
         clip = AlignedClip(sentence, *cutter.around(match), round(match.likeness, 3))
-        if doubt := _doubt(clip, texts[number], "".join(sounds[match.first : match.stop]), min_score):
+        if doubt := _doubt(clip, texts[number], words[match.first : match.stop], min_score):
             unused.append((sentence, f"{doubt} ('{_as_one(words[match.first : match.stop]).text}')"))
         else:
             clips.append(clip)
@@ -80,10 +85,17 @@ def align_words(
     return Alignment(clips, unused, [_as_one([word for word, _ in run]) for used, run in runs if not used])
 
 
-def _doubt(clip: AlignedClip, text: str, heard: str, min_score: float) -> str | None:
+def _doubt(clip: AlignedClip, text: str, heard: list[Word], min_score: float) -> str | None:
     if clip.score < min_score:
         return f"what was heard scores only {clip.score:.2f}"
-    if max(map(abs, _surpluses(text, heard)), default=0) > MAX_SURPLUS:
+    sounds = [sound_of(word.text) for word in heard]
+    slack = (
+        word.end - word.start - LONGEST_JAMO_SECONDS * len(sound)
+        for word, sound in zip(heard, sounds, strict=True)
+    )
+    if max(slack) > LONGEST_PAUSE_SECONDS:
+        return "the model seems to have skipped some speech in it"
+    if max(map(abs, _surpluses(text, "".join(sounds))), default=0) > MAX_SURPLUS:
         return "what was heard has a word more or less"
     if not 0 < clip.end - clip.start <= MAX_SECONDS:
         return f"it would last {clip.end - clip.start:.0f} s"
@@ -102,25 +114,27 @@ def _as_one(words: list[Word]) -> Word:
 
 
 class _Cutter:
-    """Cuts between words at the quietest moment, as their own times are only roughly right."""
+    """Cuts in the quiet around a match, because the times of words are only roughly right."""
 
     def __init__(self, words: list[Word], levels: np.ndarray) -> None:
-        self._words, self._levels = words, uniform_filter1d(levels, 9)
-        self._seconds = np.arange(len(levels)) * FRAME / SAMPLE_RATE
+        self._levels = uniform_filter1d(levels, 11)
+        frames = np.array([(word.start, word.end) for word in words]) * FRAMES_PER_SECOND
+        self._spans = frames.round().astype(int).clip(0, len(levels) - 1).tolist()
 
     def around(self, match: Match) -> tuple[float, float]:
-        start = max(self._cut_before(match.first), self._words[match.first].start - 2 * MARGIN_SECONDS)
-        end = min(self._cut_before(match.stop), self._words[match.stop - 1].end + 2 * MARGIN_SECONDS)
-        return round(start, 2), round(end, 2)
+        spans, last = self._spans, len(self._levels) - 1
+        start, end = spans[match.first][0], spans[match.stop - 1][1]
+        quiet = np.percentile(self._levels[start : max(start, end) + 1], 80) - QUIET_DB
+        earliest = max(spans[match.first - 1][1] - LEEWAY if match.first else 0, start - REACH, 0)
+        latest = min(spans[match.stop][0] + LEEWAY if match.stop < len(spans) else last, end + REACH, last)
+        before, after = np.arange(start, min(start, earliest) - 1, -1), np.arange(end, max(end, latest) + 1)
+        return self._cut(before, quiet), self._cut(after, quiet)
 
-    def _cut_before(self, word: int) -> float:
-        if word in (0, len(self._words)):
-            return float(self._seconds[-1 if word else 0])
-        before, after = self._words[word - 1 : word + 1]
-        earliest = max(before.end - MARGIN_SECONDS, (before.start + before.end) / 2)
-        latest = min(after.start + MARGIN_SECONDS, (after.start + after.end) / 2)
-        first, last = self._seconds.searchsorted([earliest, max(earliest, latest)]).clip(
-            max=len(self._seconds) - 1
-        )
-        quietest = np.flatnonzero((levels := self._levels[first : last + 1]) <= levels.min() + 3)
-        return float(self._seconds[first + quietest[len(quietest) // 2]])
+    def _cut(self, frames: np.ndarray, quiet: float) -> float:
+        """A little way into the first clear pause along `frames`, or the longest, or else at the quietest."""
+        is_quiet = np.pad(self._levels[frames] < quiet, 1)
+        firsts, stops = np.flatnonzero(np.diff(is_quiet)).reshape(-1, 2).T
+        if not len(firsts):
+            return int(frames[self._levels[frames].argmin()]) / FRAMES_PER_SECOND
+        best = (stops - firsts).clip(max=MARGIN).argmax()
+        return int(frames[firsts[best] + min((stops[best] - firsts[best]) // 2, MARGIN)]) / FRAMES_PER_SECOND

@@ -1,6 +1,7 @@
 """Word times and confidence, from the places that a head found for the tokens."""
 
 from dataclasses import replace
+from itertools import pairwise
 from statistics import fmean
 
 import numpy as np
@@ -13,6 +14,9 @@ from kospeech.text.units import Tokenizer
 FRAME_SECONDS = 0.02
 QUIET_DB = 25
 """Below the loud parts of a clip."""
+PAUSE_FRAMES = 10
+TAIL_FRAMES, NOISE_FRAMES = 30, 6
+"""The most sound before a pause in a word that is not its own: after another word, and at a clip's start."""
 
 
 def group_words(spans: list[TokenSpan], tokenizer: Tokenizer, step_seconds: float) -> list[Word]:
@@ -32,23 +36,30 @@ def group_words(spans: list[TokenSpan], tokenizer: Tokenizer, step_seconds: floa
 
 
 def without_pauses(words: list[Word], samples: np.ndarray) -> list[Word]:
-    """Cut the quiet from both ends of each word, for times that leave no gaps between words."""
+    """Take the quiet out of words whose times leave no gaps between them.
+
+    Attention moves on to the next word a little early, so a word that follows a pause begins with the end of
+    the word before it.
+    """
     if not words:
         return []
     size = round(FRAME_SECONDS * SAMPLE_RATE)
     power = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size).var(1)
-    is_sound = power > np.percentile(power, 95) * 10 ** (-QUIET_DB / 10)
-
-    def trimmed(word: Word) -> Word:
-        first = round(word.start / FRAME_SECONDS)
-        sounds = (first + np.flatnonzero(is_sound[first : round(word.end / FRAME_SECONDS)])).tolist()
-        if not sounds:
-            return word
-        return replace(
-            word, start=sounds[0] * FRAME_SECONDS, end=min((sounds[-1] + 1) * FRAME_SECONDS, word.end)
-        )
-
-    return list(map(trimmed, words))
+    sounds = np.flatnonzero(power > np.percentile(power, 95) * 10 ** (-QUIET_DB / 10))
+    edges = sounds.searchsorted(
+        [round(time / FRAME_SECONDS) for time in (*(one.start for one in words), words[-1].end)]
+    )
+    for place in range(len(words)):
+        own = sounds[edges[place] : edges[place + 1]][: (TAIL_FRAMES if place else NOISE_FRAMES) + 1]
+        if (gaps := np.diff(own)).max(initial=0) > PAUSE_FRAMES:
+            edges[place] += gaps.argmax() + 1
+    times = (sounds * FRAME_SECONDS).tolist()
+    return [
+        replace(word, start=times[first], end=min(times[stop - 1] + FRAME_SECONDS, words[-1].end))
+        if first < stop
+        else word
+        for word, (first, stop) in zip(words, pairwise(edges), strict=True)
+    ]
 
 
 def _confidence(spans: list[TokenSpan]) -> float:
