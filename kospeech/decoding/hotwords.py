@@ -28,8 +28,9 @@ class Bonus(NamedTuple):
 
 
 class HotwordScorer:
-    """Gives a phrase its weight for each of its characters, a little at a time, so that the beam holds it.
+    """Gives a phrase its weight for each character but one, a little at a time, so that the beam holds it.
 
+    Short phrases so get little, as they are the ones that other words are mistaken for.
     A phrase must begin a word, but a particle may follow it. Matching is by bytes, and so works however the
     tokens divide the text.
     """
@@ -38,7 +39,7 @@ class HotwordScorer:
         self.phrases, self._tokens = dict(phrases), tokenizer.token_bytes()
         self._bonuses = _bonuses(
             {
-                _SPACE + tokenizer.text_bytes(phrase): weight * len(phrase.replace(" ", ""))
+                _SPACE + tokenizer.text_bytes(phrase): weight * max(len(phrase.replace(" ", "")) - 1, 0.5)
                 for phrase, weight in phrases.items()
             }
         )

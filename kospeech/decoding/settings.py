@@ -68,8 +68,8 @@ class DecodeSettings(SearchSettings):
     """The weight of the language model's score."""
     hotwords: PathText | None = None
     """A file of phrases to favour, one on each line. A weight may follow a tab. It is 1 by default."""
-    hotword_weight: float = Field(1.0, ge=0)
-    """The bonus for each character of a hot word, which the phrase's own weight multiplies."""
+    hotword_weight: float = Field(2.5, ge=0)
+    """The bonus for each character of a hot word but the first, which the phrase's own weight multiplies."""
     prompt: str | None = None
     """Text that Whisper takes to have come before each clip. It follows its spelling and style."""
     max_tokens_per_second: float = Field(30.0, gt=0)

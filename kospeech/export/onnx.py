@@ -120,10 +120,24 @@ def _trace(graph: CtcGraph) -> Any:
 
 def _quantize(traced: Any, path: Path) -> None:
     """Only the weights of matrix products, which are most of the size and of the work."""
+    import onnx
     from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+    from onnxruntime.quantization.onnx_model import ONNXModel
 
+    ONNXModel(traced).replace_gemm_with_matmul()
+    # What enters a narrowing layer has rare, huge values, so it gets a scale for each block and not just one.
+    narrowing = {
+        one.name for one in traced.graph.initializer if len(one.dims) == 2 and one.dims[0] > one.dims[1]
+    }
+    by_block = [node.name for node in traced.graph.node if narrowing.intersection(node.input)]
     # Without the eighth bit, a CPU that lacks VNNI cannot overflow its 16-bit sums.
-    quantize_dynamic(traced, path, ["MatMul", "LSTM"], per_channel=True, reduce_range=True)
+    quantize_dynamic(
+        traced, path, ["MatMul", "LSTM"], per_channel=True, reduce_range=True, nodes_to_exclude=by_block
+    )
+    rest = MatMulNBitsQuantizer(onnx.load(path), bits=8, block_size=128, is_symmetric=True, accuracy_level=4)
+    rest.process()
+    path.write_bytes(rest.model.model.SerializeToString())
 
 
 def _token_lines(tokenizer: Tokenizer) -> Iterator[str]:
@@ -135,10 +149,13 @@ def _token_lines(tokenizer: Tokenizer) -> Iterator[str]:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """The exporter and the quantiser have many notices that a user can do nothing about."""
-    before = logging.root.manager.disable
+    root = logging.root  # The quantiser sets it up for itself as it is imported.
+    before, level, handlers = root.manager.disable, root.level, list(root.handlers)
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
+        root.handlers = handlers
+        root.setLevel(level)
         logging.disable(before)

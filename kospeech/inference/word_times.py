@@ -39,7 +39,7 @@ def without_pauses(words: list[Word], samples: np.ndarray) -> list[Word]:
     """Take the quiet out of words whose times leave no gaps between them.
 
     Attention moves on to the next word a little early, so a word that follows a pause begins with the end of
-    the word before it.
+    the word before it, and the last word ends too soon.
     """
     if not words:
         return []
@@ -53,9 +53,11 @@ def without_pauses(words: list[Word], samples: np.ndarray) -> list[Word]:
         own = sounds[edges[place] : edges[place + 1]][: (TAIL_FRAMES if place else NOISE_FRAMES) + 1]
         if (gaps := np.diff(own)).max(initial=0) > PAUSE_FRAMES:
             edges[place] += gaps.argmax() + 1
-    times = (sounds * FRAME_SECONDS).tolist()
+    rest = np.append(sounds[max(edges[-1] - 1, 0) :][: TAIL_FRAMES + 1], np.inf)
+    edges[-1] += (np.diff(rest) > PAUSE_FRAMES).argmax() if len(rest) > 1 else 0
+    times, seconds = (sounds * FRAME_SECONDS).tolist(), len(samples) / SAMPLE_RATE
     return [
-        replace(word, start=times[first], end=min(times[stop - 1] + FRAME_SECONDS, words[-1].end))
+        replace(word, start=times[first], end=min(times[stop - 1] + FRAME_SECONDS, seconds))
         if first < stop
         else word
         for word, (first, stop) in zip(words, pairwise(edges), strict=True)

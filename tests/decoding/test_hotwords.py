@@ -35,7 +35,9 @@ def test_a_text_keeps_the_bonus_of_just_the_phrases_that_begin_its_words(unit):
     for _ in range(100):
         phrases, text = {words(draw.choice([1, 1, 2])): draw.choice([1, 2.5]) for _ in range(6)}, words(6)
         rests = [" ".join(text.split()[place:]) for place in range(6)]
-        worth = {phrase: weight * len(phrase.replace(" ", "")) for phrase, weight in phrases.items()}
+        worth = {
+            phrase: weight * max(len(phrase.replace(" ", "")) - 1, 0.5) for phrase, weight in phrases.items()
+        }
         wanted = sum(max([0, *(worth[one] for one in phrases if rest.startswith(one))]) for rest in rests)
         assert bonus(HotwordScorer(phrases, tokenizer), tokenizer, text) == pytest.approx(wanted, abs=1e-4)
 

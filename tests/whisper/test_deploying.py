@@ -87,7 +87,7 @@ def test_a_prompt_that_is_too_long_or_for_another_model_is_refused(tuned, learnt
 
 def test_a_hot_word_is_matched_across_whispers_byte_tokens(tuned, corpus, tmp_path):
     (tmp_path / "words.txt").write_text("쀍\t10", "utf-8")
-    recognizer = kospeech.load(tuned[0], f"decode.hotwords={tmp_path}/words.txt", "decode.hotword_weight=30")
+    recognizer = kospeech.load(tuned[0], f"decode.hotwords={tmp_path}/words.txt", "decode.hotword_weight=60")
     assert recognizer.transcribe(clips_in(corpus / "train", 1)[0]).startswith("쀍")
 
 
@@ -116,7 +116,7 @@ def test_tokens_are_placed_where_the_heads_look_and_in_order():
 
 def test_a_word_gives_up_the_quiet_at_its_ends():
     samples = np.random.default_rng(0).normal(0, 0.1, 32000) * np.repeat([0.001, 1, 0.001, 1], 8000)
-    words = without_pauses([Word("a", 0, 0.8, 1), Word("b", 0.8, 2, 1)], samples)
+    words = without_pauses([Word("a", 0, 0.8, 1), Word("b", 0.8, 1.8, 1)], samples)
     assert [time for word in words for time in (word.start, word.end)] == pytest.approx([0.5, 1, 1.5, 2])
 
 
