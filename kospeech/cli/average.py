@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from kospeech.cli.arguments import positive
+from kospeech.cli.arguments import positive, share
 from kospeech.cli.outputs import add_output, output_guard
 from kospeech.errors import KospeechError
 
@@ -13,6 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--best", type=positive, metavar="K", help="of a run, the K best; by default, all that it kept"
     )
+    parser.add_argument(
+        "--pretrained", type=share, metavar="P", help="for a tuned Whisper, the share of its original weights"
+    )
     add_output(parser, "--out", required=True, metavar="FILE")
 
 
@@ -23,7 +26,12 @@ def run(args: argparse.Namespace) -> None:
     guard = output_guard(args, [])
     guard.protect(paths)
     guard.claim(args.out, AVERAGE)
-    average_checkpoints(paths).save(args.out, made_by="average")
+    mean = average_checkpoints(paths)
+    if args.pretrained:
+        from kospeech.whisper.pretrained import with_original_weights
+
+        mean = with_original_weights(mean, args.pretrained)
+    mean.save(args.out, made_by="average")
     print(f"Averaged {', '.join(path.name for path in paths)} into {args.out}")
 
 

@@ -87,9 +87,11 @@ def ensure_labels(store: Store, settings: TextSettings) -> tuple[Tokenizer, Ragg
 
 def _check_ids(labels: RaggedArray, tokenizer: Tokenizer, store: Store) -> None:
     """An id outside the vocabulary would crash CTC."""
-    ids = labels.all_rows()
-    is_zeroed = ids.size and not ids.any() and any(any(tokenizer.encode(text)) for text in _some_texts(store))
-    if is_zeroed or ids.min(initial=0) < 0 or ids.max(initial=0) >= len(tokenizer):
+    bounds = np.array([(ids.min(), ids.max()) for ids, _ in labels.in_parts() if ids.size])
+    is_zeroed = (
+        bounds.size and not bounds.any() and any(any(tokenizer.encode(text)) for text in _some_texts(store))
+    )
+    if is_zeroed or bounds.min(initial=0) < 0 or bounds.max(initial=0) >= len(tokenizer):
         raise KospeechError(labels.describe_damage(0))
 
 

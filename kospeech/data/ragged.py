@@ -1,7 +1,7 @@
 """Rows of unequal length, kept in shard files."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import FileIO
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +15,7 @@ from kospeech.files.writing import atomic_write
 
 _INDEX = "index.npz"
 READS_AT_ONCE = 32
+ROWS_AT_ONCE = 100_000
 
 
 class _Read(NamedTuple):
@@ -33,9 +34,10 @@ class RaggedArray:
         self.folder = folder
         index = read_arrays(folder / _INDEX, ("shards", "offsets", "lengths", "step"))
         self._shards, self._offsets, self.lengths = index["shards"], index["offsets"], index["lengths"]
+        self._shards = self._shards.astype(np.min_scalar_type(self._shards.max(initial=0) + 1))
         self._step: np.ndarray = index["step"]
         self._checksums = index.get("checksums")
-        sizes = np.zeros(self._shards.max(initial=-1) + 1, np.int64)
+        sizes = np.zeros(self._shards.max(initial=0) + 1, np.int64)
         np.maximum.at(sizes, self._shards, (self._offsets + self.lengths) * self._step.nbytes)
         self._paths, self._sizes = {}, {}
         for number in np.flatnonzero(sizes).tolist():
@@ -85,16 +87,25 @@ class RaggedArray:
             for file in files.values():
                 file.close()
 
-    def all_rows(self) -> np.ndarray:
-        """Every row, end to end, of a small array that has one shard. Any damage is an error."""
-        if not self.lengths.any():
-            return np.zeros(0, self._step.dtype)
-        values = np.fromfile(shard_path(self.folder, 0), self._step.dtype, self.lengths.sum())
-        if self._checksums is not None and not np.array_equal(
-            checksums(values, self.lengths), self._checksums
-        ):
-            raise KospeechError(self.describe_damage(0))
-        return values
+    def in_parts(self, check: bool = True) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The rows of an array of one shard, many at a time: their values end to end, and their lengths.
+
+        With `check`, any damage is an error.
+        """
+        for first in range(0, len(self.lengths), ROWS_AT_ONCE):
+            lengths, start = (
+                self.lengths[first : first + ROWS_AT_ONCE],
+                self._offsets[first] * self._step.nbytes,
+            )
+            values = np.fromfile(shard_path(self.folder, 0), self._step.dtype, lengths.sum(), offset=start)
+            known = (
+                self._checksums[first : first + ROWS_AT_ONCE]
+                if check and self._checksums is not None
+                else None
+            )
+            if known is not None and not np.array_equal(checksums(values, lengths), known):
+                raise KospeechError(self.describe_damage(0))
+            yield values, lengths
 
     def describe_damage(self, row: int) -> str:
         path = shard_path(self.folder, self._shards[row])

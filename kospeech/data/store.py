@@ -108,7 +108,7 @@ class Store(BaseStore):
         self._sources = index.get("sources") if self.origin.source_names else None
         self._checksums, self._digests = index.get("checksums"), index.get("digests")
         self.samples, self._splits, self._lines = index["samples"], index["splits"], index["lines"]
-        self._ids, self._id_offsets = index["ids"].tobytes(), index["id_offsets"]
+        self._ids, self._id_offsets = index["ids"], index["id_offsets"]
         manifest = folder / MANIFEST
         if not manifest.is_file() or manifest.stat().st_size != self._lines[-1]:
             raise KospeechError(f"{manifest} is missing or was edited. Prepare the corpus into a new folder.")
@@ -153,7 +153,9 @@ class Store(BaseStore):
         return float(self.samples[self.rows(split)].sum() / SAMPLE_RATE / 3600)
 
     def id(self, row: int) -> str:
-        return self._ids[self._id_offsets[row] : self._id_offsets[row + 1]].decode("utf-8", "surrogatepass")
+        return str(
+            self._ids[self._id_offsets[row] : self._id_offsets[row + 1]].data, "utf-8", "surrogatepass"
+        )
 
     def entry(self, row: int) -> StoredUtterance:
         with explain_damage(self.folder / MANIFEST), (self.folder / MANIFEST).open("rb") as file:

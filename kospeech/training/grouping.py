@@ -4,13 +4,14 @@ With `train.update_seconds`, the plan is one of whole updates, which are then sp
 Without it, the plan is one of batches, which are then grouped.
 """
 
+import hashlib
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kospeech.data import BatchingSettings, Lengths, Plan, plan_epoch
-from kospeech.data.batching import padded_sizes, paired_order, speaking_rates
+from kospeech.data.batching import STRATEGIES, padded_sizes, paired_order, speaking_rates
 from kospeech.tensors import fill_batches, longest_first
 from kospeech.training.recipe import Recipe
 
@@ -69,10 +70,12 @@ class Planner:
 
     def count_updates(self, lengths: Lengths, epoch: int) -> int:
         terms = self.terms()
-        places = len(plan_epoch(lengths, BatchingSettings(**terms["batching"]), self.seed, epoch))
+        places = len(_planned(lengths, BatchingSettings(**terms["batching"]), self.seed, epoch))
         return math.ceil(places / (terms["group"] or 1))
 
     def batches(self, lengths: Lengths, epoch: int) -> Plan:
+        if group := self.terms()["group"]:
+            return list(plan_in_groups(lengths, self.batching, self.seed, epoch, group))
         return [batch for update in self.updates(lengths, epoch) for batch in update.batches]
 
 
@@ -100,14 +103,31 @@ def plan_in_groups(lengths: Lengths, settings: BatchingSettings, seed: int, epoc
     It depends on the group's size alone, so two ranks make the updates of one that accumulates two batches.
     The batches of a balanced `joint` plan come in pairs of a slow and a fast one.
     """
-    plan = plan_epoch(lengths, settings, seed, epoch)
+    plan = _planned(lengths, settings, seed, epoch)
     if group > 1 and (settings.strategy, settings.order) == ("joint", "balanced"):
         plan = [plan[place] for place in paired_order(speaking_rates(plan, lengths))]
+    if group == 1:
+        return plan
     costs = padded_sizes(plan, lengths.source)
-    if group == 1 or costs.std() <= UNEVEN_COST * costs.mean():
+    if costs.std() <= UNEVEN_COST * costs.mean():
         return plan
     dearest_first = np.argsort(-costs, kind="stable")
     whole = len(plan) - len(plan) % group
     groups = dearest_first[:whole].reshape(-1, group)
     groups = groups[np.argsort(groups.min(1))]  # The plan's own order is random, so this shuffles them.
     return [plan[place] for place in (*groups.flatten(), *dearest_first[whole:])]
+
+
+_latest: dict[tuple[Any, ...], Plan] = {}
+
+
+def _planned(lengths: Lengths, settings: BatchingSettings, seed: int, epoch: int) -> Plan:
+    """A run asks for its first plan three times as it starts, and one of millions of clips takes a while."""
+    digests = (
+        hashlib.sha256(np.ascontiguousarray(side).data).digest() for side in (lengths.source, lengths.target)
+    )
+    key = (*digests, STRATEGIES[settings.strategy], str(settings.plain()), seed, epoch)
+    if key not in _latest:
+        _latest.clear()
+        _latest[key] = plan_epoch(lengths, settings, seed, epoch)
+    return _latest[key]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any, cast
 
@@ -79,7 +80,7 @@ class CTranslate2Backend(Backend):
     def _decode(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
         segments = {}
         with self.network.explaining_errors():
-            for rows in self.model.plan_for(clips):
+            for rows in self._plan(clips):
                 batch = [clips[row] for row in rows]
                 encoded = self._as_batch(list(map(self._encode, batch)))
                 found = self._search(encoded, batch, nbest)
@@ -87,6 +88,13 @@ class CTranslate2Backend(Backend):
                 for row, hypotheses, own in zip(rows, found, words, strict=True):
                     segments[row] = self.model.segment(hypotheses, len(clips[row]) / SAMPLE_RATE, nbest, own)
         return [segments[row] for row in range(len(clips))]
+
+    def _plan(self, clips: Sequence[np.ndarray]) -> Iterator[list[int]]:
+        """In fp32 a clip must get the same text in any batch, so there it is never padded."""
+        is_exact = self.network.whisper.compute_type == "float32" and not self.model.settings.window.least
+        for rows in self.model.plan_for(clips):
+            alike = groupby(rows, lambda row: is_exact and (self._frames(clips[row]) + 1) // 2)
+            yield from (list(group) for _, group in alike)
 
     def _encode(self, clip: np.ndarray) -> np.ndarray:
         """[steps, size]"""
@@ -100,7 +108,7 @@ class CTranslate2Backend(Backend):
     def _as_batch(self, encoded: list[np.ndarray]) -> Any:
         """Each clip is padded with the mean of its steps, which stands in for a mask.
 
-        Attention's score for that step is the mean of its scores, so it gets nearly none of the weight.
+        Attention's score for that step is the mean of its scores, so it gets little of the weight.
         """
         longest = max(map(len, encoded))
         longest += longest == self.model.front_end.size  # CTranslate2 would take that shape for features.

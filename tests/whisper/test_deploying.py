@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import faster_whisper
 import numpy as np
@@ -7,11 +8,13 @@ import torch
 
 import kospeech
 from kospeech import KospeechError
+from kospeech.checkpoint import load_checkpoint
 from kospeech.cli import main
 from kospeech.decoding.scorers import before_loop
 from kospeech.inference.transcript import Word
 from kospeech.inference.word_times import without_pauses
 from kospeech.whisper.alignment import token_edges
+from kospeech.whisper.pretrained import published_weights
 from tests.support import Run, clips_in
 from tests.whisper.conftest import publish
 
@@ -123,3 +126,16 @@ def test_a_word_gives_up_the_quiet_at_its_ends():
 def test_a_loop_is_cut_where_the_scorer_would_end_it():
     assert before_loop([9, *[1, 2, 3, 4] * 6], 3) == [9, *[1, 2, 3, 4] * 3]
     assert before_loop([1] * 20, None) == [1] * 20
+
+
+def test_a_tuned_whisper_can_be_moved_back_towards_its_original(tuned, learnt, cli):
+    cli("average", tuned[0], "--pretrained=0.25", "--out=mixed.pt")
+    own, mixed, name = (
+        load_checkpoint(tuned[0]),
+        load_checkpoint(Path("mixed.pt")),
+        "encoder.network.conv1.weight",
+    )
+    original = published_weights(own.config["model"]["pretrained"])[name]
+    assert not torch.allclose(own.model[name], original)
+    torch.testing.assert_close(mixed.model[name], 0.75 * own.model[name] + 0.25 * original)
+    assert "Whisper" in cli("average", learnt.best, "--pretrained=0.25", "--out=x.pt", status=2).err

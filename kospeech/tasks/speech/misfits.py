@@ -16,12 +16,7 @@ _PROBE_FRAMES = 192
 
 
 def too_fast_for_ctc(model: Model, frame_size: int, rows: StoredRows, labels: RaggedArray) -> Iterator[str]:
-    """CTC needs a step for each token, and one more between two that are the same."""
-    ids, ends = labels.all_rows(), labels.lengths.cumsum()
-    repeats = np.flatnonzero(ids[1:] == ids[:-1]) + 1
-    owners = ends.searchsorted(repeats, "right")
-    within_a_row = repeats != (ends - labels.lengths)[owners]
-    needed = labels.lengths + np.bincount(owners[within_a_row], minlength=len(ends))
+    needed = np.concatenate([_steps_needed(*part) for part in labels.in_parts(check=False)])
     steps = np.ceil(rows.source_lengths / _frames_in_a_step(model, frame_size))
     if found := _ids(rows, needed[rows.chosen] > steps):
         yield (
@@ -45,6 +40,14 @@ def too_long_to_score(rows: Rows, too_long: np.ndarray, window_frames: int) -> I
             f"{window_frames / FRAMES_PER_SECOND:g} s, so their ends count as missed: "
             f"{name_a_few(found, NAMED)}. Cut them up."
         )
+
+
+def _steps_needed(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """CTC needs a step for each token, and one more between two that are the same."""
+    ends, repeats = lengths.cumsum(), np.flatnonzero(ids[1:] == ids[:-1]) + 1
+    owners = ends.searchsorted(repeats, "right")
+    within_a_row = repeats != (ends - lengths)[owners]
+    return lengths + np.bincount(owners[within_a_row], minlength=len(ends))
 
 
 def _ids(rows: Rows, wanted: np.ndarray) -> list[str]:
