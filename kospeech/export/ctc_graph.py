@@ -10,8 +10,6 @@ from kospeech.audio.features import HOP_SAMPLES
 from kospeech.inference import SpeechModel
 from kospeech.models.heads.head import CTC
 
-NEVER = -1e4
-"""The score of an id that no search may write. It is finite, so that sums of it stay numbers."""
 USUAL_LEVEL = 0.05
 _ALL_SAMPLES = np.array([sys.maxsize])
 
@@ -19,16 +17,11 @@ _ALL_SAMPLES = np.array([sys.maxsize])
 class CtcGraph(nn.Module):
     """[1, samples] at 16 kHz → log probabilities [1, steps, ids + 1], with the blank last."""
 
-    unwritable: Tensor
-
     def __init__(self, model: SpeechModel) -> None:
         super().__init__()
         self.network, self.head, self.front_end = model.network, model.heads[CTC], model.front_end
         most = model.settings.window.most
         self.window_samples = None if most == sys.maxsize else most * HOP_SAMPLES
-        allowed = np.append(model.tokenizer.emittable(), True)
-        allowed[model.tokenizer.end] = False
-        self.register_buffer("unwritable", torch.from_numpy(~allowed))
 
     def forward(self, samples: Tensor) -> Tensor:
         samples = _at_usual_level(samples)
@@ -37,7 +30,7 @@ class CtcGraph(nn.Module):
         frames = self.front_end.extract_batch(samples, _ALL_SAMPLES).half().float()  # As a store has them.
         frames = self.front_end.normalize(frames, torch.ones(frames.shape[:2], dtype=torch.bool))
         encoded = self.network.encode(frames, torch.full(frames.shape[:1], frames.size(1)))
-        scores = self.head(encoded.values).log_softmax(-1).masked_fill(self.unwritable, NEVER)
+        scores = self.head(encoded.values).log_softmax(-1)
         return scores.reshape(1, -1, scores.size(2))
 
 

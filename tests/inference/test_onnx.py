@@ -11,7 +11,6 @@ import torch
 import kospeech
 from kospeech import KospeechError
 from kospeech.cli import main
-from kospeech.export.ctc_graph import NEVER
 from kospeech.text.hangul import from_jamo
 from tests.support import ROOT, clips_in, contents
 
@@ -103,8 +102,7 @@ def test_a_graph_gives_the_checkpoints_scores_at_any_length(new_run, cli, model)
         clip[length // 2 + 1 :] = 0
         with torch.no_grad():
             wanted = ours.model.heads["ctc"](ours.recognize([clip])[0].steps).log_softmax(-1).numpy()
-        found = theirs.network.scores(clip)
-        np.testing.assert_allclose(found[found != NEVER], wanted[found != NEVER], atol=0.03)
+        np.testing.assert_allclose(theirs.network.scores(clip), wanted, atol=0.03)
 
 
 def test_an_export_that_gives_other_text_is_not_called_a_success(learnt, cli, monkeypatch):
