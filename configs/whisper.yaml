@@ -1,6 +1,5 @@
 # Fine-tunes whisper-base. It is the most accurate recipe for a few hours of speech.
 # It trains on the real length of each clip, for about 20 minutes of a CPU. Set data.corpus.
-# Afterwards, `kospeech average CHECKPOINT --pretrained 0.4` restores its accuracy on other kinds of speech.
 # It needs the extra kospeech[whisper]. The rate is 2e-5, or 5e-4 with model.lora_rank, unless you set optimizer.lr.
 run:
   dir: runs/whisper
