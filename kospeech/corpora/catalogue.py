@@ -66,7 +66,7 @@ def load_catalogue(settings: CorpusSettings) -> dict[str, CatalogueEntry]:
     entries = own | {
         name: one for name, one in _read(Path(__file__).with_suffix(".yaml")).items() if name not in own
     }
-    keys = {field: [path] for field, path in settings.json_keys.plain().items() if path}
+    keys: dict[str, Any] = {field: [path] for field, path in settings.json_keys.plain().items() if path}
     changes = keys | ({"time_unit": settings.time_unit} if settings.time_unit else {})
     if not (settings.json_keys.text or settings.json_keys.text_file):
         changes = changes if keys.keys() & {"start", "end"} else keys

@@ -81,7 +81,7 @@ def _warn_of_pad(model: SpeechModel) -> None:
     if not model.settings.window.least:
         warn(
             "Other tools will add the pad that this model was tuned without: see model.pad_to_30s. On short "
-            "clips they are then many times slower than kospeech, and they may make more errors."
+            "clips they are then many times slower than kospeech."
         )
 
 
