@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
         raise KospeechError(f"{args.checkpoint} has no corpus of its own. Name one with --data.")
     guard.protect(recipe_inputs(run.recipe))
     keep_freed_memory()
-    overridden = bool(args.data) or saved.overrides("data.", "audio.", "text.notation")
+    overridden = bool(args.data) or saved.overrides_reading
     protect_store(guard, store := run.task.store_to_score(overridden))
     evaluator = run.task.evaluator(run.model, store, EvaluationOptions(DEFAULT_RULE, overridden))
     rows = evaluator.rows(args.split)

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out:
         guard.claim_folder(args.out)
     keep_freed_memory()
-    overridden = bool(args.data) or saved.overrides("data.", "audio.", "text.notation")
+    overridden = bool(args.data) or saved.overrides_reading
     store = run.task.store_to_score(overridden)
     if not args.data and run.task.corpus["fingerprint"] not in (None, store.fingerprint):
         warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")

@@ -24,6 +24,7 @@ from kospeech.files.outputs import OutputGuard
 from kospeech.inference import SpeechModel
 from kospeech.inference.onnx_backend import GRAPH
 from kospeech.inference.runtimes import require_extra
+from kospeech.inference.speech_model import FAMILIAR_STRETCH
 from kospeech.models.heads.head import CTC
 from kospeech.text.units import Tokenizer
 
@@ -64,7 +65,7 @@ class OnnxExport(RuntimeExport):
             "decode": decode,
             "data": {"store_features": False, "store_frozen": False},
         }
-        corpus = task["corpus"] | {"longest_seconds": model.max_seconds / 1.25}
+        corpus = task["corpus"] | {"longest_seconds": model.max_seconds / FAMILIAR_STRETCH}
         return Checkpoint({}, merge(kept, plain), task | {"trained_heads": [CTC], "corpus": corpus})
 
     def write_files(self, model: SpeechModel, folder: Path) -> None:

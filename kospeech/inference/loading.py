@@ -94,6 +94,11 @@ class SavedModel:
         return any(key.startswith(prefixes) for key, _ in flatten(self.changes))
 
     @property
+    def overrides_reading(self) -> bool:
+        """Whether the user has changed how its corpus is read."""
+        return self.overrides("data.", "audio.", "text.notation")
+
+    @property
     def needs_task(self) -> bool:
         """Whether it needs its task, which knows the corpus and what a plug-in's criterion trains."""
         learns = self._decode.get("lm") == TRANSCRIPTS and not self.task_state.get("language_model")

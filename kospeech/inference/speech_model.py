@@ -30,6 +30,8 @@ from kospeech.models.model import Window
 from kospeech.tensors import Batch, Padded, Plan, fill_batches, longest_first, model_input
 from kospeech.text.units import UNITS, Tokenizer, restore_tokenizer
 
+FAMILIAR_STRETCH = 1.25
+"""How much longer than its training clips a piece of a recording may be."""
 DOUBTFUL = -1.0
 """A mean score for each token, under which text may have been invented."""
 
@@ -136,7 +138,7 @@ class SpeechModel(TrainedModel):
     @property
     def max_seconds(self) -> float:
         """It has not learnt to read anything much longer than it was trained on."""
-        familiar = float(np.clip(1.25 * self.record.task["corpus"]["longest_seconds"], 5, 35))
+        familiar = float(np.clip(FAMILIAR_STRETCH * self.record.task["corpus"]["longest_seconds"], 5, 35))
         return min(familiar, self.settings.window.most / FRAMES_PER_SECOND)
 
     def plan_for(self, clips: Sequence[np.ndarray]) -> list[list[int]]:
