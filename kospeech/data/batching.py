@@ -14,6 +14,7 @@ from pydantic import Field, field_validator
 
 from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.config import Settings
+from kospeech.data.ragged import narrowed
 from kospeech.registry import Registry
 from kospeech.tensors import Plan, fill_batches, longest_first
 
@@ -100,17 +101,20 @@ def audio_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.G
 @STRATEGIES.register("joint")
 def joint_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
     """Cut the durations into narrow slabs at a random offset, and sort each slab by label length."""
+    return _filled(_joint_order(lengths, settings, rng), lengths, settings, rng)
+
+
+def _joint_order(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> np.ndarray:
     # A slab must hold enough batches for its labels to be told apart, so fewer batches need wider slabs.
     batches = max(lengths.source.sum() / settings.max_padded, len(lengths.source) / (settings.size or np.inf))
     width = 0.375 / np.cbrt(max(batches, 30))
     # Short rows add little padding and have many batch-mates, so their slabs are relatively wider.
-    scale = np.log(np.maximum(lengths.source, 1) + lengths.source.mean())
-    slab = np.floor(scale / width + rng.random()).astype(np.int64)
+    slab = np.floor(np.log(np.maximum(lengths.source, 1) + lengths.source.mean()) / width + rng.random())
     # Every other slab runs backwards, so that a batch that spans two of them still has like labels.
     longest = int(lengths.target.max())
-    place = np.where(slab % 2, lengths.target, longest - lengths.target)
-    order = np.argsort(slab * (longest + 1) + place + rng.random(len(slab)))
-    return _filled(order, lengths, settings, rng)
+    keys = np.where(slab % 2, lengths.target, longest - lengths.target) + slab * (longest + 1)
+    keys += rng.random(out=slab)  # In place, since these arrays decide a large corpus's peak memory.
+    return narrowed(np.argsort(keys))
 
 
 def shuffle_whole_batches(

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -128,9 +129,8 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         self.rows, self.batch_size, self.pad_token = rows, batch_size, pad_token
         self.augment, self.seed = augment, seed
         copies = self._generator(_COPIES).permutation(len(rows))[: int(len(rows) * (ratio or 0))]
-        self._utterances = np.concatenate([np.arange(len(rows)), np.sort(copies)])
+        self._utterances = np.concatenate([np.arange(len(rows)), np.sort(copies)], dtype=np.int32)
         self._flags = np.arange(len(self._utterances)) >= (0 if ratio is None else len(rows))
-        self._order = np.arange(len(self._utterances))
         self._shuffler = self._generator(_SHUFFLE)
         self._latest_speeds = (-1, np.zeros(0))
         self._front_end, self._surroundings = rows.front_end, None
@@ -138,6 +138,11 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         if isinstance(rows.front_end, Samples):
             self._front_end, self._frames = rows.front_end.later, rows.front_end.count_later_frames
             self._surroundings = augment.surroundings(self._samples, len(rows), seed)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """A trainer has its own plan, and never needs this."""
+        return np.arange(len(self._utterances))
 
     def __len__(self) -> int:
         return len(self._order)
@@ -189,7 +194,7 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
 
     def lengths(self, epoch: int) -> Lengths:
         frames = _at_speed(self._frames(self.rows.source_lengths[self._utterances]), self._speeds(epoch))
-        return Lengths(frames, self.rows.target_lengths[self._utterances])
+        return Lengths(frames, self.rows.target_lengths[self._utterances].astype(np.int64, copy=False))
 
     def fetch(self, rows: np.ndarray, epoch: int) -> Batch:
         utterances = self._utterances[rows]

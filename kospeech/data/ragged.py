@@ -33,12 +33,13 @@ class RaggedArray:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         index = read_arrays(folder / _INDEX, ("shards", "offsets", "lengths", "step"))
-        self._shards, self._offsets, self.lengths = index["shards"], index["offsets"], index["lengths"]
-        self._shards = self._shards.astype(np.min_scalar_type(self._shards.max(initial=0) + 1))
+        ends = (index["offsets"] + index["lengths"]) * index["step"].nbytes
+        self._offsets, self.lengths = narrowed(index.pop("offsets")), narrowed(index.pop("lengths"))
+        self._shards = index["shards"].astype(np.min_scalar_type(index["shards"].max(initial=0) + 1))
         self._step: np.ndarray = index["step"]
         self._checksums = index.get("checksums")
         sizes = np.zeros(self._shards.max(initial=0) + 1, np.int64)
-        np.maximum.at(sizes, self._shards, (self._offsets + self.lengths) * self._step.nbytes)
+        np.maximum.at(sizes, self._shards, ends)
         self._paths, self._sizes = {}, {}
         for number in np.flatnonzero(sizes).tolist():
             path = shard_path(folder, number)
@@ -53,7 +54,7 @@ class RaggedArray:
         """[rows, longest, ...], read straight into place. Raises `UnusableUtterance` if any row is bad."""
         lengths, step = self.lengths[rows].tolist(), self._step
         values = np.empty((len(rows), max(lengths, default=0), *step.shape), step.dtype)
-        shards, starts = self._shards[rows].tolist(), (self._offsets[rows] * step.nbytes).tolist()
+        shards, starts = self._shards[rows].tolist(), self._first_bytes(rows).tolist()
         reads = []
         for row, shard, start, length, padded in zip(
             rows.tolist(), shards, starts, lengths, values, strict=True
@@ -65,6 +66,9 @@ class RaggedArray:
         for first in range(0, len(reads), READS_AT_ONCE):
             self._read(reads[first : first + READS_AT_ONCE])
         return values
+
+    def _first_bytes(self, rows: Any) -> Any:
+        return self._offsets[rows].astype(np.int64) * self._step.nbytes
 
     def _read(self, reads: list[_Read]) -> None:
         files: dict[int, FileIO] = {}
@@ -95,7 +99,7 @@ class RaggedArray:
         for first in range(0, len(self.lengths), ROWS_AT_ONCE):
             lengths, start = (
                 self.lengths[first : first + ROWS_AT_ONCE],
-                self._offsets[first] * self._step.nbytes,
+                self._first_bytes(first),
             )
             values = np.fromfile(shard_path(self.folder, 0), self._step.dtype, lengths.sum(), offset=start)
             known = (
@@ -153,6 +157,11 @@ def checksums(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The CRC-32 of each of the rows that lie end to end in `values`."""
     data, ends = values.data, lengths.cumsum().tolist()
     return np.array([crc32(data[start:end]) for start, end in pairwise([0, *ends])], np.uint32)
+
+
+def narrowed(numbers: np.ndarray) -> np.ndarray:
+    """Counts in 32 bits if they fit, since a store can have millions of rows."""
+    return numbers.astype(np.int32, copy=False) if numbers.max(initial=0) < 2**31 - 1 else numbers
 
 
 def shard_path(folder: Path, number: int) -> Path:

@@ -12,7 +12,7 @@ from torch import Tensor
 from kospeech.audio.features import FrontEnd
 from kospeech.audio.locator import AudioLocator
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, estimate_seconds, read_audio
-from kospeech.data.ragged import RaggedArray
+from kospeech.data.ragged import RaggedArray, narrowed
 from kospeech.data.store import Store
 from kospeech.errors import KospeechError, UnusableUtterance
 
@@ -63,7 +63,7 @@ class StoredRows(Rows):
     ) -> None:
         self.store, self.chosen, self.front_end = store, chosen, front_end
         self._features, self._labels = features, labels
-        self.source_lengths = front_end.count_frames(store.samples[chosen])
+        self.source_lengths = narrowed(front_end.count_frames(store.samples[chosen]))
         self.target_lengths = np.zeros_like(chosen) if labels is None else labels.lengths[chosen]
 
     def id(self, row: int) -> str:

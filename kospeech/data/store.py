@@ -14,7 +14,7 @@ import numpy as np
 from kospeech.audio.locator import AudioLocator, PcmFormat
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, read_audio
 from kospeech.data.base_store import REJECTED, BaseStore, read_header, short_hash
-from kospeech.data.ragged import read_arrays, write_arrays
+from kospeech.data.ragged import narrowed, read_arrays, write_arrays
 from kospeech.data.store_folder import StoreFolder, explain_damage
 from kospeech.errors import KospeechError, UnusableUtterance, suggest
 from kospeech.files.outputs import json_records
@@ -108,7 +108,7 @@ class Store(BaseStore):
         self._sources = index.get("sources") if self.origin.source_names else None
         self._checksums, self._digests = index.get("checksums"), index.get("digests")
         self.samples, self._splits, self._lines = index["samples"], index["splits"], index["lines"]
-        self._ids, self._id_offsets = index["ids"], index["id_offsets"]
+        self._ids, self._id_offsets = index["ids"], narrowed(index["id_offsets"])
         manifest = folder / MANIFEST
         if not manifest.is_file() or manifest.stat().st_size != self._lines[-1]:
             raise KospeechError(f"{manifest} is missing or was edited. Prepare the corpus into a new folder.")

@@ -65,8 +65,9 @@ def fill_batches(
 
     A batch of `multiple` rows or more is cut back to a multiple of that, unless it is the last.
     """
-    ordered = np.maximum(lengths[order], 1)
-    counts = np.arange(1, len(order) + 1)
+    ordered = lengths[order]
+    ordered.clip(min=1, out=ordered)
+    counts = np.arange(1, min(len(order), max_padded) + 1)
     plan, start = [], 0
     while start < len(order):
         most = min(max_padded // int(ordered[start]), max_rows or len(order))

@@ -6,6 +6,7 @@ Without it, the plan is one of batches, which are then grouped.
 
 import hashlib
 import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,20 @@ class UpdateBatches(NamedTuple):
         return [word for sequence in sequences for word in sequence.generate_state(each).tolist()]
 
 
+class _MadeOnDemand(Sequence[UpdateBatches]):
+    """An epoch can have millions of updates, and the first should not wait for the rest."""
+
+    def __init__(self, make: Callable[[int], UpdateBatches], starts: range) -> None:
+        self._make, self._starts = make, starts
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._starts[index]
+        return list(map(self._make, chosen)) if isinstance(chosen, range) else self._make(chosen)
+
+
 class Planner:
     """Plans a recipe's updates for so many `ranks`. `batch_seconds` replaces `batching.max_seconds`."""
 
@@ -50,23 +65,21 @@ class Planner:
 
     def updates(
         self, lengths: Lengths, epoch: int, terms: dict[str, Any] | None = None, cursor: int = 0
-    ) -> list[UpdateBatches]:
+    ) -> Sequence[UpdateBatches]:
         """Those of an epoch that was begun under `terms`, and of whose plan `cursor` places are done."""
         terms = terms or self.terms()
         # A checkpoint that names no order is part of the way through a shuffled epoch.
         batching, group = BatchingSettings(**{"order": "shuffled"} | terms["batching"]), terms["group"]
         plan = plan_in_groups(lengths, batching, self.seed, epoch, group or 1)
         cursor = min(cursor, len(plan) - 1)  # Other augmentation on a resume can make the plan shorter.
-        if group is None:
-            return [
-                UpdateBatches(range(place, place + 1), split_update(rows, lengths, self.batching, self.ranks))
-                for place, rows in enumerate(plan[cursor:], cursor)
-            ]
-        size = self.terms()["group"] or group
-        return [
-            UpdateBatches(range(len(plan))[start : start + size], plan[start : start + size])
-            for start in range(cursor, len(plan), size)
-        ]
+        size = (self.terms()["group"] or group) if group else 1
+
+        def update_at(start: int) -> UpdateBatches:
+            whole = plan[start : start + size]
+            batches = whole if group else split_update(whole[0], lengths, self.batching, self.ranks)
+            return UpdateBatches(range(start, start + len(whole)), batches)
+
+        return _MadeOnDemand(update_at, range(cursor, len(plan), size))
 
     def count_updates(self, lengths: Lengths, epoch: int) -> int:
         terms = self.terms()
