@@ -28,6 +28,22 @@ def by_sherpa(folder: Path, clips: list[np.ndarray]) -> list[str]:
     return texts
 
 
+def by_sherpa_live(folder: Path, clips: list[np.ndarray]) -> list[str]:
+    """It takes only whole chunks, so each clip is followed by silence."""
+    import sherpa_onnx
+
+    files = str(folder / "tokens.txt"), str(folder / "model.onnx")
+    sherpa, texts = sherpa_onnx.OnlineRecognizer.from_nemo_ctc(*files, num_threads=1), []
+    silence = int(16000 * kospeech.load(folder).backend.settings.chunk_seconds)
+    for clip in clips:
+        (stream := sherpa.create_stream()).accept_waveform(16000, np.pad(clip, (0, silence)))
+        stream.input_finished()
+        while sherpa.is_ready(stream):
+            sherpa.decode_stream(stream)
+        texts.append(" ".join(from_jamo(sherpa.get_result(stream)).split()))
+    return texts
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint")
@@ -50,12 +66,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name, flags in {"fp32": [], "int8": ["--int8"]}.items():
             out = Path(scratch, name)
-            run(
-                ["export", "--checkpoint", args.checkpoint, f"--format={args.format}", f"--out={out}", *flags]
-            )
+            options = f"--checkpoint={args.checkpoint}", f"--format={args.format}", f"--out={out}"
+            run(["export", *options, *flags, *args.overrides])
             texts[name] = by_kospeech(out)
             if args.format == "onnx":
-                texts[f"{name}, greedy in sherpa-onnx"] = by_sherpa(out, clips)
+                is_live = "stream" in kospeech.load(out).backend.can
+                texts[f"{name}, greedy in sherpa-onnx"] = (by_sherpa_live if is_live else by_sherpa)(
+                    out, clips
+                )
     table = [
         (
             name,

@@ -15,22 +15,37 @@ def to_mono_16k(samples: np.ndarray, rate: int, channel: int | None = None) -> n
     if samples.ndim not in (1, 2) or rate <= 0:
         found = f"got shape {samples.shape} at {rate} Hz"
         raise UnusableUtterance("unreadable audio", f"give [time] or [time, channels] samples; {found}")
+    return join(convert_blocks([as_block(samples)], rate, channel))
+
+
+def as_block(samples: np.ndarray) -> np.ndarray:
+    """[T] or [T, C] of any type → float32 [T, C]."""
     if samples.dtype.kind in "iu":
         half_range = 2.0 ** (8 * samples.itemsize - 1)
         samples = samples / half_range - (samples.dtype.kind == "u")
     frames = samples.astype(np.float32, copy=False)
-    return join(convert_blocks([frames[:, None] if frames.ndim == 1 else frames], rate, channel))
+    return frames[:, None] if frames.ndim == 1 else frames
+
+
+class Converter:
+    """Converts the float32 blocks [T, C] of one recording, with no seam between them."""
+
+    def __init__(self, rate: float, channel: int | None) -> None:
+        self.rate, self._channel = rate, channel
+        self._resampler = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        mono = _to_mono(block, self._channel)
+        return self._resampler.resample_chunk(mono) if self._resampler else mono
+
+    def rest(self) -> list[np.ndarray]:
+        """What the resampler still holds, once the recording has ended."""
+        return [self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)] if self._resampler else []
 
 
 def convert_blocks(blocks: Iterable[np.ndarray], rate: int, channel: int | None) -> Iterator[np.ndarray]:
-    """Convert float32 blocks [T, C] of one recording, with no seam between them."""
-    mono = (_to_mono(block, channel) for block in blocks)
-    if rate == SAMPLE_RATE:
-        yield from mono
-        return
-    resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
-    yield from map(resampler.resample_chunk, mono)
-    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+    yield from map(converter := Converter(rate, channel), blocks)
+    yield from converter.rest()
 
 
 def join(blocks: Iterable[np.ndarray]) -> np.ndarray:

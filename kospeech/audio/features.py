@@ -22,6 +22,7 @@ FRAMES_PER_SECOND = 100
 HOP_SAMPLES = SAMPLE_RATE // FRAMES_PER_SECOND
 
 FRONT_ENDS: Registry[type["FrontEnd"]] = Registry("front end")
+FRONT_ENDS.lazy("live_mel", "kospeech.audio.live_features")
 FRONT_ENDS.lazy("whisper", "kospeech.whisper")
 FRONT_ENDS.lazy("whisper_levelled", "kospeech.whisper")
 FeatureSection = Annotated[Choice, FRONT_ENDS.section("log_mel")]
@@ -94,6 +95,10 @@ class LogMel(FrontEnd):
         # A sparse product needs no BLAS, whose own threads would fight with the workers'.
         self._bands = scipy.sparse.csr_array(_mel_bands(self.FFT_SAMPLES // 2 + 1, self.size).T)
 
+    def _prepare(self, windows: Any) -> Any:
+        """Whatever is done to the samples of each frame first. They are an array or a tensor."""
+        return windows
+
     def extract(self, samples: np.ndarray) -> np.ndarray:
         power = self._band_power(np.pad(samples, self.WINDOW_SAMPLES // 2))
         return np.log(power + self.FLOOR).astype(np.float16, order="C")
@@ -108,7 +113,7 @@ class LogMel(FrontEnd):
             return self._band_power_by_convolution(padded)
         window, bands = _on_device(self, padded.device)
         frames = padded.unfold(1, self.WINDOW_SAMPLES, HOP_SAMPLES)
-        spectra = torch.fft.rfft(frames * window, self.FFT_SAMPLES)
+        spectra = torch.fft.rfft(self._prepare(frames) * window, self.FFT_SAMPLES)
         return torch.addcmul(spectra.real.square(), spectra.imag, spectra.imag) @ bands
 
     def _band_power_by_convolution(self, padded: Tensor) -> Tensor:
@@ -120,7 +125,7 @@ class LogMel(FrontEnd):
 
     def _band_power(self, padded: np.ndarray) -> np.ndarray:
         frames = np.lib.stride_tricks.sliding_window_view(padded, self.WINDOW_SAMPLES)[::HOP_SAMPLES]
-        power = np.square(np.abs(scipy.fft.rfft(frames * self._window, self.FFT_SAMPLES)))
+        power = np.square(np.abs(scipy.fft.rfft(self._prepare(frames) * self._window, self.FFT_SAMPLES)))
         return (self._bands @ power.T).T
 
     def normalize(self, features: Tensor, valid: Tensor) -> Tensor:

@@ -118,7 +118,19 @@ def is_raw(locator: AudioLocator, head: bytes) -> bool:
 
 def raw_frames(size: int, settings: AudioSettings) -> int:
     """Whole frames only: each of KsponSpeech's eval clips ends in a spare byte."""
-    return size // (_RAW_FORMATS[settings.pcm_encoding][2] * settings.pcm_channels)
+    return size // _frame_bytes(settings)
+
+
+def decode_raw(data: bytes, settings: AudioSettings) -> tuple[np.ndarray, bytes]:
+    """The frames [T, C] in a piece of headerless audio, and the bytes of any that it only begins."""
+    if not (frames := raw_frames(len(data), settings)):
+        return np.zeros((0, settings.pcm_channels), np.float32), data
+    with _open_raw(io.BytesIO(data), len(data), settings) as recording:
+        return recording.read(frames), data[frames * _frame_bytes(settings) :]
+
+
+def _frame_bytes(settings: AudioSettings) -> int:
+    return _RAW_FORMATS[settings.pcm_encoding][2] * settings.pcm_channels
 
 
 def _open_bytes(locator: AudioLocator | FileContent) -> BinaryIO:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import kospeech
-from kospeech.cli.arguments import add_checkpoint, positive, print_json, prompted, split_overrides
+from kospeech.cli.arguments import add_checkpoint, positive, print_json, prompted, share, split_overrides
+from kospeech.cli.live import STANDARD_INPUT, check_live_options, transcribe_live
 from kospeech.cli.outputs import add_output, output_guard
 from kospeech.cli.recordings import Found, Recordings
 from kospeech.cli.transcript_files import SUFFIXES, TranscriptFiles, plain_segment, render
@@ -15,7 +16,7 @@ from kospeech.errors import KospeechError
 from kospeech.files.outputs import check_writable_folder
 from kospeech.files.spreadsheets import claim_spreadsheet, write_spreadsheet
 from kospeech.hardware import keep_freed_memory
-from kospeech.inference import Transcript
+from kospeech.inference import Recognizer, Transcript
 
 COLUMNS = "path", "channel", "start", "end", "text", "confidence", "error"
 MIN_CONFIDENCE = 0.6
@@ -29,6 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--interactive", action="store_true", help="read paths from standard input, one at a time"
+    )
+    parser.add_argument(
+        "--stream", action="store_true", help="listen live to one AUDIO, where - is PCM on standard input"
     )
     parser.add_argument("--format", choices=SUFFIXES, default="text")
     parser.add_argument(
@@ -51,28 +55,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser, "--manifest", metavar="FILE.jsonl", help="also write model-labelled segments for `prepare`"
     )
     parser.add_argument(
-        "--min-confidence", type=float, metavar="P", help=f"for the manifest; by default {MIN_CONFIDENCE}"
+        "--min-confidence", type=share, metavar="P", help=f"for the manifest; by default {MIN_CONFIDENCE}"
     )
 
 
 def run(args: argparse.Namespace) -> int:
     names, overrides = split_overrides(args.audio)
+    _check_options(args)
+    if args.stream:
+        check_live_options(args, names)
+        transcribe_live(_load(args, overrides), names[0], args.format, args.nbest)
+        return 0
+    if STANDARD_INPUT in names and not Path(STANDARD_INPUT).exists():
+        raise KospeechError("Standard input is read live: add --stream.")
     recordings = Recordings()
     given = [found for name in names for found in recordings.find(name)]
     if not given and not args.interactive:
         raise KospeechError("Name some audio files or folders, or use --interactive.")
     if args.format in ("srt", "vtt") and len(given) > 1 and not args.out:
         raise KospeechError("Subtitles for several recordings need a folder: add --out DIR.")
-    if args.nbest > 1 and args.format != "json":
-        raise KospeechError("Alternatives are written in JSON only: add --json.")
-    if args.goes_on and not args.out:
-        raise KospeechError("--continue goes on with a folder of results: add --out DIR.")
-    least = _min_confidence(args)
     _claim_outputs(args, overrides, given)
-    keep_freed_memory()
-    recognizer = kospeech.load(args.checkpoint, *overrides)
-    if args.nbest > recognizer.beam:
-        raise KospeechError(f"--nbest {args.nbest} needs a beam as wide: add decode.beam={args.nbest}.")
+    recognizer = _load(args, overrides)
+    least = MIN_CONFIDENCE if args.min_confidence is None else args.min_confidence
     shared = [override for override in overrides if override.startswith(("plugins=", "train.device="))]
     translator = args.postprocess and kospeech.load_translator(args.postprocess, *shared)
     labels = args.manifest and ModelLabels(args.manifest, args.checkpoint.as_posix(), least, recognizer.audio)
@@ -117,13 +121,21 @@ def _claim_outputs(args: argparse.Namespace, overrides: list[str], given: list[F
             )
 
 
-def _min_confidence(args: argparse.Namespace) -> float:
-    least = MIN_CONFIDENCE if args.min_confidence is None else args.min_confidence
-    if not 0 <= least <= 1:
-        raise KospeechError(f"--min-confidence should be from 0 to 1, but is {least:g}.")
+def _check_options(args: argparse.Namespace) -> None:
+    if args.nbest > 1 and args.format != "json":
+        raise KospeechError("Alternatives are written in JSON only: add --json.")
+    if args.goes_on and not args.out:
+        raise KospeechError("--continue goes on with a folder of results: add --out DIR.")
     if args.min_confidence is not None and not args.manifest:
         raise KospeechError("--min-confidence filters a manifest: add --manifest FILE.jsonl.")
-    return least
+
+
+def _load(args: argparse.Namespace, overrides: list[str]) -> Recognizer:
+    keep_freed_memory()
+    recognizer = kospeech.load(args.checkpoint, *overrides)
+    if args.nbest > recognizer.beam:
+        raise KospeechError(f"--nbest {args.nbest} needs a beam as wide: add decode.beam={args.nbest}.")
+    return recognizer
 
 
 class _Results:

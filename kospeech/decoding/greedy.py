@@ -11,6 +11,7 @@ from kospeech.decoding.search import SEARCHES, Hypothesis, Search
 from kospeech.models import Head
 from kospeech.models.heads.head import CTC
 from kospeech.tensors import Padded, Scorer
+from kospeech.text.units import Tokenizer
 
 
 @SEARCHES.register("ctc_greedy")
@@ -26,13 +27,20 @@ class CtcGreedySearch(Search):
         limits: Tensor,
         extra_scorers: Sequence[tuple[float, Scorer]] = (),
     ) -> list[list[Hypothesis]]:
-        blank, allowed = len(self.tokenizer), np.append(self.tokenizer.emittable(), True)
-        allowed[self.tokenizer.end] = False
+        blank, allowed = len(self.tokenizer), allowed_in_a_path(self.tokenizer)
         log_probs = heads[CTC](encoded.values).float().log_softmax(-1)
         scores, paths = log_probs.where(torch.from_numpy(allowed).to(limits.device), -torch.inf).max(-1)
         totals = scores.where(encoded.valid, 0).sum(1).tolist()
         rows = zip(paths.where(encoded.valid, blank).tolist(), limits.long().tolist(), totals, strict=True)
-        return [
-            [Hypothesis([token for token, _ in groupby(path) if token != blank][:limit], total)]
-            for path, limit, total in rows
-        ]
+        return [[Hypothesis(collapse(path, blank)[:limit], total)] for path, limit, total in rows]
+
+
+def allowed_in_a_path(tokenizer: Tokenizer) -> np.ndarray:
+    """[ids + 1], with the blank last."""
+    allowed = np.append(tokenizer.emittable(), True)
+    allowed[tokenizer.end] = False
+    return allowed
+
+
+def collapse(path: Sequence[int], blank: int) -> list[int]:
+    return [token for token, _ in groupby(path) if token != blank]

@@ -78,6 +78,11 @@ class DecodeSettings(SearchSettings):
     """How many seconds of padded audio are decoded at once."""
     vad: bool = True
     """Whether transcription skips what holds no speech. If it is false, all of a recording is decoded."""
+    chunk_seconds: float | None = Field(None, gt=0, le=30)
+    """A streaming model hears so much at a time, rounded to steps of 0.04 seconds. Less gives text sooner,
+    with more errors. Null is offline, and a live stream then takes 0.64."""
+    pause_seconds: float = Field(0.8, gt=0)
+    """A live stream ends a segment when the model has written nothing for so long."""
     max_no_speech: Share = 0.6
     """Text with a mean log probability under -1 is dropped if the model's own chance that the clip holds no
     speech is above this. Only Whisper gives such a chance."""
@@ -114,6 +119,7 @@ class DecodeSettings(SearchSettings):
             "head_weights": not self.head_weights,
             "prompt": not self.prompt,
             **dict.fromkeys(("hotwords", "hotword_weight"), not self.hotwords),
+            **dict.fromkeys(("chunk_seconds", "pause_seconds"), not self.chunk_seconds),
             "max_no_speech": not knows_silence,
             **dict.fromkeys(("lm_order", "lm_weight"), not (self.lm and self.lm_weight)),
         }

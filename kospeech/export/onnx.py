@@ -1,15 +1,16 @@
-"""A model's CTC head as an ONNX graph from samples to scores, for onnxruntime and sherpa-onnx."""
+"""A model's CTC head as an ONNX graph, for onnxruntime and sherpa-onnx."""
 
 import copy
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.checkpoint import Checkpoint
@@ -19,12 +20,13 @@ from kospeech.errors import KospeechError
 from kospeech.export.ctc_graph import CtcGraph
 from kospeech.export.folder import RuntimeExport
 from kospeech.export.format import EXPORT_FORMATS
+from kospeech.export.live_graph import INPUTS, OUTPUTS, LiveGraph
 from kospeech.export.onnx_rnn import replace_rnns
 from kospeech.files.outputs import OutputGuard
 from kospeech.inference import SpeechModel
 from kospeech.inference.onnx_backend import GRAPH
 from kospeech.inference.runtimes import require_extra
-from kospeech.inference.speech_model import FAMILIAR_STRETCH
+from kospeech.inference.speech_model import FAMILIAR_STRETCH, STEP_SECONDS
 from kospeech.models.heads.head import CTC
 from kospeech.text.units import Tokenizer
 
@@ -65,6 +67,10 @@ class OnnxExport(RuntimeExport):
             "decode": decode,
             "data": {"store_features": False, "store_frozen": False},
         }
+        if model.settings.streams:
+            decode["chunk_seconds"] = seconds = round(model.settings.chunk_steps * STEP_SECONDS, 2)
+            say(f"The graph listens live, in chunks of {seconds:g} s. decode.chunk_seconds chooses that.")
+            kept |= {"features": config["features"], "model": {"encoder": {"name": "streaming_conformer"}}}
         corpus = task["corpus"] | {"longest_seconds": model.max_seconds / FAMILIAR_STRETCH}
         return Checkpoint({}, merge(kept, plain), task | {"trained_heads": [CTC], "corpus": corpus})
 
@@ -72,7 +78,9 @@ class OnnxExport(RuntimeExport):
         network = copy.deepcopy(model.network).cpu()
         replace_rnns(network)
         with _quietly():
-            traced = _trace(CtcGraph(replace(model, network=network)).eval())
+            traced = (_trace_chunk if model.settings.streams else _trace_clip)(
+                replace(model, network=network)
+            )
             if self.int8:
                 _quantize(traced, folder / GRAPH)
             else:
@@ -80,19 +88,41 @@ class OnnxExport(RuntimeExport):
         (folder / TOKENS).write_bytes("".join(_token_lines(model.tokenizer)).encode())
 
 
-def _trace(graph: CtcGraph) -> Any:
-    import onnxscript.optimizer
-
+def _trace_clip(model: SpeechModel) -> Any:
+    graph = CtcGraph(model).eval()
     # With one window in the example, torch would take that number for fixed.
     example = torch.zeros(1, (graph.window_samples or 0) + SAMPLE_RATE)
+    traced = _trace(graph, (example,), {1: "time"}, ["samples"], ["log_probs"])
+    traced.graph.output[0].type.tensor_type.shape.dim[1].dim_param = "steps"
+    return traced
+
+
+def _trace_chunk(model: SpeechModel) -> Any:
+    graph = LiveGraph(model).eval()
+    traced = _trace(graph, graph.example(2), {0: "streams"}, INPUTS, OUTPUTS)
+    for key, value in graph.metadata().items():
+        traced.metadata_props.add(key=key, value=str(value))
+    return traced
+
+
+def _trace(
+    graph: nn.Module,
+    example: tuple[Tensor, ...],
+    free: dict[int, str],
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+) -> Any:
+    """`free` names the axes of every input that may have any size."""
+    import onnxscript.optimizer
+
     # The exporter's own optimiser takes the floor of the features, which is 1e-8, for a zero, and drops it.
-    options: dict[str, Any] = {"input_names": ["samples"], "output_names": ["log_probs"], "optimize": False}
+    options: dict[str, Any] = {"input_names": inputs, "output_names": outputs, "optimize": False}
     try:
         with torch.no_grad():
             program = torch.onnx.export(
                 graph,
-                (example,),
-                dynamic_shapes=({1: "time"},),
+                example,
+                dynamic_shapes=(free,) * len(example),
                 opset_version=OPSET,
                 verbose=False,
                 **options,
@@ -112,7 +142,6 @@ def _trace(graph: CtcGraph) -> Any:
             "This model is over the 2 GB that an ONNX file can hold. Keep fewer of its layers."
         )
     traced = program.model_proto
-    traced.graph.output[0].type.tensor_type.shape.dim[1].dim_param = "steps"
     del traced.graph.value_info[:]
     for part in (traced.graph, *traced.graph.node):  # They hold the paths of this machine's source files.
         del part.metadata_props[:]

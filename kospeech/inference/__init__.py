@@ -1,6 +1,7 @@
 """Using a trained model. Nothing here needs a task, a recipe or a corpus."""
 
 from kospeech.inference.backend import Backend
+from kospeech.inference.live.stream import Stream, StreamUpdate
 from kospeech.inference.loading import SavedModel, TrainedModel
 from kospeech.inference.recognizer import Recognizer
 from kospeech.inference.speech_model import SpeechModel
@@ -13,6 +14,8 @@ __all__ = [
     "SavedModel",
     "Segment",
     "SpeechModel",
+    "Stream",
+    "StreamUpdate",
     "TorchBackend",
     "TrainedModel",
     "Transcript",

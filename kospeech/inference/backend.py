@@ -19,8 +19,8 @@ class Backend(ABC):
         settings: One that needs more than the back end can do is refused.
         max_seconds: The longest clip that it should be given.
         can: What it can do besides `decode`. With `features` it is a `FeatureBackend`, with `align` its
-            segments have word times, with `beam` it keeps several hypotheses, and with `scorers` it adds up
-            the scores of heads and language models.
+            segments have word times, with `beam` it keeps several hypotheses, with `scorers` it adds up
+            the scores of heads and language models, and with `stream` it is a `StreamingBackend`.
     """
 
     def __init__(self, settings: DecodeSettings, max_seconds: float, can: frozenset[str]) -> None:

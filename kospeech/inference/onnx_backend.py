@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.errors import KospeechError
 from kospeech.inference.runtimes import RUNTIMES, ExportedNetwork
 from kospeech.inference.speech_model import Recognized, SpeechModel
 from kospeech.inference.torch_backend import TorchBackend
 from kospeech.models.heads.head import CTC
+from kospeech.models.subsampling import FRAMES_IN_A_STEP
 from kospeech.tensors import Padded, pad
 
 GRAPH = "model.onnx"
@@ -41,7 +44,7 @@ class OnnxNetwork(ExportedNetwork):
         self.ctc = nn.Identity()
 
     def backend(self, model: SpeechModel) -> "OnnxBackend":
-        return OnnxBackend(model, self)
+        return (LiveOnnxBackend if model.settings.streams else OnnxBackend)(model, self)
 
     def scores(self, clip: np.ndarray) -> np.ndarray:
         """[samples] → [steps, ids + 1]"""
@@ -61,3 +64,27 @@ class OnnxBackend(TorchBackend):
         frames = torch.tensor([self.model.front_end.count_frames(len(clip)) for clip in clips])
         found = self.model.search_encoded(Padded(*pad(scores, 0, np.float32)), frames)
         return list(map(Recognized, found, map(torch.from_numpy, scores)))
+
+
+class LiveOnnxBackend(OnnxBackend):
+    """Its graph takes a chunk of frames and the caches, so it decodes even a whole clip as a stream."""
+
+    def __init__(self, model: SpeechModel, network: OnnxNetwork) -> None:
+        super().__init__(model, network)
+        self._inputs = network.session.get_inputs()
+        self._frames = self._inputs[0].shape[2]
+        if not model.decode.chunk_seconds or model.settings.chunk_steps * FRAMES_IN_A_STEP != self._frames:
+            raise KospeechError(
+                f"This export listens in chunks of {self._frames / FRAMES_PER_SECOND:g} s. For another "
+                "decode.chunk_seconds, export the checkpoint again, or use the checkpoint itself."
+            )
+
+    def encode_chunk(self, frames: np.ndarray, caches: Any) -> tuple[Tensor, Any]:
+        features = np.pad(frames.T.astype(np.float32), ((0, 0), (0, self._frames - len(frames))))
+        caches = caches or [
+            np.zeros((1, *one.shape[1:]), np.int64 if "int64" in one.type else np.float32)
+            for one in self._inputs[2:]
+        ]
+        values = zip(self._inputs, [features[None], np.array([len(frames)], np.int64), *caches], strict=True)
+        scores, (steps,), *caches = self.network.session.run(None, {one.name: value for one, value in values})
+        return torch.from_numpy(scores[0, :steps]), caches

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from kospeech.audio.pauses import AudioSpan
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings
 from kospeech.errors import KospeechError
 from kospeech.inference.backend import Backend
+from kospeech.inference.live.stream import Stream, StreamingBackend
 from kospeech.inference.sources import Audio, Source
+from kospeech.inference.speech_model import CANNOT_STREAM
 from kospeech.inference.transcript import Segment, Transcript
 
 T = TypeVar("T")
@@ -57,6 +59,12 @@ class Recognizer:
         if isinstance(audio, str | bytes) or hasattr(audio, "read") or not isinstance(audio, Iterable):
             raise KospeechError("recognize_many takes a list of recordings. For one, call recognize.")
         return self._transcripts(_read_ahead(_in_groups(self._parts(audio, sample_rate))), nbest, words)
+
+    def stream(self, sample_rate: int | None = None, nbest: int = 1) -> Stream:
+        """A new live stream, to be fed audio at `sample_rate` as it arrives."""
+        if "stream" not in self.backend.can:
+            raise KospeechError(CANNOT_STREAM)
+        return Stream(cast(StreamingBackend, self.backend), self.audio, sample_rate, nbest)
 
     def _recognize_one(self, audio: Audio, sample_rate: int | None, nbest: int, words: bool) -> Transcript:
         (result,) = self._transcripts(_in_groups(self._parts([audio], sample_rate)), nbest, words)

@@ -7,6 +7,8 @@ from kospeech.errors import KospeechError
 
 LOUDEST_FLOAT = 8.0
 """Mixing and resampling may overshoot 1, but not by this much."""
+MOST_CHANNELS = 8
+"""In a piece of a stream that has more channels than moments."""
 _EXPECTED = "Audio should be a path, a file, its bytes, or an array of samples with its rate in sample_rate"
 
 
@@ -15,11 +17,11 @@ def check_rate(sample_rate: object) -> None:
         raise KospeechError(f"sample_rate should be in hertz, such as 16000, but is {sample_rate!r}.")
 
 
-def checked_samples(audio: object) -> np.ndarray:
-    """[time] or [time, channels]."""
+def checked_samples(audio: object, is_piece: bool = False) -> np.ndarray:
+    """[time] or [time, channels]. A piece of a stream may be too short or too quiet to judge by."""
     samples = _as_array(audio)
-    if samples.ndim == 2 and samples.shape[0] < samples.shape[1]:  # As torchaudio and librosa have it.
-        samples = samples.T
+    if samples.ndim == 2 and samples.shape[1] > max(len(samples), MOST_CHANNELS * is_piece):
+        samples = samples.T  # As torchaudio and librosa have it.
     if samples.ndim not in (1, 2) or samples.dtype.kind not in "fiu" or not np.isfinite(samples).all():
         raise KospeechError(
             "Audio should be a path, or finite samples in one or two dimensions, "
@@ -31,7 +33,8 @@ def checked_samples(audio: object) -> np.ndarray:
             f"Float samples should be from -1 to 1, but these reach {peak:,.0f}. Divide them by their full "
             "scale, which is 32768 for 16-bit audio."
         )
-    if samples.dtype.kind != "f" and samples.itemsize > 2 and 0 < peak <= 2.0 ** (8 * samples.itemsize - 9):
+    is_wide = samples.dtype.kind != "f" and samples.itemsize > (4 if is_piece else 2)
+    if is_wide and 0 < peak <= 2.0 ** (8 * samples.itemsize - 9):
         raise KospeechError(
             f"{samples.dtype} samples are expected to fill the range of that type, but these reach only "
             f"{peak:,.0f}. Give 16-bit audio as int16, and any other as floats from -1 to 1."

@@ -4,17 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
-from kospeech.audio.features import FRAMES_PER_SECOND, FeatureSection, FrontEnd, build_front_end
+from kospeech.audio.features import FRAMES_PER_SECOND, FRONT_ENDS, FeatureSection, FrontEnd, build_front_end
+from kospeech.audio.live_features import LiveMel
 from kospeech.audio.settings import AudioSettings
 from kospeech.checkpoint import Checkpoint
 from kospeech.config import Settings, merge, validate
+from kospeech.config.settings import Clash
 from kospeech.decoding import SEARCHES, DecodeSettings, Hypothesis
 from kospeech.decoding.hotword_file import choose_hotwords
 from kospeech.decoding.hotwords import HotwordScorer
@@ -26,12 +28,17 @@ from kospeech.inference.transcript import Alternative, Segment, Word
 from kospeech.models import MODELS, Head, Model, ModelSection
 from kospeech.models.heads.head import CTC, DECODER, Attender
 from kospeech.models.layers import at_least_fp32
-from kospeech.models.model import Window
+from kospeech.models.model import StreamingModel, Window
+from kospeech.models.subsampling import FRAMES_IN_A_STEP, SUBSAMPLERS
 from kospeech.tensors import Batch, Padded, Plan, fill_batches, longest_first, model_input
 from kospeech.text.units import UNITS, Tokenizer, restore_tokenizer
 
 FAMILIAR_STRETCH = 1.25
 """How much longer than its training clips a piece of a recording may be."""
+STEP_SECONDS = FRAMES_IN_A_STEP / FRAMES_PER_SECOND
+"""Of a streaming model."""
+LIVE_CHUNK_SECONDS = 0.64
+CANNOT_STREAM = "This model cannot listen live. Train the recipe streaming_small or streaming_ksponspeech."
 DOUBTFUL = -1.0
 """A mean score for each token, under which text may have been invented."""
 
@@ -47,6 +54,29 @@ class ModelSettings(Settings):
     """The network."""
     decode: DecodeSettings = DecodeSettings()
     """The search for the best text."""
+
+    @model_validator(mode="after")
+    def _can_listen_live(self) -> Self:
+        if not self.streams:
+            if self.decode.chunk_seconds:
+                message = f"decode.chunk_seconds: {CANNOT_STREAM}"
+                raise Clash(message, "decode.chunk_seconds", "model.name", "model.encoder.name")
+        elif not issubclass(FRONT_ENDS[self.features.name], LiveMel):
+            raise ValueError("A streaming model cannot wait for a clip's end. Set features.name=live_mel.")
+        elif (part := getattr(self.model, "subsampler", None)) and not hasattr(
+            SUBSAMPLERS[part.name], "step"
+        ):
+            raise ValueError(f"{part.name} cannot work in chunks. Set model.subsampler.name=conv2d.")
+        return self
+
+    @property
+    def streams(self) -> bool:
+        return MODELS[self.model.name].streams(self.model)
+
+    @property
+    def chunk_steps(self) -> int:
+        """Those of a live stream."""
+        return max(1, round((self.decode.chunk_seconds or LIVE_CHUNK_SECONDS) / STEP_SECONDS))
 
     @property
     def window(self) -> Window:
@@ -162,7 +192,11 @@ class SpeechModel(TrainedModel):
     def encode(self, batch: Batch) -> Padded:
         batch = model_input(batch.to(self.device), self.front_end)
         with decoding_in(self.device, self.precision):
-            encoded = self.network.encode(batch.source, batch.source_lengths)
+            if self.decode.chunk_seconds:
+                network, steps = cast(StreamingModel, self.network), self.settings.chunk_steps
+                encoded = network.encode_in_chunks(batch.source, batch.source_lengths, steps)
+            else:
+                encoded = self.network.encode(batch.source, batch.source_lengths)
         return encoded.with_values(at_least_fp32(encoded.values))
 
     @torch.no_grad()

@@ -3,21 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.decoding import SEARCHES
-from kospeech.hardware import decoding_in
+from kospeech.errors import KospeechError
+from kospeech.hardware import decoding_in, to_device
 from kospeech.inference.backend import Backend
+from kospeech.inference.live.chunks import ChunkEncoder
+from kospeech.inference.live.stream import Stream
 from kospeech.inference.runtimes import ExportedNetwork
-from kospeech.inference.speech_model import Recognized, SpeechModel
+from kospeech.inference.speech_model import CANNOT_STREAM, Recognized, SpeechModel
 from kospeech.inference.transcript import Segment, Word
 from kospeech.inference.word_times import group_words, without_pauses
-from kospeech.models.heads.head import Aligner, AttentionAligner
-from kospeech.tensors import Batch, pad
+from kospeech.models.heads.head import CTC, Aligner, AttentionAligner
+from kospeech.models.layers import at_least_fp32
+from kospeech.models.subsampling import FRAMES_IN_A_STEP
+from kospeech.tensors import Batch, Padded, pad
 
 
 class TorchBackend(Backend):
@@ -25,7 +32,15 @@ class TorchBackend(Backend):
         self.model = model
         self._aligner = model.head_that_is(Aligner) or model.head_that_is(AttentionAligner)
         _ = model.precision  # One that the device lacks should show now, and not at the first clip.
-        can = SEARCHES[model.decode.search].can | {"features", *(["align"] if self._aligner else [])}
+        self._chunks = ChunkEncoder(model) if model.settings.streams and CTC in model.heads else None
+        if model.decode.chunk_seconds and not self._chunks:
+            raise KospeechError(f"decode.chunk_seconds: {CANNOT_STREAM}")
+        abilities = {
+            "features": not model.decode.chunk_seconds,
+            "align": self._aligner,
+            "stream": self._chunks,
+        }
+        can = SEARCHES[model.decode.search].can | {name for name, has in abilities.items() if has}
         super().__init__(model.decode, model.max_seconds, can)
 
     def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
@@ -45,7 +60,19 @@ class TorchBackend(Backend):
         names = [f"{len(clip) / SAMPLE_RATE:.1f} s of speech" for clip in clips]
         return self.model.recognize(Batch(names, *source, *no_labels))
 
+    def encode_chunk(self, frames: np.ndarray, caches: Any) -> tuple[Tensor, Any]:
+        assert self._chunks
+        model, values = self.model, np.pad(frames, ((0, -len(frames) % FRAMES_IN_A_STEP), (0, 0)))
+        chunk = Padded(
+            to_device(torch.from_numpy(values), model.device).float()[None], torch.tensor([len(frames)])
+        )
+        with decoding_in(model.device, model.precision):
+            steps, caches = self._chunks(chunk, caches)
+        return at_least_fp32(steps.values[0]), caches
+
     def _decode(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
+        if self.settings.chunk_seconds:
+            return [Stream.decode_whole(self, clip, nbest) for clip in clips]
         model, segments = self.model, {}
         for rows in model.plan_for(clips):
             for row, found in zip(rows, self.recognize([clips[row] for row in rows]), strict=True):

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from kospeech.models.layers import Dropout, position_angles
+from kospeech.models.past import Past
 from kospeech.tensors import Padded
 
 SHORT_STEPS = 1000
@@ -73,6 +74,10 @@ class Rotation:
     def __call__(self, values: Tensor) -> Tensor:
         return _Rotate.apply(values, self._cos, self._sin)
 
+    def last(self, values: Tensor) -> Tensor:
+        """For values that hold only the last of the steps."""
+        return _Rotate.apply(values, self._cos[-values.size(-2) :], self._sin[-values.size(-2) :])
+
 
 class _Rotate(torch.autograd.Function):
     """A rotation's gradient is the rotation back, so nothing has to be kept for it."""
@@ -102,10 +107,18 @@ class SelfAttention(nn.Module):
         self.project = nn.Linear(size, 3 * size)
         self.output = nn.Sequential(nn.Linear(size, size), Dropout(dropout))
 
-    def forward(self, values: Tensor, visible: Tensor, rotate: Rotation) -> Tensor:
-        """[batch, time, size] → the same. `visible` broadcasts to [batch, heads, time, time]."""
-        placed, value = self._project(values).split(2 * self.heads, 1)
-        query, key = rotate(placed).chunk(2, 1)
+    def forward(self, values: Tensor, visible: Tensor, rotate: Rotation, past: Past | None = None) -> Tensor:
+        """[batch, time, size] → the same. `visible` broadcasts to [batch, heads, time, keys].
+
+        With a `past`, the first keys are those of earlier chunks.
+        """
+        if past is None:
+            placed, value = self._project(values).split(2 * self.heads, 1)
+            query, key = rotate(placed).chunk(2, 1)
+        else:  # Keys are kept unturned, so that positions stay small however long a stream lasts.
+            query, new = self._project(values).split([self.heads, 2 * self.heads], 1)
+            key, value = past.before(new, visible.size(-1) - values.size(1), dim=2).chunk(2, 1)
+            query, key = rotate.last(query), rotate(key)
         return self.output(join_heads(attend(query, key, value, visible)))
 
     def causal(self, values: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:

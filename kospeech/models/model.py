@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -10,8 +10,10 @@ from torch import Tensor, nn
 from kospeech.checkpoint import Checkpoint
 from kospeech.config import Choice
 from kospeech.models.encoders.encoder import ENCODERS, EncoderSection, PretrainedEncoder
+from kospeech.models.encoders.streaming import StreamingConformer
 from kospeech.models.heads import DECODERS, HEADS, CtcHead, DecoderSection, Head, HeadSections, LinearCtc
 from kospeech.models.heads.head import CTC, DECODER
+from kospeech.models.past import Past
 from kospeech.models.subsampling import SUBSAMPLERS, SubsamplerSection
 from kospeech.registry import Registry
 from kospeech.tensors import Padded
@@ -69,6 +71,11 @@ class Model(nn.Module, ABC):
         return Window()
 
     @classmethod
+    def streams(cls, settings: Any) -> bool:
+        """Whether it is a `StreamingModel`."""
+        return False
+
+    @classmethod
     def as_published(cls, settings: Any) -> Any:
         """The settings under which its pretrained weights are meant to be used, or None if it has none."""
         return None
@@ -115,6 +122,14 @@ class Model(nn.Module, ABC):
         """The names of the weights that mean nothing under another vocabulary."""
         parts = ("ctc.", "extra_heads.", "embedding.", "decoder.embedding.", "decoder.output.")
         return {name for name in self.state_dict() if name.startswith(parts)}
+
+
+class StreamingModel(Protocol):
+    def encode_in_chunks(self, source: Tensor, lengths: Tensor, chunk_steps: int) -> Padded:
+        """Whole clips in one pass, in which no step sees past the end of its chunk."""
+
+    def encode_next(self, chunk: Padded, past: Past) -> Padded:
+        """The same steps, a chunk at a time. `chunk` has a whole number of steps, with any padding."""
 
 
 class _PlainCtc(CtcHead):
@@ -170,6 +185,10 @@ class CtcModel(Model):
         kind = _pretrained_encoder(settings.encoder.name)
         return Window(most=kind.max_frames(settings.encoder)) if kind else Window()
 
+    @classmethod
+    def streams(cls, settings: Settings) -> bool:
+        return isinstance(settings.encoder, StreamingConformer.Settings)
+
     def initialize(self) -> None:
         if isinstance(self.encoder, PretrainedEncoder):
             self.encoder.initialize()
@@ -182,6 +201,12 @@ class CtcModel(Model):
 
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
         return self.encoder(self.subsampler(Padded(source, lengths)))
+
+    def encode_in_chunks(self, source: Tensor, lengths: Tensor, chunk_steps: int) -> Padded:
+        return self.encoder(self.subsampler(Padded(source, lengths)), chunk_steps)
+
+    def encode_next(self, chunk: Padded, past: Past) -> Padded:
+        return self.encoder.step(self.subsampler.step(chunk, past), past)  # type: ignore[operator]
 
 
 def _pretrained_encoder(name: Any) -> type[PretrainedEncoder] | None:

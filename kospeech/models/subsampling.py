@@ -9,8 +9,11 @@ from torch import Tensor, nn
 from kospeech.config import Choice
 from kospeech.models.convolution import Conv3x3
 from kospeech.models.layers import Size, halved, pieces_for_cache, zero_padding
+from kospeech.models.past import Past
 from kospeech.registry import Registry
 from kospeech.tensors import Padded, valid_steps
+
+FRAMES_IN_A_STEP = 4
 
 SUBSAMPLERS: Registry[type["Subsampler"]] = Registry("subsampler")
 SubsamplerSection = Annotated[Choice, SUBSAMPLERS.section("conv2d")]
@@ -61,6 +64,16 @@ class Conv2dSubsampler(Subsampler):
         pieces = pieces_for_cache(features.values, features.values.size(1) * self.output_size)
         frames = list(map(self._shorten, features.values.chunk(pieces), features.lengths.chunk(pieces)))
         return Padded(torch.cat(frames) if len(frames) > 1 else frames[0], halved(halved(features.lengths)))
+
+    def step(self, chunk: Padded, past: Past) -> Padded:
+        """The next frames of each stream, a multiple of four. A step reads no frame later than its own."""
+        maps, lengths = _as_maps(chunk.values), chunk.lengths
+        for layer in self.layers:
+            weight, bias = layer.parameters()
+            maps = nn.functional.conv2d(past.before(maps, 1, dim=2), weight, bias, stride=2, padding=(0, 1))
+            lengths = halved(lengths)
+            maps = maps.relu() * valid_steps(lengths, maps.size(2), maps.device)[:, None, :, None]
+        return Padded(_as_frames(maps), lengths)
 
     def _shorten(self, frames: Tensor, lengths: Tensor) -> Tensor:
         maps = _as_maps(frames)

@@ -1,6 +1,6 @@
 """The Conformer encoder. It has no BatchNorm, so that batch-mates never change a result."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import field_validator
 from torch import Tensor, nn
@@ -43,17 +43,40 @@ class ConformerEncoder(TransformerEncoder):
         if not self.by_utterance:
             return super().forward(sequence)
         over_time = OverTime(sequence.valid)
-        return self._run_layers(sequence.with_values(over_time(sequence.values)), over_time)
+        standard = sequence.with_values(over_time(sequence.values))
+        return self._run_layers(standard, self._visible(sequence.valid), over_time)
+
+
+class Convolution(nn.Module):
+    """A gated depthwise convolution over time, as a residual branch."""
+
+    def __init__(self, size: int, kernel: int, dropout: float) -> None:
+        super().__init__()
+        self.gate = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, 2 * size), nn.GLU())
+        self.depthwise = nn.Conv2d(size, size, (kernel, 1), padding=(kernel // 2, 0), groups=size)
+        self.output = nn.Sequential(nn.LayerNorm(size), nn.SiLU(), nn.Linear(size, size), Dropout(dropout))
+
+    def forward(self, values: Tensor, valid: Tensor, over_time: OverTime | None = None) -> Tensor:
+        heard = self._convolve(zero_padding(self.gate(values), valid))
+        if over_time is None:
+            return self.output(heard)
+        norm, activate, project, drop = self.output
+        return drop(project(activate(over_time(heard, norm.weight, norm.bias))))  # type: ignore[arg-type]
+
+    def _convolve(self, gated: Tensor) -> Tensor:
+        # Seen as an image one pixel wide, [batch, time, size] already has its channels last: no copy is made.
+        return self.depthwise(gated[:, :, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(2)
 
 
 class ConformerLayer(nn.Module):
     compiles_well = True
+    convolution_kind = Convolution
 
-    def __init__(self, settings: ConformerEncoder.Settings) -> None:
+    def __init__(self, settings: Any) -> None:
         super().__init__()
         self.before = FeedForward(settings.size, settings.expansion, settings.dropout)
         self.attention = SelfAttention(settings.size, settings.heads, settings.dropout)
-        self.convolution = Convolution(settings.size, settings.kernel, settings.dropout)
+        self.convolution = self.convolution_kind(settings.size, settings.kernel, settings.dropout)
         self.after = FeedForward(settings.size, settings.expansion, settings.dropout)
         self.norm = nn.LayerNorm(settings.size)
         # Branches start quiet, so that the first layers' sound reaches the output and learning starts sooner.
@@ -73,22 +96,3 @@ class ConformerLayer(nn.Module):
         values = values + self.attention(values, visible, rotate)
         values = values + self.convolution(values, valid, over_time)
         return self.norm(values.add(self.after(values), alpha=0.5))
-
-
-class Convolution(nn.Module):
-    """A gated depthwise convolution over time, as a residual branch."""
-
-    def __init__(self, size: int, kernel: int, dropout: float) -> None:
-        super().__init__()
-        self.gate = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, 2 * size), nn.GLU())
-        self.depthwise = nn.Conv2d(size, size, (kernel, 1), padding=(kernel // 2, 0), groups=size)
-        self.output = nn.Sequential(nn.LayerNorm(size), nn.SiLU(), nn.Linear(size, size), Dropout(dropout))
-
-    def forward(self, values: Tensor, valid: Tensor, over_time: OverTime | None = None) -> Tensor:
-        # Seen as an image one pixel wide, [batch, time, size] already has its channels last: no copy is made.
-        image = zero_padding(self.gate(values), valid)[:, :, None].permute(0, 3, 1, 2)
-        heard = self.depthwise(image).permute(0, 2, 3, 1).squeeze(2)
-        if over_time is None:
-            return self.output(heard)
-        norm, activate, project, drop = self.output
-        return drop(project(activate(over_time(heard, norm.weight, norm.bias))))  # type: ignore[arg-type]

@@ -53,24 +53,26 @@ class TransformerEncoder(Encoder, Recomputing):
         return TransformerLayer(settings)
 
     def forward(self, sequence: Padded) -> Padded:
-        return self._run_layers(sequence)
+        return self._run_layers(sequence, self._visible(sequence.valid))
 
-    def _run_layers(self, sequence: Padded, *for_each_layer: Any) -> Padded:
+    def _run_layers(self, sequence: Padded, visible: Tensor, *for_each_layer: Any) -> Padded:
         values = self.input(sequence.values)
-        rotate = Rotation(values.size(1), self.settings.size // self.settings.heads, values)
-        visible = self._visible(sequence.valid)
+        rotate = Rotation(visible.size(-1), self.settings.size // self.settings.heads, values)
         for layer in self.layers:
             values = self.run(layer, values, sequence.valid, visible, rotate, *for_each_layer)
         return sequence.with_values(self.norm(values))
 
     def _visible(self, valid: Tensor) -> Tensor:
-        visible = valid[:, None, None, :]
-        if self.settings.window is None:
-            return visible
-        steps = torch.arange(valid.size(1), device=valid.device)
-        distances = (steps[:, None] - steps).abs()
-        # A step of padding sees itself, because one that saw nothing would be NaN in some kernels.
-        return (visible & (distances <= self.settings.window)) | (distances == 0)
+        window = self.settings.window
+        return valid[:, None, None, :] if window is None else within_window(valid, window)
+
+
+def within_window(valid: Tensor, window: int) -> Tensor:
+    """[batch, time] → [batch, 1, time, time]: the valid steps that each step can attend to."""
+    steps = torch.arange(valid.size(1), device=valid.device)
+    distances = (steps[:, None] - steps).abs()
+    # A step of padding sees itself, because one that saw nothing would be NaN in some kernels.
+    return (valid[:, None, None, :] & (distances <= window)) | (distances == 0)
 
 
 class TransformerLayer(nn.Module):

@@ -56,8 +56,11 @@ class SpeechSettings(ModelSettings):
 
     @model_validator(mode="after")
     def _can_tell_silence(self) -> Self:
-        if getattr(self.criterion, "silence_penalty", 0) and self.features.name != "log_mel":
-            message = "criterion.silence_penalty needs features.name=log_mel. Remove it."
+        if getattr(self.criterion, "silence_penalty", 0) and self.features.name not in (
+            "log_mel",
+            "live_mel",
+        ):
+            message = "criterion.silence_penalty needs features.name=log_mel or live_mel. Remove it."
             raise Clash(
                 message, "criterion.silence_penalty", "features.name", "model.name", "model.encoder.name"
             )

@@ -59,7 +59,7 @@ class SpeechTask(StoredTask):
     speed_unit = ("s of audio", FRAMES_PER_SECOND)
     dev_settings = (
         *("decode.ctc_weight", "decode.max_repeats", "decode.max_tokens_per_second", "decode.max_no_speech"),
-        *("decode.search", "decode.head_weights", "decode.precision"),
+        *("decode.search", "decode.head_weights", "decode.precision", "decode.chunk_seconds"),
         *("criterion.name", "criterion.ctc_weight", "criterion.head_weights"),  # They decide the heads.
     )
 

@@ -1,0 +1,1 @@
+"""Listening live: pieces of audio → 16 kHz samples → chunks → steps → segments."""

@@ -1,0 +1,44 @@
+"""The pieces that a caller feeds to a stream, made into 16 kHz mono with no seam between them."""
+
+import numpy as np
+import torch
+
+from kospeech.audio.conversion import Converter, as_block, join
+from kospeech.audio.reading import SAMPLE_RATE, AudioSettings
+from kospeech.audio.recordings import decode_raw
+from kospeech.errors import KospeechError
+from kospeech.inference.samples import check_rate, checked_samples
+
+Piece = bytes | bytearray | memoryview | np.ndarray | torch.Tensor
+
+
+class Pieces:
+    """Without a `sample_rate`, arrays are at 16 kHz, and bytes at `audio.pcm_rate`."""
+
+    def __init__(self, settings: AudioSettings, sample_rate: int | None) -> None:
+        if settings.channel == "each":
+            raise KospeechError(
+                "A stream hears one channel, so audio.channel cannot be each. Open one for every channel."
+            )
+        if sample_rate is not None:
+            check_rate(sample_rate)
+        self._settings, self._rate, self._spare = settings, sample_rate, b""
+        self._converter = Converter(SAMPLE_RATE, settings.channel)
+
+    def convert(self, piece: Piece, sample_rate: int | None) -> np.ndarray:
+        """A piece that is refused changes nothing."""
+        rate, spare = self._rate if sample_rate is None else sample_rate, self._spare
+        if isinstance(piece, bytes | bytearray) or (isinstance(piece, memoryview) and piece.itemsize == 1):
+            piece, spare = decode_raw(spare + bytes(piece), self._settings)
+            rate = self._settings.pcm_rate if rate is None else rate
+        check_rate(rate := SAMPLE_RATE if rate is None else rate)
+        block, converter = as_block(checked_samples(piece, is_piece=True)), self._converter
+        if rate != converter.rate:
+            converter = Converter(rate, self._settings.one_channel)
+        samples = converter(block)
+        earlier = [] if converter is self._converter else self._converter.rest()
+        self._converter, self._spare = converter, spare
+        return join([*earlier, samples])
+
+    def rest(self) -> np.ndarray:
+        return join(self._converter.rest())

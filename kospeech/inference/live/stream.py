@@ -1,0 +1,119 @@
+"""One live stream of audio, and what it has been heard to say."""
+
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, Protocol, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kospeech.audio.reading import SAMPLE_RATE, AudioSettings
+from kospeech.errors import KospeechError
+from kospeech.inference.live.chunks import Chunker
+from kospeech.inference.live.pieces import Piece, Pieces
+from kospeech.inference.live.segments import OpenSegment, Stretch
+from kospeech.inference.speech_model import STEP_SECONDS, SpeechModel
+from kospeech.inference.transcript import Alternative, Segment, Transcript
+from kospeech.inference.word_times import group_words
+from kospeech.models.heads.head import CTC, Aligner
+from kospeech.models.subsampling import FRAMES_IN_A_STEP
+from kospeech.tensors import Padded
+
+
+class StreamingBackend(Protocol):
+    model: SpeechModel
+
+    def encode_chunk(self, frames: np.ndarray, caches: Any) -> tuple[Tensor, Any]:
+        """[frames, bands] → steps [time, size] for the heads, and the caches. The first are None."""
+
+
+@dataclass(frozen=True)
+class StreamUpdate:
+    finals: list[Segment]
+    """The segments that have just ended. Each is given once, and never changes."""
+    partial: str
+    """The text since the last of them, which may still change."""
+    seconds: float
+    """All the audio that the stream has been fed."""
+
+
+class Stream:
+    """Made by `Recognizer.stream`. Different threads may feed different streams of one recogniser."""
+
+    def __init__(
+        self, backend: StreamingBackend, audio: AudioSettings, sample_rate: int | None = None, nbest: int = 1
+    ) -> None:
+        self._backend, self._model, self._nbest = backend, backend.model, nbest
+        self._pieces, self._chunker = Pieces(audio, sample_rate), Chunker(self._model)
+        pause, most = (
+            max(1, round(seconds / STEP_SECONDS))
+            for seconds in (self._model.decode.pause_seconds, self._model.max_seconds)
+        )
+        self._open = OpenSegment(self._model.tokenizer, pause, most)
+        self._caches, self._partial, self._samples, self._is_finished = None, "", 0, False
+
+    def feed(self, piece: Piece, sample_rate: int | None = None) -> StreamUpdate:
+        """Hear the next piece, of any length.
+
+        It is samples [time] or [time, channels], or the bytes of headerless PCM as the `audio.pcm_` settings
+        describe it. `sample_rate` is for a piece whose rate is not that of the stream.
+        """
+        if self._is_finished:
+            raise KospeechError("This stream is finished. Open another with recognizer.stream().")
+        return self._hear(self._pieces.convert(piece, sample_rate), is_last=False)
+
+    def finish(self) -> StreamUpdate:
+        """End the stream, and with it any segment that is open."""
+        if self._is_finished:
+            return StreamUpdate([], "", self._seconds)
+        self._is_finished = True
+        return self._hear(self._pieces.rest(), is_last=True)
+
+    @property
+    def _seconds(self) -> float:
+        return self._samples / SAMPLE_RATE
+
+    @torch.no_grad()
+    def _hear(self, samples: np.ndarray, is_last: bool) -> StreamUpdate:
+        self._samples += len(samples)
+        ended: list[Segment] = []
+        for frames in self._chunker.add(samples, is_last and self._samples > 0):
+            steps, self._caches = self._backend.encode_chunk(frames, self._caches)
+            self._open.add(steps, self._model.heads[CTC](steps).cpu().numpy())
+            ended += map(self._search, self._open.take_ended(is_last=False))
+            self._partial = self._open.text
+        if is_last:
+            ended += map(self._search, self._open.take_ended(is_last=True))
+            self._partial = ""
+        return StreamUpdate([segment for segment in ended if segment.text], self._partial, self._seconds)
+
+    def _search(self, stretch: Stretch) -> Segment:
+        """With all that the model's search has: its decoder, its language model and its hot words."""
+        model, length = self._model, torch.tensor([len(stretch.steps)])
+        (found,) = model.search_encoded(Padded(stretch.steps[None], length), length * FRAMES_IN_A_STEP)
+        start = stretch.first * STEP_SECONDS
+        seconds = min(len(stretch.steps) * STEP_SECONDS, self._seconds - start)
+        spans = cast(Aligner, model.heads[CTC]).align(stretch.steps, found[0].ids)
+        words = [
+            replace(word, end=min(word.end, seconds))
+            for word in group_words(spans, model.tokenizer, STEP_SECONDS)
+        ]
+        segment = model.segment(found, seconds, self._nbest, words)
+        if words:
+            confidence = fmean(word.confidence for word in words)
+            segment = replace(segment, start=words[0].start, end=words[-1].end, confidence=confidence)
+        return segment.shifted(start)
+
+    @classmethod
+    def decode_whole(cls, backend: StreamingBackend, clip: np.ndarray, nbest: int) -> Segment:
+        """What a live user would get for a clip at 16 kHz, as one segment."""
+        stream = cls(backend, AudioSettings(), nbest=nbest)
+        return _joined([*stream.feed(clip).finals, *stream.finish().finals], len(clip) / SAMPLE_RATE)
+
+
+def _joined(segments: list[Segment], seconds: float) -> Segment:
+    whole, words = Transcript(segments), [word for segment in segments for word in segment.words]
+    score = sum(segment.alternatives[0].score for segment in segments)
+    alternatives = segments[0].alternatives if len(segments) == 1 else [Alternative(whole.text, score)]
+    return Segment(whole.text, 0.0, seconds, whole.confidence or 0.0, words, alternatives)
