@@ -1,7 +1,8 @@
 """The trade between delay and CER, for a streaming model at several sizes of chunk.
 
-The CER is that of the split's clips, each in a stream of its own. For the delay, they are joined into one stream,
-which arrives in real time by a simulated clock. A word ends where a better CTC model aligns its last token.
+The CER is that of the split's clips, each in a stream of its own. For the delay, they are joined into one
+stream, which arrives in real time by a simulated clock. A word ends where a better CTC model aligns its last
+token.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """How fast one thread listens live, and whether a stream grows slower or larger as the hours pass.
 
-A recipe's name in place of a checkpoint gives an untrained model of that size. Such a model never pauses, so its
-segments are the longest that there can be, and each is searched up to 8 tokens a second.
+A recipe's name in place of a checkpoint gives an untrained model of that size. Such a model never pauses, so
+its segments are the longest that there can be, and each is searched up to 8 tokens a second.
 """
 
 import argparse

@@ -18,7 +18,7 @@ Aliases = Mapping[str, Sequence[str]]
 
 MAX_TITLE_ROWS = 50
 
-_SEPARATORS = "\t,;|"
+SEPARATORS = "\t,;|"
 _NO_VALUE = re.compile(r"(?:#(?:N/A|DIV/0!|NAME\?|[A-Z]{3,5}!)|(?i:nan|null|n/a)|None|<NA>|\\N|-)?")
 _Cells = tuple[int, list[str]]
 
@@ -152,12 +152,16 @@ def _split_table(text: str, name: str, columns: Aliases, required: Collection[st
     top = [line for _, line in itertools.islice(split_lines(text, name), MAX_TITLE_ROWS)]
 
     def fit(separator: str) -> tuple[bool, int]:
-        headers = (match_headers(_split_line(line, separator), columns) for line in top)
+        headers = (match_headers(split_line(line, separator), columns) for line in top)
         has_header = any(positions.keys() >= set(required) for positions in headers)
         return has_header, sum(line.count(separator) for line in top)
 
-    rows = _split_text(text, name, max(_SEPARATORS, key=fit))
-    return [(line, [cell.strip() for cell in cells]) for line, cells in rows]
+    return split_rows(text, name, max(SEPARATORS, key=fit))
+
+
+def split_rows(text: str, name: str, separator: str) -> list[_Cells]:
+    """The number of each row's first line, and its stripped cells."""
+    return [(line, [cell.strip() for cell in cells]) for line, cells in _split_text(text, name, separator)]
 
 
 def _split_text(text: str, name: str, separator: str) -> list[_Cells]:
@@ -172,7 +176,7 @@ def _split_text(text: str, name: str, separator: str) -> list[_Cells]:
             start = reader.line_num + 1
         if not any("\n" in cell and _holds_rows(cell, separator) for _, cells in rows for cell in cells):
             return rows
-    return [(number, _split_line(lines[number - 1], separator)) for number in numbers]
+    return [(number, split_line(lines[number - 1], separator)) for number in numbers]
 
 
 def _holds_rows(cell: str, separator: str) -> bool:
@@ -180,7 +184,7 @@ def _holds_rows(cell: str, separator: str) -> bool:
     return re.search(rf"\t|\n.*{re.escape(separator)}\S", cell) is not None
 
 
-def _split_line(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     try:
         return next(csv.reader([line], **_dialect(separator)))
     except csv.Error:

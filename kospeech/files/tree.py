@@ -108,7 +108,7 @@ class SourceFile:
     def read_lines(self) -> Iterator[tuple[int, str]]:
         return split_lines(self.read_text(), str(self))
 
-    def glimpse(self, max_bytes: int = 16384) -> str:
+    def glimpse(self, max_bytes: int = 16384, errors: str = "ignore") -> str:
         """The ASCII characters at the start of the file, to tell its format before its encoding is known."""
         if self.member is not None:
             head = open_archive(self.file).read(self.member, max_bytes)
@@ -118,7 +118,7 @@ class SourceFile:
                     head = file.read(max_bytes)
             except OSError:
                 return ""
-        return head.replace(b"\0", b"").decode("ascii", "ignore")
+        return head.replace(b"\0", b"").decode("ascii", errors)
 
 
 def walk(folder: Path, name: str) -> Iterator[SourceFile]:

@@ -1,6 +1,8 @@
 """Tables and lists that could be read in a wrong way without any error."""
 
+import csv
 import datetime
+import io
 import json
 
 import openpyxl
@@ -291,3 +293,24 @@ def test_two_segments_do_not_share_a_merged_text(tmp_path):
 def test_classes_do_not_stand_in_for_transcripts_that_are_still_blank(tmp_path):
     with pytest.raises(KospeechError, match="missing transcript"):
         read(create(tmp_path, "a.wav", {"t.csv": "file,전사,label\na.wav,,긍정"}))
+
+
+KSS_ROWS = [
+    [f"{name}.wav", text, "읽은 글", "자모", "2.0", "A line."]
+    for name, text in zip("ab", ['네, "좋아요"', "잘 자요"], strict=True)
+]
+FLEURS_ROWS = [[number, *row[:4], "32000", "FEMALE"] for number, row in zip(["", "7"], KSS_ROWS, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "name", "layout"), [(KSS_ROWS, "t.txt", "kss"), (FLEURS_ROWS, "t.tsv", "fleurs")]
+)
+@pytest.mark.parametrize("separator", "|\t,;")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_headerless_table_survives_a_spreadsheet(rows, name, layout, separator, quoting, tmp_path):
+    saved = io.StringIO()
+    titled = [["제목", "", ""], [], *([*row, ""] for row in rows)]
+    csv.writer(saved, delimiter=separator, quoting=quoting, lineterminator="\r").writerows(titled)
+    corpus = read(create(tmp_path, "a.wav b.wav", {name: saved.getvalue()}))
+    assert texts(corpus) == {"a": '네, "좋아요"', "b": "잘 자요"}
+    assert (corpus.layouts, corpus.rejections) == ([layout], [])
