@@ -6,6 +6,7 @@ import math
 import pytest
 import torch
 
+import kospeech
 from kospeech.data import Loader
 from kospeech.hardware import DTYPES, autocast, compile_layers, pick_precision
 from kospeech.tasks import SpeechTask, model_input
@@ -81,7 +82,7 @@ def test_a_gpu_decodes_in_half_precision_unless_told_otherwise(architecture):
     assert scores[0] == pytest.approx(scores[1], rel=0.05)
 
 
-@pytest.mark.parametrize("architecture", ["pyramidal_gru", "conformer"])
+@pytest.mark.parametrize("architecture", ["pyramidal_gru", "conformer", "streaming"])
 def test_an_update_waits_for_the_gpu_once(architecture):
     task, model = build(architecture, "criterion.ctc_weight=0")
     updater = Updater(task, model.to(GPU), task.settings, GPU, pick_precision("auto", GPU), Ranks())
@@ -94,6 +95,16 @@ def test_an_update_waits_for_the_gpu_once(architecture):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert len(waits) == 1
+
+
+def test_a_live_stream_hears_what_it_does_on_the_cpu(new_run):
+    (run := new_run(*ARCHITECTURES["streaming"], "train.max_updates=1")).train()
+    clip, heard = torch.rand(20_000, generator=torch.Generator().manual_seed(0)) - 0.5, []
+    for device, precision in [("cpu", "fp32"), ("cuda", "fp32"), ("cuda", "auto")]:
+        stream = kospeech.load(run.last, f"decode.precision={precision}", device=device).stream()
+        heard.append((stream.feed(clip).partial, [segment.text for segment in stream.finish().finals]))
+    assert heard[0] == heard[1]
+    assert all(finals for _, finals in heard)
 
 
 def test_compiled_layers_give_the_plain_ones_gradients():

@@ -31,6 +31,11 @@ ARCHITECTURES = {
         *NO_DROPOUT,
         f"model.encoder={{name: conformer, kernel: 5, norm: utterance, {_SMALL}}}",
     ],
+    "streaming": [
+        *NO_DROPOUT,
+        "features.name=live_mel",
+        f"model.encoder={{name: streaming_conformer, window: 3, offline_share: 1, {_SMALL}}}",
+    ],
     "transformer_to_speller": [*NO_DROPOUT, f"model.encoder={{name: transformer, {_SMALL}}}"],
     "listener_to_transformer": [*NO_DROPOUT, f"model.decoder={{name: transformer, {_SMALL}}}"],
     "windowed_ctc": [
