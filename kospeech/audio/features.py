@@ -118,7 +118,7 @@ class LogMel(FrontEnd):
 
     def _band_power_by_convolution(self, padded: Tensor) -> Tensor:
         """For other runtimes, whose FFT is slow or absent. An int8 export leaves convolutions exact."""
-        waves = np.fft.rfft(np.diag(self._window.astype(float)), self.FFT_SAMPLES).T
+        waves = np.fft.rfft(self._prepare(np.eye(self.WINDOW_SAMPLES)) * self._window, self.FFT_SAMPLES).T
         filters = torch.tensor(np.vstack([waves.real, waves.imag])[:, None], dtype=torch.float32)
         real, imaginary = conv1d(padded[:, None], filters, stride=HOP_SAMPLES).square().chunk(2, 1)
         return conv1d(real + imaginary, torch.tensor(self._bands.toarray()[..., None])).mT

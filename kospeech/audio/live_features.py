@@ -21,7 +21,11 @@ class LiveMel(LogMel):
     TAIL_SAMPLES = HOP_SAMPLES + LEAD_SAMPLES
     """The silence after a recording, which its last window reads."""
 
-    MEMORY_FRAMES = 20 * FRAMES_PER_SECOND
+    MEMORY_FRAMES = 4 * FRAMES_PER_SECOND
+    FRAMES_AT_ONCE = 15 * MEMORY_FRAMES
+    """The weights within one sum grow with time, and must not overflow."""
+    MOST_WEIGHT = 2.0
+    """That of a frame of the usual level is 1. Without a limit, one bang would outweigh many sentences."""
     USUAL, USUAL_FRAMES = -8.5, 10
     """The mean always includes so many frames of this level, so that quiet at the start stays quiet."""
     OFFSET, SPREAD, LOWEST = 2.0, 3.0, -3.0
@@ -49,7 +53,11 @@ class LiveMel(LogMel):
         return emphasised
 
     def normalize(self, features: Tensor, valid: Tensor) -> Tensor:
-        return self.normalize_after(features, valid, self.no_sums(features))[0]
+        parts, sums = [], self.no_sums(features)
+        for block in zip(*(one.split(self.FRAMES_AT_ONCE, 1) for one in (features, valid)), strict=True):
+            part, sums = self.normalize_after(block[0], block[1], sums)
+            parts.append(part)
+        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 
     def no_sums(self, features: Tensor) -> Tensor:
         return features.new_zeros(len(features), self.size + 1)
@@ -57,11 +65,11 @@ class LiveMel(LogMel):
     def normalize_after(self, features: Tensor, valid: Tensor, sums: Tensor) -> tuple[Tensor, Tensor]:
         """As `normalize`, for frames that follow others. Also returns the next `sums` [batch, size + 1].
 
-        The mean holds the microphone's and the room's colour. Loud frames count for more in it, so it holds
-        steady through a pause, and follows a new voice at once.
+        The mean holds the microphone's and the room's colour. Quiet frames count for little in it, so a
+        pause hardly moves it.
         """
         levels = features - self.USUAL
-        weights = (levels.mean(2, keepdim=True) / 2).exp() * valid[..., None]
+        weights = (levels.mean(2, keepdim=True) / 2).exp().clamp(max=self.MOST_WEIGHT) * valid[..., None]
         ages = torch.arange(1, features.size(1) + 1, device=features.device)[:, None]
         growth = (ages / self.MEMORY_FRAMES).exp()
         running = (sums[:, None] + (torch.cat([weights * levels, weights], 2) * growth).cumsum(1)) / growth

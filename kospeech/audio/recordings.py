@@ -30,7 +30,7 @@ HEAD_BYTES = 36
 
 _RATES = range(1000, 768_001)
 _BLOCK_FRAMES = 1 << 19  # Nearly every clip fits in one block.
-_RAW_FORMATS = {
+RAW_FORMATS = {
     "s16le": ("PCM_16", "LITTLE", 2),
     "s16be": ("PCM_16", "BIG", 2),
     "u8": ("PCM_U8", "FILE", 1),
@@ -130,7 +130,7 @@ def decode_raw(data: bytes, settings: AudioSettings) -> tuple[np.ndarray, bytes]
 
 
 def _frame_bytes(settings: AudioSettings) -> int:
-    return _RAW_FORMATS[settings.pcm_encoding][2] * settings.pcm_channels
+    return RAW_FORMATS[settings.pcm_encoding][2] * settings.pcm_channels
 
 
 def _open_bytes(locator: AudioLocator | FileContent) -> BinaryIO:
@@ -158,7 +158,7 @@ def _open_raw(stream: BinaryIO, size: int, settings: AudioSettings) -> Iterator[
 
         yield Recording(rate, frames, read, lambda frame: stream.seek(2 * frame))
     else:
-        subtype, endian, _ = _RAW_FORMATS[settings.pcm_encoding]
+        subtype, endian, _ = RAW_FORMATS[settings.pcm_encoding]
         with soundfile.SoundFile(stream, "r", rate, channels, subtype, endian, "RAW") as sound:
             yield Recording(rate, frames, partial(sound.read, dtype="float32", always_2d=True), sound.seek)
 

@@ -92,6 +92,12 @@ def _baseline(args: argparse.Namespace, run: "RestoredRun", evaluator: "Evaluato
     search = saved.config["decode"].get("search", "beam")
     if search != run.recipe.decode.search:
         warn(f"The baseline has decode.search={search}, so the two searches are compared too.")
+    own_chunk, its_chunk = (
+        getattr(run.recipe.decode, "chunk_seconds", None),
+        saved.config["decode"].get("chunk_seconds"),
+    )
+    if own_chunk != its_chunk:
+        warn(f"The baseline has decode.chunk_seconds={its_chunk or 'null'}, so the delays are compared too.")
     baseline = restore(replace(saved, changes=merge(saved.changes, {"decode": for_search(beam, search)})))
     return evaluator.for_baseline(baseline.task, baseline.model)
 

@@ -3,7 +3,7 @@
 import argparse
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from io import BufferedReader
@@ -18,9 +18,10 @@ from rich.text import Text
 from kospeech.audio.piped import read_pipe
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, stream_audio
 from kospeech.cli.arguments import print_json
-from kospeech.console import say
+from kospeech.console import say, warn
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference import Recognizer, StreamUpdate
+from kospeech.inference.speech_model import CANNOT_STREAM
 
 STANDARD_INPUT = "-"
 PIECE_SAMPLES = SAMPLE_RATE // 25
@@ -30,10 +31,12 @@ Show = Callable[[StreamUpdate], None]
 
 
 def check_live_options(args: argparse.Namespace, names: list[str]) -> None:
-    if len(names) != 1:
+    if len(names) != 1 or Path(names[0]).is_dir():
         raise KospeechError("--stream takes one source: - for standard input, or a recording.")
     unfit = [f"--{name}" for name in _FOR_FILES if getattr(args, name)]
-    if unfit := unfit + [f"--format {args.format}"] * (args.format not in ("text", "json")):
+    if args.format not in ("text", "json"):
+        unfit.append(f"--format {args.format}")
+    if unfit:
         raise KospeechError(
             f"{unfit[0]} does not work with --stream, which prints text or JSON. Leave it out."
         )
@@ -44,21 +47,33 @@ def check_live_options(args: argparse.Namespace, names: list[str]) -> None:
 
 
 def transcribe_live(recognizer: Recognizer, source: str, form: str, nbest: int) -> None:
-    stream = recognizer.stream(nbest=nbest)  # A model that cannot says so before any audio is waited for.
-    pieces: Iterable[bytes | np.ndarray] = _recorded(Path(source).expanduser(), recognizer.audio)
-    if source == STANDARD_INPUT:
-        audio, pieces = read_pipe(cast(BufferedReader, sys.stdin.buffer), recognizer.audio)
-        stream = Recognizer(recognizer.backend, audio).stream(nbest=nbest)
-        say(f"Listening to {audio.pcm_encoding} at {audio.pcm_rate:,} Hz in {audio.pcm_channels} channel(s).")
+    if "stream" not in recognizer.backend.can:  # Before any audio is waited for.
+        raise KospeechError(CANNOT_STREAM)
+    audio, pieces = (
+        _piped(recognizer.audio)
+        if source == STANDARD_INPUT
+        else (recognizer.audio, _recorded(Path(source).expanduser(), recognizer.audio))
+    )
+    stream, segments = Recognizer(recognizer.backend, audio).stream(nbest=nbest), 0
     with _showing(form) as show:
         try:
             for piece in pieces:
                 with _uninterrupted():
-                    show(stream.feed(piece))
+                    show(update := stream.feed(piece))
+                    segments += len(update.finals)
         finally:  # Ctrl-C is how a microphone's stream ends, and its last words must not be lost.
             show(last := stream.finish())
     if not last.seconds:
         raise KospeechError("No audio arrived. Check the command that records or converts it.")
+    if not (segments or last.finals):
+        warn(f"No speech was heard in {last.seconds:,.1f} s. If there was some, check the audio's format.")
+
+
+def _piped(settings: AudioSettings) -> tuple[AudioSettings, Iterator[bytes]]:
+    audio, pieces = read_pipe(cast(BufferedReader, sys.stdin.buffer), settings)
+    channels = f"{audio.pcm_channels} channels" if audio.pcm_channels > 1 else "mono"
+    say(f"Listening to {audio.pcm_encoding} at {audio.pcm_rate:,} Hz, in {channels}.")
+    return audio, pieces
 
 
 def _recorded(path: Path, audio: AudioSettings) -> Iterator[np.ndarray]:

@@ -11,6 +11,7 @@ import pytest
 from kospeech.audio.locator import AudioLocator
 from kospeech.corpora import CorpusSettings, Utterance, assign_splits
 from kospeech.errors import KospeechError
+from kospeech.text.hangul import to_jamo
 from tests.corpora.test_corpus import create, read, reasons, texts
 
 
@@ -296,7 +297,7 @@ def test_classes_do_not_stand_in_for_transcripts_that_are_still_blank(tmp_path):
 
 
 KSS_ROWS = [
-    [f"{name}.wav", text, "읽은 글", "자모", "2.0", "A line."]
+    [f"{name}.wav", text, "읽은 글", to_jamo("읽은 글"), "2.0", "A line."]
     for name, text in zip("ab", ['네, "좋아요"', "잘 자요"], strict=True)
 ]
 FLEURS_ROWS = [[number, *row[:4], "32000", "FEMALE"] for number, row in zip(["", "7"], KSS_ROWS, strict=True)]
@@ -309,8 +310,27 @@ FLEURS_ROWS = [[number, *row[:4], "32000", "FEMALE"] for number, row in zip(["",
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 def test_a_headerless_table_survives_a_spreadsheet(rows, name, layout, separator, quoting, tmp_path):
     saved = io.StringIO()
-    titled = [["제목", "", ""], [], *([*row, ""] for row in rows)]
+    titled = [["제목", "v1.4", ""], [], *([*row, "메모", ""] for row in rows)]
     csv.writer(saved, delimiter=separator, quoting=quoting, lineterminator="\r").writerows(titled)
     corpus = read(create(tmp_path, "a.wav b.wav", {name: saved.getvalue()}))
     assert texts(corpus) == {"a": '네, "좋아요"', "b": "잘 자요"}
     assert (corpus.layouts, corpus.rejections) == ([layout], [])
+
+
+def test_a_stray_quote_in_a_published_table_is_text(tmp_path):
+    table = '1\ta.wav\t네\t네\t네 |\t9\tMALE\n3\tb.wav\t"다 갔다\t다 갔다"\t다 |\t100\tMALE\n4\tc.wav\n'
+    corpus = read(create(tmp_path, "a.wav b.wav", {"t.tsv": table}))
+    assert texts(corpus) == {"a": "네", "b": '"다 갔다'}
+    assert [rejection.reason for rejection in corpus.rejections] == ["malformed line"]
+
+
+@pytest.mark.parametrize("separator", ",|")
+def test_another_table_with_no_header_is_not_taken_for_kss(separator, tmp_path):
+    with pytest.raises(KospeechError):
+        read(
+            create(
+                tmp_path,
+                "a.wav",
+                {"t.csv": separator.join(["a.wav", "화자", "안녕하세요", "여", "25", "ok"])},
+            )
+        )

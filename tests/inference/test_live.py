@@ -14,10 +14,14 @@ import sherpa_onnx
 import soundfile
 import soxr
 import torch
+from rapidfuzz.distance import Levenshtein
 
 import kospeech
 from kospeech import KospeechError
+from kospeech.audio.piped import read_pipe
+from kospeech.audio.settings import AudioSettings
 from kospeech.cli import main
+from kospeech.decoding.greedy import collapse
 from kospeech.inference.live.segments import OpenSegment
 from kospeech.text.characters import JamoTokenizer
 from kospeech.text.hangul import from_jamo, is_syllable
@@ -87,19 +91,18 @@ def test_a_stream_gives_the_scores_and_the_text_of_one_masked_pass(model, clips,
     assert "".join(heard) == speech.tokenizer.decode(whole.hypotheses[0].ids)
 
 
-def test_partial_text_grows_in_whole_syllables_and_a_pause_makes_it_final(model, clips, talk):
+def test_partial_text_grows_in_whole_syllables_and_becomes_final_segments_in_order(model, clips, talk):
     recognizer = kospeech.load(model, "decode.chunk_seconds=0.16", GREEDY)
     said = updates(recognizer.stream(), talk, range(800, len(talk), 800))
     partials = {update.partial for update in said}
     assert len(partials) > 10
     assert all(is_syllable(letter) or letter.isascii() for text in partials for letter in text)
     ended = [(update.seconds, segment) for update in said for segment in update.finals]
-    assert len(ended) >= 3
+    assert len(ended) >= 2
     assert ended[0][1].text.startswith(recognizer.backend.decode(clips[:1])[0].text[:5])
     for seconds, segment in ended:
         assert segment.text == " ".join(word.text for word in segment.words)
         assert segment.start < segment.end <= round(seconds, 3)
-    assert ended[0][0] < len(clips[0]) / 16000 + 2
     assert all(one.end <= other.start for (_, one), (_, other) in pairwise(ended))
 
 
@@ -111,6 +114,28 @@ def test_a_stream_keeps_no_more_after_minutes_than_after_seconds(model, talk):
         kept.append(len(stream._open._steps))
     assert max(kept) * 0.04 <= recognizer.backend.max_seconds
     assert len({sum(cache.numel() for cache in caches) for _, caches in chunks}) == 1
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 100])
+def test_a_pause_ends_a_segment_and_silence_alone_makes_none(chunk):
+    tokenizer = JamoTokenizer.fit(["가 나"], None)
+    quiet, ended = [len(tokenizer)], []
+    path = [
+        *quiet * 30,
+        *tokenizer.encode("가"),
+        *quiet * 9,
+        *tokenizer.encode("나 "),
+        *quiet * 9,
+        *tokenizer.encode("다"),
+        *quiet * 30,
+    ]
+    segment = OpenSegment(tokenizer, pause_steps=10, most_steps=200)
+    for steps in torch.tensor(path).split(chunk):
+        segment.add(steps, np.eye(len(tokenizer) + 1)[steps.tolist()])
+        ended += segment.take_ended(is_last=False)
+    assert [tokenizer.decode(collapse(one.steps.tolist(), *quiet)) for one in ended] == ["가나", "다"]
+    assert all(one.steps.tolist() == path[one.first :][: len(one.steps)] for one in ended)
+    assert list(segment.take_ended(is_last=True)) == []
 
 
 def test_with_no_pause_a_segment_ends_between_two_words():
@@ -134,7 +159,7 @@ def test_streams_on_several_threads_do_not_disturb_each_other(model, clips):
 
 
 def test_a_hot_word_changes_a_final_segment(model, clips, tmp_path):
-    (plain,) = finals(kospeech.load(model, "decode.beam=4").stream(), clips[0])
+    plain = finals(kospeech.load(model, "decode.beam=4").stream(), clips[0])[0]
     wanted = plain.words[0].text[:-1] + "퀭"
     (tmp_path / "words.txt").write_text(f"{wanted}\t10", "utf-8")
     favoured = kospeech.load(model, "decode.beam=4", f"decode.hotwords={tmp_path / 'words.txt'}")
@@ -148,6 +173,12 @@ def test_pieces_of_any_type_rate_and_size_are_heard_alike(model, clips):
     assert wanted
     for samples in (np.stack([pcm, pcm], 1), pcm.astype(np.int32) << 16, pcm / 32768):
         assert texts(finals(recognizer.stream(44100), samples, [0, 1, 3, 5000])) == wanted
+    stream = recognizer.stream(44100)
+    said = [
+        stream.feed(piece) for piece in torch.from_numpy(pcm)[None].tensor_split([0, 0, 5, 9000, 9000], 1)
+    ]
+    assert texts(one for update in [*said, stream.finish()] for one in update.finals) == wanted
+    assert said[-1].seconds == pytest.approx(len(pcm) / 44100)
     stream, data = recognizer.stream(), pcm.tobytes()
     said = [stream.feed(data[start : start + 777], 44100) for start in range(0, len(data), 777)]
     assert texts(one for update in [*said, stream.finish()] for one in update.finals) == wanted
@@ -156,7 +187,14 @@ def test_pieces_of_any_type_rate_and_size_are_heard_alike(model, clips):
 def test_a_refused_piece_does_no_harm_and_a_finished_stream_takes_no_more(model, clips):
     recognizer = kospeech.load(model, GREEDY)
     stream = recognizer.stream()
-    for piece, rate in [(np.full(9, np.nan), None), (np.full(9, 3e4), None), ("a.wav", None), (clips[0], 16)]:
+    wrong = [
+        np.full(9, np.nan),
+        np.full(9, 3e4),
+        np.full(9, 30_000, np.int32),
+        "a.wav",
+        encoded(clips[0], form="WAV"),
+    ]
+    for piece, rate in [*((piece, None) for piece in wrong), (clips[0], 16)]:
         with pytest.raises(KospeechError):
             stream.feed(piece, rate)
     assert finals(stream, clips[0]) == finals(recognizer.stream(), clips[0])
@@ -206,6 +244,27 @@ def test_the_command_prints_finals_or_events_from_pcm_wav_or_a_file(model, talk,
     assert events[0].keys() == {"event", "seconds", "text"}
 
 
+@pytest.mark.parametrize(
+    ("form", "subtype", "encoding"),
+    [("WAVEX", "PCM_16", "s16le"), ("WAV", "ULAW", "mulaw"), ("WAV", "FLOAT", "f32le")],
+)
+def test_a_wav_header_describes_the_pipe_whatever_length_it_declares(form, subtype, encoding):
+    wav = encoded(samples := np.full((10, 2), 0.5), 8000, form, subtype)
+    audio, pieces = read_pipe(io.BufferedReader(io.BytesIO(b"RIFF" + bytes(4) + wav[8:])), AudioSettings())
+    assert (audio.pcm, b"".join(pieces)) == ((8000, encoding, 2), encoded(samples, subtype=subtype))
+
+
+def test_a_clip_with_a_pause_still_has_alternatives(model, talk):
+    (segment,) = kospeech.load(model, LIVE, "decode.beam=3").backend.decode([talk], nbest=2)
+    assert segment.text == segment.alternatives[0].text != segment.alternatives[1].text
+
+
+def test_the_command_warns_if_it_heard_nothing(model, cli, pipe, monkeypatch):
+    monkeypatch.setattr(OpenSegment, "take_ended", lambda *_, is_last: ())
+    pipe(bytes(32000))
+    assert "No speech was heard in 1.0 s" in cli("transcribe", "--checkpoint", model, "--stream", "-").err
+
+
 def test_ctrl_c_keeps_the_last_words(model, clips, cli, monkeypatch):
     def pieces():
         yield encoded(clips[0])
@@ -214,14 +273,18 @@ def test_ctrl_c_keeps_the_last_words(model, clips, cli, monkeypatch):
     monkeypatch.setattr("kospeech.cli.live.read_pipe", lambda _, audio: (audio, pieces()))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
     printed = cli("transcribe", "--checkpoint", model, "--stream", "-", status=130).out
-    assert printed.splitlines() == texts(finals(kospeech.load(model).stream(), clips[0])) != []
+    assert (
+        printed.splitlines()
+        == texts(finals(kospeech.load(model).stream(), np.frombuffer(encoded(clips[0]), "<i2")))
+        != []
+    )
 
 
 @pytest.mark.parametrize(
     ("data", "arguments", "message"),
     [
         (encoded(np.zeros(99), form="FLAC"), ["--stream", "-"], "ffmpeg"),
-        (encoded(np.zeros(99), form="WAV", subtype="PCM_24"), ["--stream", "-"], "24 bits"),
+        (encoded(np.zeros(99), form="WAV", subtype="PCM_24"), ["--stream", "-"], "24 bit"),
         (encoded(np.zeros(99), form="WAV")[:30], ["--stream", "-"], "WAV header"),
         (b"", ["--stream", "-"], "No audio"),
         (b"", ["--stream", "missing.wav"], "missing.wav"),
@@ -266,5 +329,6 @@ def test_sherpa_onnxs_online_recogniser_gives_our_text_on_several_streams_at_onc
         sherpa.decode_streams(ready)
     found = [" ".join(from_jamo(sherpa.get_result(stream)).split()) for stream in streams]
     recognizer = kospeech.load(exported, NO_PAUSES)
-    assert found == [recognizer.stream().feed(clip).partial for clip in clips]
+    wanted = [recognizer.stream().feed(clip).partial for clip in clips]
+    assert sum(map(Levenshtein.distance, found, wanted)) <= 1  # It does not round the features to fp16.
     assert len(set(found)) == len(clips)

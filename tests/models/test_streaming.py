@@ -8,6 +8,7 @@ from kospeech.errors import KospeechError
 from kospeech.inference.speech_model import ModelSettings
 from kospeech.models import MODELS
 from kospeech.tensors import valid_steps
+from kospeech.training import load_recipe
 from tests.support import ROOT, clips_in
 
 ENCODER = {"name": "streaming_conformer", "size": 16, "layers": 2, "window": 5, "kernel": 4, "dropout": 0.0}
@@ -49,8 +50,30 @@ def test_the_running_mean_takes_away_a_microphones_colour_and_outlasts_a_pause(c
         samples = np.concatenate([*[clip + hiss[: len(clip)]] * 3, hiss[:gap], clip + hiss[: len(clip)]])
         return normalized(np.convolve(samples, colour)[: len(samples)].astype("f"))[-len(clip) // 160 :]
 
-    assert (heard_again(0) - heard_again(len(hiss))).abs().mean() < 0.25
+    assert (heard_again(0) - heard_again(2 * 16000)).abs().mean() < 0.15
     assert (heard_again(0) - heard_again(0, (6, 4))).abs().mean() < 0.1
+
+
+def test_a_bang_is_soon_forgotten(clip):
+    bang, speech = np.random.default_rng(0).normal(0, 0.5, 16000).astype("f"), np.tile(clip, 12)[:160_000]
+    plain, after = (normalized(np.concatenate([first, speech]))[-200:] for first in (0 * bang, bang))
+    assert (plain - after).abs().mean() < 0.2
+
+
+def test_a_clip_of_many_minutes_does_not_overflow_the_running_mean():
+    features = torch.randn(1, 50_000, 80) - 6
+    assert FRONT_END.normalize(features, torch.ones(1, 50_000, dtype=torch.bool)).abs().max() < 3
+
+
+def test_a_graph_computes_the_same_features(clip, monkeypatch):
+    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
+    exported = FRONT_END.extract_batch(torch.from_numpy(clip)[None], np.array([len(clip)]))
+    np.testing.assert_allclose(exported[0], FRONT_END.extract(clip), atol=0.02)
+
+
+def test_a_streaming_recipe_must_train_its_ctc_head():
+    with pytest.raises(KospeechError, match="CTC head"):
+        load_recipe("streaming_small", ["criterion.ctc_weight=0"])
 
 
 def test_no_step_hears_past_the_end_of_its_chunk():

@@ -15,70 +15,82 @@ from kospeech.files.tree import SourceFile
 
 
 class _Shape(NamedTuple):
-    """Places count only the columns that hold something. The text is in the one after the audio's."""
+    """The text is in the cell after the audio's."""
 
-    width: int
+    separator: str
+    """That of the corpus as it is published, which quotes no cell. A spreadsheet may have saved another."""
     audio_at: int
     mark_at: int
     mark: str
     """A pattern for that cell, by which the table is known."""
-    speaker: str | None = None
 
     def fits(self, cells: list[str]) -> bool:
-        filled = [cell.strip() for cell in cells if cell.strip()]
-        if not self.mark_at < len(filled) <= self.width:
-            return False
-        return _is_audio(filled[self.audio_at]) and bool(re.fullmatch(self.mark, filled[self.mark_at], re.I))
+        return (
+            len(cells) > self.mark_at
+            and cells[self.audio_at].strip().lower().endswith(".wav")
+            and bool(re.fullmatch(self.mark, cells[self.mark_at].strip(), re.IGNORECASE))
+        )
 
 
-_KSS = _Shape(6, 0, 4, r"[0-9]{1,2}([.,][0-9E+-]*)?", "kss")
-_FLEURS = _Shape(7, 1, 6, "FEMALE|MALE|OTHER")
+_KSS = _Shape("|", 0, 4, r"[0-9]+([.,][0-9E+-]*)?")
+_FLEURS = _Shape("\t", 1, 6, "FEMALE|MALE|OTHER")
+_Row = tuple[int, list[str] | None]
 
 
 def read_kss(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
     """Path, original text, expanded text, jamo, seconds and English. It is all one voice."""
     for document in source.documents(".txt", ".csv", ".tsv"):
-        if not source.has_clip(document.stem):
-            yield from _rows(source, document, _KSS)
+        rows = [] if source.has_clip(document.stem) else _rows(document, _KSS)
+        # Other tables have a number there too. Only in KSS do the jamo compose into the text before them.
+        if any(cells and _KSS.fits(cells) and cells[2] == cells[3] != "" for _, cells in rows):
+            yield from _records(source, document, rows, _KSS, "kss")
 
 
 def read_fleurs(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
     """Sentence id, file, raw text, normalised text, letters, samples and gender."""
     for document in source.documents(".tsv", ".csv"):
-        yield from _rows(source, document, _FLEURS)
-
-
-def _is_audio(cell: str) -> bool:
-    return cell.lower().endswith(".wav")
+        if rows := _rows(document, _FLEURS):
+            yield from _records(source, document, rows, _FLEURS, None)
 
 
 def _is_title(cells: list[str]) -> bool:
-    return sum(map(bool, cells)) <= 1 and not any(map(_is_audio, cells))
+    """A header is wider, and would make it an ordinary table."""
+    return sum(map(bool, cells)) < 4 and ".wav" not in "".join(cells).lower()
 
 
 def _separator(document: SourceFile, shape: _Shape) -> str | None:
-    """A title may come first, but not a header, which would make it an ordinary table."""
-    if ".wav" not in (head := document.glimpse(errors="replace")).lower():
-        return None
-    for separator in SEPARATORS:
-        rows = list(dropwhile(_is_title, (split_line(line, separator) for line in head.splitlines())))
-        if any(map(shape.fits, rows)) and ".wav" in "".join(rows[0]).lower():
-            return separator
+    if ".wav" in (head := document.glimpse(errors="replace")).lower():
+        for separator in SEPARATORS:
+            rows = list(dropwhile(_is_title, (split_line(line, separator) for line in head.splitlines())))
+            if any(map(shape.fits, rows)) and ".wav" in "".join(rows[0]).lower():
+                return separator
     return None
 
 
-def _rows(source: Source, document: SourceFile, shape: _Shape) -> Iterator[TranscriptRecord]:
+def _rows(document: SourceFile, shape: _Shape) -> list[_Row]:
+    """No rows if it is not such a table. One that cannot be divided has None for its cells."""
     if not (separator := _separator(document, shape)):
-        return
+        return []
+    text = document.read_text()
+    lines, rows = text.split("\n"), list[_Row]()
+    for number, cells in dropwhile(lambda row: _is_title(row[1]), split_rows(text, str(document), separator)):
+        if shape.fits(cells):
+            rows.append((number, cells))
+        elif any(cells):  # Quotes in its text may have been taken for those of a cell.
+            plain = [cell.strip() for cell in lines[number - 1].split(separator)]
+            is_whole = separator == shape.separator and len(plain) > shape.audio_at + 2
+            rows.append((number, plain if is_whole else None))
+    return rows
+
+
+def _records(
+    source: Source, document: SourceFile, rows: list[_Row], shape: _Shape, speaker: str | None
+) -> Iterator[TranscriptRecord]:
     source.take(document)
-    rows = [row for row in split_rows(document.read_text(), str(document), separator) if any(row[1])]
-    usual = next((cells for _, cells in rows if shape.fits(cells)), ["?"] * shape.width)
-    filled, split = [place for place, cell in enumerate(usual) if cell], split_in_name(document.stem)
-    for number, cells in dropwhile(lambda row: _is_title(row[1]), rows):
-        audio, text = ([*cells, *[""] * len(usual)][place] for place in filled[shape.audio_at :][:2])
-        problem = None
-        if len(cells) <= filled[shape.audio_at + 2] or sum(map(bool, cells)) > shape.width:
-            problem = UnusableUtterance("malformed line", f"it does not have {shape.width} cells")
-        yield TranscriptRecord(
-            document, audio, text, number, split=split, speaker=shape.speaker, problem=problem
+    split = split_in_name(document.stem)
+    for number, cells in rows:
+        audio, text = cells[shape.audio_at :][:2] if cells else ("", "")
+        problem = (
+            None if cells else UnusableUtterance("malformed line", "its cells are not those of the others")
         )
+        yield TranscriptRecord(document, audio, text, number, split=split, speaker=speaker, problem=problem)

@@ -27,7 +27,7 @@ class Chunker:
     def add(self, samples: np.ndarray, is_last: bool = False) -> Iterator[np.ndarray]:
         """Chunks [frames, bands]. Only the very last may be short."""
         front_end, hops = self._front_end, self._chunk_frames * HOP_SAMPLES
-        ending = np.zeros(front_end.TAIL_SAMPLES * is_last, np.float32)
+        ending = np.zeros(front_end.TAIL_SAMPLES if is_last else 0, np.float32)
         self._waiting = np.concatenate([self._waiting, samples, ending])
         if not self._has_lead and len(self._waiting) >= front_end.LEAD_SAMPLES:
             self._waiting, self._has_lead = front_end.with_lead(self._waiting), True

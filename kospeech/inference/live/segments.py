@@ -40,7 +40,7 @@ class OpenSegment:
 
     def take_ended(self, is_last: bool) -> Iterator[Stretch]:
         """The stretches of speech that are over."""
-        while self._steps is not None and (end := self._end() or len(self._path) * is_last):
+        while self._steps is not None and (end := self._end(is_last)):
             stretch, has_speech = (
                 Stretch(self._first, self._steps[:end]),
                 self._writes[self._path[:end]].any(),
@@ -49,8 +49,12 @@ class OpenSegment:
             if has_speech:
                 yield stretch
 
-    def _end(self) -> int:
+    def _end(self, is_last: bool) -> int:
         """How many of the steps are done with."""
+        end = self._next_cut()
+        return len(self._path) if is_last and not end else end
+
+    def _next_cut(self) -> int:
         length, marks = len(self._path), np.flatnonzero(self._writes[self._path])
         if not len(marks):
             return max(0, length - min(self._pause, self._most // 2))

@@ -51,7 +51,7 @@ class Stream:
             for seconds in (self._model.decode.pause_seconds, self._model.max_seconds)
         )
         self._open = OpenSegment(self._model.tokenizer, pause, most)
-        self._caches, self._partial, self._samples, self._is_finished = None, "", 0, False
+        self._caches, self._partial, self._is_finished = None, "", False
 
     def feed(self, piece: Piece, sample_rate: int | None = None) -> StreamUpdate:
         """Hear the next piece, of any length.
@@ -66,19 +66,14 @@ class Stream:
     def finish(self) -> StreamUpdate:
         """End the stream, and with it any segment that is open."""
         if self._is_finished:
-            return StreamUpdate([], "", self._seconds)
+            return StreamUpdate([], "", round(self._pieces.seconds, 6))
         self._is_finished = True
         return self._hear(self._pieces.rest(), is_last=True)
 
-    @property
-    def _seconds(self) -> float:
-        return self._samples / SAMPLE_RATE
-
     @torch.no_grad()
     def _hear(self, samples: np.ndarray, is_last: bool) -> StreamUpdate:
-        self._samples += len(samples)
         ended: list[Segment] = []
-        for frames in self._chunker.add(samples, is_last and self._samples > 0):
+        for frames in self._chunker.add(samples, is_last and self._pieces.seconds > 0):
             steps, self._caches = self._backend.encode_chunk(frames, self._caches)
             self._open.add(steps, self._model.heads[CTC](steps).cpu().numpy())
             ended += map(self._search, self._open.take_ended(is_last=False))
@@ -86,14 +81,16 @@ class Stream:
         if is_last:
             ended += map(self._search, self._open.take_ended(is_last=True))
             self._partial = ""
-        return StreamUpdate([segment for segment in ended if segment.text], self._partial, self._seconds)
+        return StreamUpdate(
+            [segment for segment in ended if segment.text], self._partial, self._pieces.seconds
+        )
 
     def _search(self, stretch: Stretch) -> Segment:
         """With all that the model's search has: its decoder, its language model and its hot words."""
         model, length = self._model, torch.tensor([len(stretch.steps)])
         (found,) = model.search_encoded(Padded(stretch.steps[None], length), length * FRAMES_IN_A_STEP)
         start = stretch.first * STEP_SECONDS
-        seconds = min(len(stretch.steps) * STEP_SECONDS, self._seconds - start)
+        seconds = min(len(stretch.steps) * STEP_SECONDS, self._pieces.seconds - start)
         spans = cast(Aligner, model.heads[CTC]).align(stretch.steps, found[0].ids)
         words = [
             replace(word, end=min(word.end, seconds))
@@ -114,6 +111,8 @@ class Stream:
 
 def _joined(segments: list[Segment], seconds: float) -> Segment:
     whole, words = Transcript(segments), [word for segment in segments for word in segment.words]
-    score = sum(segment.alternatives[0].score for segment in segments)
-    alternatives = segments[0].alternatives if len(segments) == 1 else [Alternative(whole.text, score)]
+    alternatives = [
+        Alternative(" ".join(one.text for one in of_rank), sum(one.score for one in of_rank))
+        for of_rank in zip(*(segment.alternatives for segment in segments), strict=False)
+    ] or [Alternative("", 0.0)]
     return Segment(whole.text, 0.0, seconds, whole.confidence or 0.0, words, alternatives)

@@ -13,6 +13,7 @@ from kospeech.criteria import CRITERIA, CriterionSection
 from kospeech.data.dataset import DatasetSection
 from kospeech.data.settings import DataSettings
 from kospeech.inference.speech_model import ModelSettings
+from kospeech.models.heads.head import CTC
 from kospeech.models.model import DEFAULT_MODEL, MODELS
 from kospeech.text.units import TextSettings
 
@@ -51,6 +52,8 @@ class SpeechSettings(ModelSettings):
     def _decodes_with_what_is_trained(self) -> Self:
         if not self.trained_heads:
             raise ValueError("The criterion trains no head. Give one a weight in criterion.head_weights.")
+        if self.streams and CTC not in self.trained_heads:
+            raise ValueError("A streaming model writes live with its CTC head. Raise criterion.ctc_weight.")
         self.decode.check(self.trained_heads)
         return self
 
