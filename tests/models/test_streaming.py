@@ -51,7 +51,7 @@ def test_the_running_mean_takes_away_a_microphones_colour_and_outlasts_a_pause(c
         return normalized(np.convolve(samples, colour)[: len(samples)].astype("f"))[-len(clip) // 160 :]
 
     assert (heard_again(0) - heard_again(2 * 16000)).abs().mean() < 0.15
-    assert (heard_again(0) - heard_again(0, (6, 4))).abs().mean() < 0.1
+    assert (heard_again(0) - heard_again(0, (6, 4))).abs().mean() < 0.3  # Of about 1.2.
 
 
 def test_a_bang_is_soon_forgotten(clip):

@@ -66,7 +66,7 @@ class Stream:
     def finish(self) -> StreamUpdate:
         """End the stream, and with it any segment that is open."""
         if self._is_finished:
-            return StreamUpdate([], "", round(self._pieces.seconds, 6))
+            return self._update([])
         self._is_finished = True
         return self._hear(self._pieces.rest(), is_last=True)
 
@@ -81,9 +81,11 @@ class Stream:
         if is_last:
             ended += map(self._search, self._open.take_ended(is_last=True))
             self._partial = ""
-        return StreamUpdate(
-            [segment for segment in ended if segment.text], self._partial, self._pieces.seconds
-        )
+        return self._update(ended)
+
+    def _update(self, ended: list[Segment]) -> StreamUpdate:
+        finals = [segment for segment in ended if segment.text]
+        return StreamUpdate(finals, self._partial, round(self._pieces.seconds, 6))
 
     def _search(self, stretch: Stretch) -> Segment:
         """With all that the model's search has: its decoder, its language model and its hot words."""
