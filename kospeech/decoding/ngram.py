@@ -10,6 +10,8 @@ from torch import Tensor
 
 from kospeech.decoding.counting import Level, Pruning, count_ngrams, find_keys
 
+FEW_ROWS = 32
+
 
 class NgramModel:
     """Also a scorer, whose state is [hypotheses, order]: the number of each length of context, or -1."""
@@ -49,7 +51,7 @@ class NgramModel:
         contexts = follow([level.keys for level in self.levels], self.size, state, tokens.cpu().numpy())
         probabilities = np.full((len(state), self.size), 1 / self.size)
         for rows, table, left_over in zip(contexts.T, self._tables, self._left_over, strict=True):
-            probabilities = table[rows].toarray() + left_over[rows, None] * probabilities
+            probabilities = _dense_rows(table, rows) + left_over[rows, None] * probabilities
         return torch.from_numpy(np.log(probabilities)).float().to(tokens.device), contexts
 
     def select(self, state: np.ndarray, parents: Tensor) -> np.ndarray:
@@ -57,6 +59,17 @@ class NgramModel:
 
     def narrow(self, state: np.ndarray, utterances: Tensor) -> np.ndarray:
         return state
+
+
+def _dense_rows(table: scipy.sparse.csr_array, rows: np.ndarray) -> np.ndarray:
+    """A live stream asks for few rows at a time, and then SciPy's checks would be most of the work."""
+    if len(rows) > FEW_ROWS:
+        return table[rows].toarray()
+    dense = np.zeros((len(rows), table.shape[1]), table.dtype)
+    for values, row in zip(dense, (rows % table.shape[0]).tolist(), strict=True):
+        filled = slice(table.indptr[row], table.indptr[row + 1])
+        values[table.indices[filled]] = table.data[filled]
+    return dense
 
 
 def follow(keys: Sequence[np.ndarray], size: int, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:

@@ -184,6 +184,12 @@ class SpeechModel(TrainedModel):
         """Those that were trained."""
         return {name: head for name, head in self.network.named_heads().items() if name in self.trained_heads}
 
+    @property
+    def extra_scorers(self) -> list[tuple[float, Any]]:
+        """The language model and the hot words that are in use, each with its weight."""
+        scorers = (self.decode.lm_weight, self.language_model), (self.decode.hotword_weight, self.hotwords)
+        return [(weight, scorer) for weight, scorer in scorers if weight and scorer]
+
     def head_that_is(self, protocol: type) -> Any:
         """The first trained head that follows `protocol`, or None."""
         return next((head for head in self.heads.values() if isinstance(head, protocol)), None)
@@ -208,11 +214,9 @@ class SpeechModel(TrainedModel):
     def search_encoded(self, encoded: Padded, frames: Tensor) -> list[list[Hypothesis]]:
         decode = self.decode
         limits = (frames * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil()
-        scorers: list[Any] = [(decode.lm_weight, self.language_model), (decode.hotword_weight, self.hotwords)]
-        extra = [(weight, scorer) for weight, scorer in scorers if weight and scorer]
         search = SEARCHES[decode.search](decode, self.tokenizer)
         with decoding_in(self.device, self.precision):
-            found = search(self.heads, encoded, limits.to(self.device), extra)
+            found = search(self.heads, encoded, limits.to(self.device), self.extra_scorers)
         for row, (best, *_) in enumerate(found):
             if self.mean_score(best) < DOUBTFUL and self._hears_no_speech(encoded, row):
                 found[row] = [replace(best, ids=[])]

@@ -145,7 +145,7 @@ def test_with_no_pause_a_segment_ends_between_two_words():
     segment = OpenSegment(tokenizer, pause_steps=10, most_steps=len(path))
     segment.add(torch.tensor(path), np.eye(blank + 1)[path])
     (ended,) = segment.take_ended(is_last=False)
-    assert (tokenizer.decode(ended.steps.tolist()), segment.text) == ("가나 다라마", "바사아자차")
+    assert (tokenizer.decode(ended.steps.tolist()), segment.text()) == ("가나 다라마", "바사아자차")
 
 
 def test_streams_on_several_threads_do_not_disturb_each_other(model, clips):
@@ -158,12 +158,14 @@ def test_streams_on_several_threads_do_not_disturb_each_other(model, clips):
         assert list(threads.map(hear, clips)) == list(map(hear, clips))
 
 
-def test_a_hot_word_changes_a_final_segment(model, clips, tmp_path):
+def test_a_hot_word_changes_the_partial_and_the_final_text(model, clips, tmp_path):
     plain = finals(kospeech.load(model, "decode.beam=4").stream(), clips[0])[0]
     wanted = plain.words[0].text[:-1] + "퀭"
     (tmp_path / "words.txt").write_text(f"{wanted}\t10", "utf-8")
     favoured = kospeech.load(model, "decode.beam=4", f"decode.hotwords={tmp_path / 'words.txt'}")
-    assert wanted in finals(favoured.stream(), clips[0])[0].text
+    said = updates(favoured.stream(), np.tile(clips[0], 2), range(0, 30_000, 1000))
+    assert any(wanted in update.partial for update in said)
+    assert wanted in next(update for update in said if update.finals).finals[0].text
 
 
 def test_pieces_of_any_type_rate_and_size_are_heard_alike(model, clips):

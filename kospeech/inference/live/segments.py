@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from kospeech.decoding.greedy import allowed_in_a_path, collapse
+from kospeech.decoding.running import RunningBeam
 from kospeech.text.units import Tokenizer
 
 
@@ -19,9 +20,16 @@ class Stretch(NamedTuple):
 
 
 class OpenSegment:
-    """The steps since the last segment ended. It drops silence, and never grows much past `most_steps`."""
+    """The steps since the last segment ended. It drops silence, and never grows much past `most_steps`.
 
-    def __init__(self, tokenizer: Tokenizer, pause_steps: int, most_steps: int) -> None:
+    Its text is that of the `beam`, or without one, that of the best path.
+    """
+
+    def __init__(
+        self, tokenizer: Tokenizer, pause_steps: int, most_steps: int, beam: RunningBeam | None = None
+    ) -> None:
+        self._beam, self._scores = beam, list[np.ndarray]()
+        self._beam_steps = 0
         self._tokenizer, self._pause, self._most = tokenizer, pause_steps, most_steps
         self._allowed, tokens = allowed_in_a_path(tokenizer), [*tokenizer.tokens, ""]
         self._writes = np.array([bool(token.strip()) for token in tokens])
@@ -29,14 +37,19 @@ class OpenSegment:
         self._first, self._path = 0, np.zeros(0, int)
         self._steps: Tensor | None = None
 
-    @property
     def text(self) -> str:
-        return self._tokenizer.decode(collapse(self._path.tolist(), len(self._tokenizer)))
+        if self._beam is None or not self._writes[self._path].any():
+            return self._tokenizer.decode(collapse(self._path.tolist(), len(self._tokenizer)))
+        for scores in self._scores[self._beam_steps :]:
+            self._beam.advance(scores)
+        self._beam_steps = len(self._scores)
+        return self._tokenizer.decode(self._beam.best)
 
     def add(self, steps: Tensor, scores: np.ndarray) -> None:
-        """`scores` [time, ids + 1] are the CTC head's for those `steps`."""
+        """`scores` [time, ids + 1] are the CTC head's log probabilities for those `steps`."""
         self._steps = steps if self._steps is None else torch.cat([self._steps, steps])
         self._path = np.append(self._path, np.where(self._allowed, scores, -np.inf).argmax(1))
+        self._scores += list(scores)
 
     def take_ended(self, is_last: bool) -> Iterator[Stretch]:
         """The stretches of speech that are over."""
@@ -46,6 +59,9 @@ class OpenSegment:
                 self._writes[self._path[:end]].any(),
             )
             self._first, self._steps, self._path = self._first + end, self._steps[end:], self._path[end:]
+            self._scores, self._beam_steps = self._scores[end:], 0
+            if self._beam:
+                self._beam.restart()
             if has_speech:
                 yield stretch
 

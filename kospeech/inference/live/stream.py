@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings
+from kospeech.decoding.running import RunningBeam
+from kospeech.decoding.scorers import SpellingScorer
 from kospeech.errors import KospeechError
 from kospeech.inference.live.chunks import Chunker
 from kospeech.inference.live.pieces import Piece, Pieces
@@ -19,6 +21,8 @@ from kospeech.inference.word_times import group_words
 from kospeech.models.heads.head import CTC, Aligner
 from kospeech.models.subsampling import FRAMES_IN_A_STEP
 from kospeech.tensors import Padded
+
+WIDEST_RUNNING_BEAM = 8
 
 
 class StreamingBackend(Protocol):
@@ -50,8 +54,8 @@ class Stream:
             max(1, round(seconds / STEP_SECONDS))
             for seconds in (self._model.decode.pause_seconds, self._model.max_seconds)
         )
-        self._open = OpenSegment(self._model.tokenizer, pause, most)
-        self._caches, self._partial, self._is_finished = None, "", False
+        self._open = OpenSegment(self._model.tokenizer, pause, most, _beam_for_partials(self._model))
+        self._caches, self._is_finished = None, False
 
     def feed(self, piece: Piece, sample_rate: int | None = None) -> StreamUpdate:
         """Hear the next piece, of any length.
@@ -61,31 +65,28 @@ class Stream:
         """
         if self._is_finished:
             raise KospeechError("This stream is finished. Open another with recognizer.stream().")
-        return self._hear(self._pieces.convert(piece, sample_rate), is_last=False)
+        return self._update(self._hear(self._pieces.convert(piece, sample_rate), is_last=False))
 
     def finish(self) -> StreamUpdate:
         """End the stream, and with it any segment that is open."""
         if self._is_finished:
             return self._update([])
         self._is_finished = True
-        return self._hear(self._pieces.rest(), is_last=True)
+        return self._update(self._hear(self._pieces.rest(), is_last=True))
 
     @torch.no_grad()
-    def _hear(self, samples: np.ndarray, is_last: bool) -> StreamUpdate:
+    def _hear(self, samples: np.ndarray, is_last: bool) -> list[Segment]:
         ended: list[Segment] = []
         for frames in self._chunker.add(samples, is_last and self._pieces.seconds > 0):
             steps, self._caches = self._backend.encode_chunk(frames, self._caches)
-            self._open.add(steps, self._model.heads[CTC](steps).cpu().numpy())
+            self._open.add(steps, self._model.heads[CTC](steps).log_softmax(-1).cpu().numpy())
             ended += map(self._search, self._open.take_ended(is_last=False))
-            self._partial = self._open.text
         if is_last:
             ended += map(self._search, self._open.take_ended(is_last=True))
-            self._partial = ""
-        return self._update(ended)
+        return [segment for segment in ended if segment.text]
 
-    def _update(self, ended: list[Segment]) -> StreamUpdate:
-        finals = [segment for segment in ended if segment.text]
-        return StreamUpdate(finals, self._partial, round(self._pieces.seconds, 6))
+    def _update(self, finals: list[Segment]) -> StreamUpdate:
+        return StreamUpdate(finals, self._open.text(), round(self._pieces.seconds, 6))
 
     def _search(self, stretch: Stretch) -> Segment:
         """With all that the model's search has: its decoder, its language model and its hot words."""
@@ -108,7 +109,17 @@ class Stream:
     def decode_whole(cls, backend: StreamingBackend, clip: np.ndarray, nbest: int) -> Segment:
         """What a live user would get for a clip at 16 kHz, as one segment."""
         stream = cls(backend, AudioSettings(), nbest=nbest)
-        return _joined([*stream.feed(clip).finals, *stream.finish().finals], len(clip) / SAMPLE_RATE)
+        samples = stream._pieces.convert(clip, None)
+        return _joined(stream._hear(samples, is_last=True), len(clip) / SAMPLE_RATE)
+
+
+def _beam_for_partials(model: SpeechModel) -> RunningBeam | None:
+    """With no language model and no hot words, a beam would add little to the best path."""
+    if not (extra := model.extra_scorers):
+        return None
+    scorers = [(1.0, SpellingScorer(model.tokenizer, model.device)), *extra]
+    beam = min(model.decode.beam, WIDEST_RUNNING_BEAM)
+    return RunningBeam(scorers, model.tokenizer, beam, model.decode.length_penalty, model.device)
 
 
 def _joined(segments: list[Segment], seconds: float) -> Segment:
