@@ -267,7 +267,10 @@ def test_the_command_warns_if_it_heard_nothing(model, cli, pipe, monkeypatch):
     assert "No speech was heard in 1.0 s" in cli("transcribe", "--checkpoint", model, "--stream", "-").err
 
 
-def test_ctrl_c_keeps_the_last_words(model, clips, cli, monkeypatch):
+def test_ctrl_c_keeps_the_last_words(model, clips, cli, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def pieces():
         yield encoded(clips[0])
         os.kill(os.getpid(), signal.SIGINT)

@@ -57,15 +57,20 @@ class Convolution(nn.Module):
         self.output = nn.Sequential(nn.LayerNorm(size), nn.SiLU(), nn.Linear(size, size), Dropout(dropout))
 
     def forward(self, values: Tensor, valid: Tensor, over_time: OverTime | None = None) -> Tensor:
-        heard = self._convolve(zero_padding(self.gate(values), valid))
+        heard = as_steps(self.depthwise(as_image(zero_padding(self.gate(values), valid))))
         if over_time is None:
             return self.output(heard)
         norm, activate, project, drop = self.output
         return drop(project(activate(over_time(heard, norm.weight, norm.bias))))  # type: ignore[arg-type]
 
-    def _convolve(self, gated: Tensor) -> Tensor:
-        # Seen as an image one pixel wide, [batch, time, size] already has its channels last: no copy is made.
-        return self.depthwise(gated[:, :, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(2)
+
+def as_image(values: Tensor) -> Tensor:
+    """Seen as an image one pixel wide, [batch, time, size] already has its channels last: no copy is made."""
+    return values[:, :, None].permute(0, 3, 1, 2)
+
+
+def as_steps(image: Tensor) -> Tensor:
+    return image.permute(0, 2, 3, 1).squeeze(2)
 
 
 class ConformerLayer(nn.Module):

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from kospeech.config import Share
 from kospeech.models.attention import Rotation
-from kospeech.models.encoders.conformer import ConformerLayer, Convolution
+from kospeech.models.encoders.conformer import ConformerLayer, Convolution, as_image, as_steps
 from kospeech.models.encoders.encoder import ENCODERS
 from kospeech.models.encoders.transformer import TransformerEncoder, within_window
 from kospeech.models.layers import Size
@@ -62,7 +62,8 @@ class CausalConvolution(Convolution):
         self.depthwise.padding = (0, 0)
 
     def forward(self, values: Tensor, past: Past) -> Tensor:  # type: ignore[override]
-        return self.output(self._convolve(past.before(self.gate(values), self.depthwise.kernel_size[0] - 1)))
+        gated = past.before(self.gate(values), self.depthwise.kernel_size[0] - 1)
+        return self.output(as_steps(self.depthwise(as_image(gated))))
 
 
 class StreamingLayer(ConformerLayer):
