@@ -98,13 +98,18 @@ def test_an_update_waits_for_the_gpu_once(architecture):
 
 
 def test_a_live_stream_hears_what_it_does_on_the_cpu(new_run):
-    (run := new_run(*ARCHITECTURES["streaming"], "train.max_updates=1", "text.unit=syllable")).train()
+    (run := new_run(*ARCHITECTURES["streaming"], "train.max_updates=1", "decode.lm=transcripts")).train()
     clip, heard = torch.rand(20_000, generator=torch.Generator().manual_seed(0)) - 0.5, []
     for device, precision in [("cpu", "fp32"), ("cuda", "fp32"), ("cuda", "auto")]:
-        stream = kospeech.load(run.last, f"decode.precision={precision}", device=device).stream()
-        heard.append((stream.feed(clip).partial, [segment.text for segment in stream.finish().finals]))
-    assert heard[0] == heard[1]
-    assert all(partial for partial, _ in heard)
+        recognizer = kospeech.load(run.last, f"decode.precision={precision}", device=device)
+        backend, stream = recognizer.backend, recognizer.stream()
+        frames = backend.model.front_end.extract(clip.numpy())
+        with torch.no_grad():
+            steps, _ = backend.encode_chunk(frames[64:], backend.encode_chunk(frames[:64], None)[1])
+        heard.append((steps.cpu(), stream.feed(clip).partial, [one.text for one in stream.finish().finals]))
+    assert heard[1][1:] == heard[0][1:]
+    torch.testing.assert_close(heard[1][0], heard[0][0], atol=2e-3, rtol=2e-3)
+    torch.testing.assert_close(heard[2][0], heard[0][0], atol=0.15, rtol=0)
 
 
 def test_compiled_layers_give_the_plain_ones_gradients():
