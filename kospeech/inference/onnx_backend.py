@@ -14,7 +14,6 @@ from kospeech.inference.runtimes import RUNTIMES, ExportedNetwork
 from kospeech.inference.speech_model import Recognized, SpeechModel
 from kospeech.inference.torch_backend import TorchBackend
 from kospeech.models.heads.head import CTC
-from kospeech.models.subsampling import FRAMES_IN_A_STEP
 from kospeech.tensors import Padded, pad
 
 GRAPH = "model.onnx"
@@ -73,7 +72,7 @@ class LiveOnnxBackend(OnnxBackend):
         super().__init__(model, network)
         self._inputs = network.session.get_inputs()
         self._frames = self._inputs[0].shape[2]
-        if not model.decode.chunk_seconds or model.settings.chunk_steps * FRAMES_IN_A_STEP != self._frames:
+        if not model.decode.chunk_seconds or model.settings.chunk_frames != self._frames:
             raise KospeechError(
                 f"This export listens in chunks of {self._frames / FRAMES_PER_SECOND:g} s. For another "
                 "decode.chunk_seconds, export the checkpoint again, or use the checkpoint itself."

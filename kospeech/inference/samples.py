@@ -19,9 +19,8 @@ def checked_samples(audio: object) -> np.ndarray:
     """[time] or [time, channels]."""
     samples = checked_values(audio, "Audio should be a path, or")
     check_range(samples, spare_bits=8)
-    return (
-        samples.T if samples.ndim == 2 and len(samples) < samples.shape[1] else samples
-    )  # As in torchaudio.
+    has_channels_first = samples.ndim == 2 and len(samples) < samples.shape[1]  # As in torchaudio.
+    return samples.T if has_channels_first else samples
 
 
 def checked_values(audio: object, expected: str) -> np.ndarray:

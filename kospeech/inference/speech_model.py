@@ -79,6 +79,10 @@ class ModelSettings(Settings):
         return max(1, round((self.decode.chunk_seconds or LIVE_CHUNK_SECONDS) / STEP_SECONDS))
 
     @property
+    def chunk_frames(self) -> int:
+        return self.chunk_steps * FRAMES_IN_A_STEP
+
+    @property
     def window(self) -> Window:
         return MODELS[self.model.name].window(self.model)
 

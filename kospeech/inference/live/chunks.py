@@ -12,7 +12,6 @@ from kospeech.audio.live_features import LiveMel
 from kospeech.inference.speech_model import SpeechModel
 from kospeech.models.model import StreamingModel
 from kospeech.models.past import Past
-from kospeech.models.subsampling import FRAMES_IN_A_STEP
 from kospeech.tensors import Padded
 
 
@@ -21,7 +20,7 @@ class Chunker:
 
     def __init__(self, model: SpeechModel) -> None:
         self._front_end = cast(LiveMel, model.front_end)
-        self._chunk_frames = model.settings.chunk_steps * FRAMES_IN_A_STEP
+        self._chunk_frames = model.settings.chunk_frames
         self._waiting, self._has_lead = np.zeros(0, np.float32), False
 
     def add(self, samples: np.ndarray, is_last: bool = False) -> Iterator[np.ndarray]:
