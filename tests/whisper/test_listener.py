@@ -9,6 +9,7 @@ import torch
 import kospeech
 from kospeech import KospeechError
 from kospeech.tasks import SpeechTask
+from kospeech.tensors import Padded
 from kospeech.training import load_recipe
 from kospeech.whisper.pretrained import published_weights
 from tests.support import assert_identical, load_trained, read_jsonl
@@ -49,14 +50,22 @@ def test_the_recipe_trains_and_its_checkpoint_stands_alone_and_gives_word_times(
     assert kospeech.load(tmp_path / "run/checkpoint_best.pt").recognize(CLIPS[0]).segments[0].words
 
 
-@pytest.mark.parametrize("new_layers", [0, 1])
-def test_a_clip_is_encoded_alike_alone_and_in_a_batch(listener_run, new_layers):
-    run = listener_run(f"model.encoder.new_layers={new_layers}", "train.max_updates=1")
+@pytest.mark.parametrize(
+    ("setting", "steps"),
+    [
+        ("new_layers=0", [23, 36, 49]),
+        ("new_layers=1", [23, 36, 49]),
+        ("halve_after=0", [12, 18, 25]),
+        ("halve_after=2", [12, 18, 25]),
+    ],
+)
+def test_a_clip_is_encoded_alike_alone_and_in_a_batch(listener_run, setting, steps):
+    run = listener_run(f"model.encoder.{setting}", "train.max_updates=1")
     run.train()
     trained = load_trained(run.last)
     batch = batch_of(trained, [samples_of(clip)[: 7000 + 4160 * n] for n, clip in enumerate(CLIPS)])
     together = trained.model.encode(batch)
-    assert together.lengths.tolist() == [23, 36, 49]
+    assert together.lengths.tolist() == steps
     for row, length in enumerate(together.lengths):
         alone = trained.model.encode(batch.take([row])).values[0]
         torch.testing.assert_close(together.values[row, :length], alone, atol=1e-4, rtol=0)
@@ -96,8 +105,25 @@ def test_only_the_lower_layers_can_be_kept(listener_run):
     assert not any(name.startswith("subsampler") for name in names)
 
 
-def test_stored_frozen_output_gives_the_same_loss_and_is_made_once(listener_run, capsys):
-    run = listener_run(*PLAIN, "model.encoder.frozen_layers=1", "dataset.augment_ratio=0")
+def test_the_steps_are_halved_at_one_place_whichever_layers_are_frozen(listener_run):
+    features, encoded = torch.randn(1, 37, 80), []
+    for frozen in range(3):
+        settings = "new_layers=0", "halve_after=1", f"frozen_layers={frozen}"
+        task = SpeechTask.set_up(listener_run(*(f"model.encoder.{one}" for one in settings)).recipe(), 1)
+        task.initialize(model := task.build_model().eval())
+        encoded.append(model.encode(features, torch.tensor([37])).values)
+    whisper, lengths = model.encoder.whisper, torch.tensor([37])
+    low = whisper.run_layers(whisper.embed(Padded(features, lengths)), whisper.network.layers[:1]).values
+    pairs = torch.cat([low, torch.zeros(1, 1, 16)], 1).view(1, 10, 2, 16).mean(2)
+    high = whisper.run_layers(Padded(pairs, torch.tensor([10])), whisper.network.layers[1:]).values
+    for values in encoded:
+        torch.testing.assert_close(values, whisper.network.layer_norm(high))
+
+
+@pytest.mark.parametrize("halve_after", ["null", 0, 1, 2])  # They share a store, and must not share output.
+def test_stored_frozen_output_gives_the_same_loss_and_is_made_once(listener_run, capsys, halve_after):
+    frozen = "model.encoder.frozen_layers=1", f"model.encoder.halve_after={halve_after}"
+    run = listener_run(*PLAIN, *frozen, "dataset.augment_ratio=0")
     live, stored = (
         SpeechTask.set_up(run.recipe(f"data.store_frozen={flag}"), 1) for flag in ("false", "true")
     )
@@ -138,6 +164,7 @@ def test_the_recipe_stops_storing_when_an_override_rules_that_out(published, lat
     [
         ("model.encoder.layers=3", "layers=3, but .* has 2"),
         ("model.encoder.frozen_layers=3", "only 2 layers"),
+        ("model.encoder.halve_after=3", "halve_after=3, but only 2 layers"),
         ("features.name=log_mel", "clashes with"),
         ("data.store_frozen=true", "needs a pretrained encoder"),
     ],
