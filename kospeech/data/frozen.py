@@ -15,7 +15,7 @@ from kospeech.tensors import Padded
 
 
 class FrozenOutput(FrontEnd):
-    """A front end whose frames are pieces of the encoder's steps, so that a second still has 100 of them."""
+    """A front end whose frames are halves of the encoder's steps, so that a second still has 100 of them."""
 
     stores = "the output of the frozen layers"
 
@@ -27,12 +27,12 @@ class FrozenOutput(FrontEnd):
         self, front_end: FrontEnd, encoder: PretrainedEncoder, max_frames: int, precision: str
     ) -> None:
         super().__init__(self.Settings(name="frozen", weights=frozen_digest(encoder), precision=precision))
-        self.size, self.encoder = encoder.frozen_size // encoder.frozen_frames, encoder
+        self.size, self.encoder = encoder.frozen_size // 2, encoder
         self._front_end, self._max_frames = front_end, max_frames
 
     def count_frames(self, samples: Any) -> Any:
         frames = np.minimum(self._front_end.count_frames(samples), self._max_frames)
-        return frames + -frames % self.encoder.frozen_frames
+        return frames + frames % 2
 
     @torch.no_grad()
     def extract(self, samples: np.ndarray) -> np.ndarray:
@@ -52,7 +52,7 @@ class FrozenOutput(FrontEnd):
 
 
 def frozen_digest(encoder: PretrainedEncoder) -> str:
-    digest = hashlib.sha256(encoder.frozen_variant.encode())
+    digest = hashlib.sha256()
     for weight in encoder.pretrained_weights():
         if not weight.requires_grad:
             digest.update(weight.detach().cpu().contiguous().numpy().data)

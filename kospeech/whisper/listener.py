@@ -4,13 +4,12 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 from torch import Tensor
-from torch.nn.functional import avg_pool1d, pad
 
 from kospeech.config import Choice, PathText
 from kospeech.models.attention import check_heads
 from kospeech.models.encoders.conformer import ConformerEncoder
 from kospeech.models.encoders.encoder import ENCODERS, PretrainedEncoder
-from kospeech.models.layers import DropoutRate, Size, halved, zero_padding
+from kospeech.models.layers import DropoutRate, Size
 from kospeech.tensors import Padded
 from kospeech.whisper.layers import WhisperEncoder
 from kospeech.whisper.library import quiet_transformers
@@ -30,9 +29,6 @@ class WhisperListener(PretrainedEncoder):
         """How many of Whisper's layers are kept, from the lowest. Null means all. Fewer are faster."""
         frozen_layers: int = Field(0, ge=0)
         """How many of them are never trained, from the lowest. Any at all also freeze the convolutions."""
-        halve_after: int | None = Field(None, ge=0)
-        """After so many of them, every two steps are averaged into one, so that all that follows takes half
-        the time. Null keeps Whisper's 50 steps a second."""
         new_layers: int = Field(0, ge=0)
         """How many new Conformer layers follow."""
         new_size: Size = 256
@@ -49,18 +45,13 @@ class WhisperListener(PretrainedEncoder):
                 raise ValueError(
                     f"layers={self.kept}, but {self.pretrained} has {self.shape.encoder_layers}."
                 )
-            for key, layers in ("frozen_layers", self.frozen_layers), ("halve_after", self.halve_after or 0):
-                if layers > self.kept:
-                    raise ValueError(f"{key}={layers}, but only {self.kept} layers are kept.")
+            if self.frozen_layers > self.kept:
+                raise ValueError(f"frozen_layers={self.frozen_layers}, but only {self.kept} layers are kept.")
             return self
 
         @property
         def kept(self) -> int:
             return self.layers or self.shape.encoder_layers
-
-        @property
-        def halves_while_frozen(self) -> bool:
-            return self.halve_after is not None and self.halve_after <= self.frozen_layers
 
     def __init__(self, settings: Settings, input_size: int) -> None:
         super().__init__()
@@ -73,8 +64,6 @@ class WhisperListener(PretrainedEncoder):
         if settings.frozen_layers:
             for module in (network.conv1, network.conv2, network.layers[: settings.frozen_layers]):
                 module.requires_grad_(False)
-        if settings.halves_while_frozen:
-            self.frozen_frames, self.frozen_variant = 4, f"halved after {settings.halve_after}"
         self.new, self.output_size = None, self.frozen_size
         if settings.new_layers:
             sizes: dict[str, Any] = {"size": settings.new_size, "layers": settings.new_layers, "heads": HEADS}
@@ -105,26 +94,12 @@ class WhisperListener(PretrainedEncoder):
         steps = whisper.embed(Padded(features.values[:, :most], features.lengths.clamp(max=most)))
         whisper.dropout.eval()
         try:
-            return self._run_layers(steps, 0, self.settings.frozen_layers, self.settings.halves_while_frozen)
+            return whisper.run_layers(steps, whisper.network.layers[: self.settings.frozen_layers])
         finally:
             whisper.dropout.train(self.training)
 
     def run_trained(self, steps: Padded) -> Padded:
-        settings = self.settings
-        steps = self._run_layers(
-            steps, settings.frozen_layers, settings.kept, not settings.halves_while_frozen
-        )
-        steps = steps.with_values(self.whisper.network.layer_norm(steps.values))
+        network = self.whisper.network
+        steps = self.whisper.run_layers(steps, network.layers[self.settings.frozen_layers :])
+        steps = steps.with_values(network.layer_norm(steps.values))
         return steps if self.new is None else self.new(steps)
-
-    def _run_layers(self, steps: Padded, first: int, end: int, may_halve: bool) -> Padded:
-        layers, middle = self.whisper.network.layers, self.settings.halve_after
-        if may_halve and middle is not None:
-            steps, first = _in_pairs(self.whisper.run_layers(steps, layers[first:middle])), middle
-        return self.whisper.run_layers(steps, layers[first:end])
-
-
-def _in_pairs(steps: Padded) -> Padded:
-    """The mean of every two steps. A last one that is alone is paired with zeros, as it is in a batch."""
-    values = pad(zero_padding(steps.values, steps.valid), (0, 0, 0, 1))
-    return Padded(avg_pool1d(values.mT, 2).mT.contiguous(), halved(steps.lengths))

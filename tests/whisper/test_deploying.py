@@ -96,9 +96,7 @@ def test_a_hot_word_is_matched_across_whispers_byte_tokens(tuned, corpus, tmp_pa
 
 def test_the_listeners_graph_ignores_gain_and_drops_nothing_past_30_seconds(new_run, published, cli):
     encoder = f"model.encoder={{name: whisper, pretrained: {published}, new_layers: 1, new_size: 8}}"
-    (
-        run := new_run(encoder, "model.encoder.halve_after=1", "features.mels=80", "train.max_updates=1")
-    ).train()
+    (run := new_run(encoder, "features.mels=80", "train.max_updates=1")).train()
     cli("export", "--checkpoint", run.last, "--format=onnx", "--out=out")
     ours, scores = kospeech.load(run.last).backend, kospeech.load("out").backend.network.scores
     clip = np.random.default_rng(0).normal(0, 0.1, 40 * 16000).astype(np.float32)

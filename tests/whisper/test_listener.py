@@ -9,7 +9,6 @@ import torch
 import kospeech
 from kospeech import KospeechError
 from kospeech.tasks import SpeechTask
-from kospeech.tensors import Padded
 from kospeech.training import load_recipe
 from kospeech.whisper.pretrained import published_weights
 from tests.support import assert_identical, load_trained, read_jsonl
@@ -45,27 +44,20 @@ def test_the_recipe_trains_and_its_checkpoint_stands_alone_and_gives_word_times(
     small = f"model.encoder.pretrained={folder}", "model.encoder.frozen_layers=1", "train.max_updates=2"
     quick = "decode.beam=1", "decode.max_tokens_per_second=3", "decode.length_penalty=50"
     cli("train", "--config=pretrained_listener", f"data.corpus={store}", "run.dir=run", *small, *quick)
+    assert read_jsonl(tmp_path / "run/metrics.jsonl")[-1]["cer"] > 0
     shutil.rmtree(folder)
     assert json.loads(cli("eval", "--checkpoint", "run/checkpoint_best.pt", "--json").out)["utterances"] == 6
     assert kospeech.load(tmp_path / "run/checkpoint_best.pt").recognize(CLIPS[0]).segments[0].words
 
 
-@pytest.mark.parametrize(
-    ("setting", "steps"),
-    [
-        ("new_layers=0", [23, 36, 49]),
-        ("new_layers=1", [23, 36, 49]),
-        ("halve_after=0", [12, 18, 25]),
-        ("halve_after=2", [12, 18, 25]),
-    ],
-)
-def test_a_clip_is_encoded_alike_alone_and_in_a_batch(listener_run, setting, steps):
-    run = listener_run(f"model.encoder.{setting}", "train.max_updates=1")
+@pytest.mark.parametrize("new_layers", [0, 1])
+def test_a_clip_is_encoded_alike_alone_and_in_a_batch(listener_run, new_layers):
+    run = listener_run(f"model.encoder.new_layers={new_layers}", "train.max_updates=1")
     run.train()
     trained = load_trained(run.last)
     batch = batch_of(trained, [samples_of(clip)[: 7000 + 4160 * n] for n, clip in enumerate(CLIPS)])
     together = trained.model.encode(batch)
-    assert together.lengths.tolist() == steps
+    assert together.lengths.tolist() == [23, 36, 49]
     for row, length in enumerate(together.lengths):
         alone = trained.model.encode(batch.take([row])).values[0]
         torch.testing.assert_close(together.values[row, :length], alone, atol=1e-4, rtol=0)
@@ -105,25 +97,8 @@ def test_only_the_lower_layers_can_be_kept(listener_run):
     assert not any(name.startswith("subsampler") for name in names)
 
 
-def test_the_steps_are_halved_at_one_place_whichever_layers_are_frozen(listener_run):
-    features, encoded = torch.randn(1, 37, 80), []
-    for frozen in range(3):
-        settings = "new_layers=0", "halve_after=1", f"frozen_layers={frozen}"
-        task = SpeechTask.set_up(listener_run(*(f"model.encoder.{one}" for one in settings)).recipe(), 1)
-        task.initialize(model := task.build_model().eval())
-        encoded.append(model.encode(features, torch.tensor([37])).values)
-    whisper, lengths = model.encoder.whisper, torch.tensor([37])
-    low = whisper.run_layers(whisper.embed(Padded(features, lengths)), whisper.network.layers[:1]).values
-    pairs = torch.cat([low, torch.zeros(1, 1, 16)], 1).view(1, 10, 2, 16).mean(2)
-    high = whisper.run_layers(Padded(pairs, torch.tensor([10])), whisper.network.layers[1:]).values
-    for values in encoded:
-        torch.testing.assert_close(values, whisper.network.layer_norm(high))
-
-
-@pytest.mark.parametrize("halve_after", ["null", 0, 1, 2])  # They share a store, and must not share output.
-def test_stored_frozen_output_gives_the_same_loss_and_is_made_once(listener_run, capsys, halve_after):
-    frozen = "model.encoder.frozen_layers=1", f"model.encoder.halve_after={halve_after}"
-    run = listener_run(*PLAIN, *frozen, "dataset.augment_ratio=0")
+def test_stored_frozen_output_gives_the_same_loss_and_is_made_once(listener_run, capsys):
+    run = listener_run(*PLAIN, "model.encoder.frozen_layers=1", "dataset.augment_ratio=0")
     live, stored = (
         SpeechTask.set_up(run.recipe(f"data.store_frozen={flag}"), 1) for flag in ("false", "true")
     )
@@ -164,7 +139,6 @@ def test_the_recipe_stops_storing_when_an_override_rules_that_out(published, lat
     [
         ("model.encoder.layers=3", "layers=3, but .* has 2"),
         ("model.encoder.frozen_layers=3", "only 2 layers"),
-        ("model.encoder.halve_after=3", "halve_after=3, but only 2 layers"),
         ("features.name=log_mel", "clashes with"),
         ("data.store_frozen=true", "needs a pretrained encoder"),
     ],
@@ -177,16 +151,3 @@ def test_a_setting_that_does_not_fit_is_named(listener_run, setting, message):
 def test_the_encoder_can_be_chosen_by_its_name_alone(published):
     recipe = load_recipe(None, ["model.encoder=whisper", f"model.encoder.pretrained={published}"])
     assert (recipe.features.name, recipe.window.most) == ("whisper_levelled", 3000)
-
-
-def test_the_bundled_recipe_trains(published, store, cli, tmp_path):
-    tiny = f"model.encoder.pretrained={published}", "model.encoder.frozen_layers=1", "train.device=cpu"
-    cli(
-        "train",
-        "--config=pretrained_listener",
-        f"data.corpus={store}",
-        "run.dir=run",
-        "train.max_updates=2",
-        *tiny,
-    )
-    assert read_jsonl(tmp_path / "run/metrics.jsonl")[-1]["cer"] > 0

@@ -25,15 +25,11 @@ class Encoder(nn.Module):
 class PretrainedEncoder(Encoder, ABC):
     """One that already hears. It reads the features itself, so its model has no subsampler.
 
-    Its lower part may be frozen.
+    Its lower part may be frozen. That part gives one step for every two frames.
     """
 
     frozen_size: int
     """The values in a step of the frozen part's output."""
-    frozen_frames = 2
-    """The frames in such a step."""
-    frozen_variant = ""
-    """Whatever decides that output, apart from the weights."""
     _is_past_frozen = False
 
     @classmethod
@@ -62,12 +58,12 @@ class PretrainedEncoder(Encoder, ABC):
     def forward(self, source: Padded) -> Padded:
         if self._is_past_frozen:
             steps = source.values.reshape(len(source.values), -1, self.frozen_size)
-            return self.run_trained(Padded(steps, source.lengths // self.frozen_frames))
+            return self.run_trained(Padded(steps, source.lengths // 2))
         return self.run_trained(self.run_frozen(source))
 
     @contextmanager
     def past_frozen(self) -> Iterator[None]:
-        """Here its input is the frozen part's output, with each step cut into its frames."""
+        """Here its input is the frozen part's output, with each step cut into two frames."""
         self._is_past_frozen = True
         try:
             yield
