@@ -1,7 +1,6 @@
 """Counting and pruning n-grams, and reading ARPA files."""
 
 import gzip
-import json
 import lzma
 import math
 from collections import Counter
@@ -10,12 +9,13 @@ import numpy as np
 import pytest
 import torch
 
+import kospeech
 from kospeech import KospeechError
 from kospeech.decoding import NgramModel, counting
 from kospeech.decoding.counting import Pruning, count_ngrams
 from kospeech.inference.language_models import load_language_model
 from kospeech.text.units import UNITS, TextSettings
-from tests.support import load_trained
+from tests.support import clips_in, load_trained
 
 SIZE, START, END = 12, 10, 11
 
@@ -189,21 +189,14 @@ def test_an_arpa_file_over_other_units_is_refused(unit, words, tmp_path):
         load_language_model(tmp_path / "lm.arpa", tokenizer_of(unit))
 
 
-def test_an_export_holds_its_arpa_model(learnt, cli, tmp_path):
-    words = sorted(
-        {word for text in load_trained(learnt.last).task.training_texts() for word in text.split()}
-    )
+def test_an_export_holds_its_arpa_model(learnt, corpus, cli, tmp_path):
+    def best(*arguments):
+        return kospeech.load(*arguments).backend.decode(clips_in(corpus / "train", 1))[0].alternatives[0]
+
+    words = sorted(set(" ".join(load_trained(learnt.last).task.training_texts()).split()))
     (tmp_path / "lm.arpa").write_text(arpa_text(random_table(words, 0)), "utf-8")
-    search, command = (
-        ("decode.lm=lm.arpa", "decode.beam=3", "decode.lm_weight=1"),
-        ("eval", "--json", "--out=out", "--split=dev"),
-    )
+    search = "decode.lm=lm.arpa", "decode.beam=3", "decode.lm_weight=1"
     cli("export", "--checkpoint", learnt.last, "--out=model.pt", *search)
-    with_file = json.loads(cli(*command, "--checkpoint", learnt.last, *search).out)
-    without = json.loads(cli(*command, "--checkpoint", learnt.last, *search, "decode.lm_weight=0").out)
+    with_file, without = best(learnt.last, *search), best(learnt.last, *search, "decode.lm_weight=0")
     (tmp_path / "lm.arpa").unlink()
-    assert (
-        json.loads(cli(*command, "--checkpoint=model.pt").out)["errors"]
-        == with_file["errors"]
-        != without["errors"]
-    )
+    assert best("model.pt") == with_file and with_file.score < without.score

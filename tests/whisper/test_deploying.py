@@ -55,9 +55,12 @@ def test_faster_whisper_runs_the_export(tuned, corpus):
     assert "".join(segment.text for segment in segments).strip()
 
 
-def test_an_int8_export_is_scored_and_says_what_it_does_with_hot_words(tuned, cli, tmp_path):
+def test_an_int8_export_is_scored_and_says_what_it_does_with_hot_words(whisper_run, cli, tmp_path):
+    """The model is too unsure to be held to its text: without VNNI, int8 overflows in one so narrow."""
+    (run := whisper_run("train.max_updates=1")).train()
     (tmp_path / "words.txt").write_text("\n".join(f"제품{number}" for number in range(99)), "utf-8")
-    cli("export", "--checkpoint", tuned[0], "--format=ctranslate2", "--int8", "--out=out")
+    cli("export", "--checkpoint", run.last, "--format=ctranslate2", "--int8", "--out=out")
+    assert kospeech.load("out").backend.network.whisper.compute_type.startswith("int8")
     printed = cli("eval", "--checkpoint=out", "--json", "decode.hotwords=words.txt")
     assert json.loads(printed.out)["utterances"] == 6
     assert "as its prompt" in printed.err and "of the 99 hot words fit" in printed.err
