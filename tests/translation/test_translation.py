@@ -23,13 +23,15 @@ def test_each_architecture_learns_and_logs_its_perplexity(learnt_text, cli):
     assert last["nll_loss"] < last["loss"]
 
 
-def test_bleu_comes_last_and_equals_that_of_sacrebleus_command(learnt_text, cli, tmp_path):
-    command = "eval", "--checkpoint", learnt_text.last, "--out", "out", "--split", "valid"
+def test_bleu_comes_last_and_equals_that_of_sacrebleus_command(learnt_text, pairs, cli, tmp_path):
+    write_pairs(tmp_path / "half-known", {"dev": [*pairs["train"][:6], *pairs["dev"]]})
+    command = "eval", "--checkpoint", learnt_text.last, "--data=half-known", "--out=out", "--split", "valid"
     lines, result = cli(*command).out.splitlines(), json.loads(cli(*command, "--json").out)
-    sacrebleu = [sys.executable, "-m", "sacrebleu", "out/dev.ref", "-i", "out/dev.hyp", "-b", "-w", "6"]
+    stem = "out/half-known-dev"
+    sacrebleu = [sys.executable, "-m", "sacrebleu", f"{stem}.ref", "-i", f"{stem}.hyp", "-b", "-w", "6"]
     assert 0 < result["bleu"] == pytest.approx(float(subprocess.check_output(sacrebleu)), abs=1e-6)
     assert lines[-1].startswith(f"BLEU {result['bleu']:.2f}")
-    first = read_jsonl(tmp_path / "out/dev.jsonl")[0]
+    first = read_jsonl(f"{stem}.jsonl")[0]
     written = f"{first['score']:.4f}\t{first['hypothesis']}"
     assert lines[:3] == [f"S-0\t{first['source']}", f"T-0\t{first['reference']}", f"H-0\t{written}"]
 
