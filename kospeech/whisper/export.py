@@ -107,7 +107,15 @@ def _write_files(transformers: Any, speech_model: SpeechModel, folder: Path, hal
         "no_timestamps_token_id": no_timestamps,
         "max_length": config.max_target_positions,
     }
-    chosen = {"language": "ko", "task": "transcribe", "forced_decoder_ids": None, "_from_model_config": False}
+    # Our search never ends before the first token, but not every published model asks others for that.
+    not_first = {*(tokenizer.generation.get("begin_suppress_tokens") or ()), tokenizer.end}
+    chosen = {
+        "language": "ko",
+        "task": "transcribe",
+        "begin_suppress_tokens": sorted(not_first),
+        "forced_decoder_ids": None,
+        "_from_model_config": False,
+    }
     standard.generation_config = transformers.GenerationConfig(**needed | tokenizer.generation | ids | chosen)
     (standard.half() if half else standard).save_pretrained(folder)
     transformers.WhisperFeatureExtractor(feature_size=sizes["num_mel_bins"]).save_pretrained(folder)

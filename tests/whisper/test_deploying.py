@@ -5,6 +5,7 @@ import faster_whisper
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 import kospeech
 from kospeech import KospeechError
@@ -14,6 +15,7 @@ from kospeech.decoding.scorers import before_loop
 from kospeech.inference.transcript import Word
 from kospeech.inference.word_times import without_pauses
 from kospeech.whisper.alignment import token_edges
+from kospeech.whisper.library import import_transformers
 from kospeech.whisper.pretrained import published_weights
 from tests.support import Run, clips_in
 from tests.whisper.conftest import publish
@@ -40,6 +42,21 @@ def test_ctranslate2_gives_the_checkpoints_text_and_places_its_words(tuned, corp
         assert " ".join(word.text for word in segment.words) == segment.text != ""
         times = [0, *(time for word in segment.words for time in (word.start, word.end)), segment.end]
         assert (np.diff(times) > -0.021).all()
+
+
+def test_no_runtime_lets_a_whisper_end_before_its_first_token(corpus, cli, tmp_path):
+    path = publish(tmp_path / "base") / "model.safetensors"
+    weights = load_file(path)
+    weights["model.decoder.layer_norm.weight"][:] = 0
+    weights["model.decoder.layer_norm.bias"][:] = torch.eye(16)[0]
+    # Whatever it hears, it likes the end best, and the letter a next.
+    weights["model.decoder.embed_tokens.weight"][[256, ord("a") - ord("!")], 0] = torch.tensor([10.0, 9.0])
+    save_file(weights, path, {"format": "pt"})
+    clip = clips_in(corpus / "train", 1)[0]
+    for name in ("ctranslate2", "huggingface"):
+        cli("export", "--checkpoint=base", f"--format={name}", f"--out={name}")
+    assert [kospeech.load(name).transcribe(clip) for name in ("base", "ctranslate2")] == ["a", "a"]
+    assert import_transformers().pipeline("automatic-speech-recognition", "huggingface")(clip)["text"] == "a"
 
 
 def test_ctranslate2_takes_a_clip_of_any_length(tuned):
