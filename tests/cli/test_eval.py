@@ -73,17 +73,15 @@ def test_a_deleted_cache_is_prepared_again(new_run, corpus, cli):
     assert json.loads(cli("eval", "--checkpoint", run.best, "--json").out)["cer"] == before
 
 
-def test_a_language_model_from_a_text_file_steers_the_search(evaluate, cli, learnt, corpus, tmp_path):
-    def cer(*overrides):
-        return json.loads(evaluate("--json", "decode.beam=8", *overrides).out)["cer"]
+def test_a_language_model_from_a_text_file_steers_the_search(evaluate, cli, learnt, tmp_path):
+    def heard(*overrides):
+        evaluate("decode.beam=8", *overrides)
+        return [pair["hypothesis"] for pair in read_jsonl(tmp_path / "out/test.jsonl")]
 
-    plain = cer()
-    sentences = "\r\n".join(pair["reference"] for pair in read_jsonl(tmp_path / "out/test.jsonl"))
-    (tmp_path / "text.txt").write_bytes(sentences.encode("cp949"))
+    (tmp_path / "text.txt").write_bytes("물을 샀다\r\n".encode("cp949") * 100)
     cli("train_lm", "--checkpoint", learnt.last, "text.txt", "--order", "8", "--out", "lm.pt")
-    assert (
-        cer("decode.lm=lm.pt", "decode.lm_weight=1.5") < plain == cer("decode.lm=lm.pt", "decode.lm_weight=0")
-    )
+    steered = heard("decode.lm=lm.pt", "decode.lm_weight=50")
+    assert ["물을 샀다"] * 6 == steered != heard() == heard("decode.lm=lm.pt", "decode.lm_weight=0")
 
 
 def test_an_export_is_smaller_and_carries_its_language_model(evaluate, cli, learnt, tmp_path):
