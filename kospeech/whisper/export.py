@@ -63,17 +63,13 @@ class CTranslate2Export(RuntimeExport):
         return Checkpoint({}, config, model.record.task | {"language_model": None})
 
     def write_files(self, model: SpeechModel, folder: Path) -> None:
-        from ctranslate2.converters import TransformersConverter
+        from kospeech.whisper.ctranslate2_converter import Converter
 
         standard = folder.with_name("standard")
         with quiet_transformers() as transformers:
             _write_files(transformers, model, standard, half=False)
-            converter = TransformersConverter(str(standard), copy_files=list(self.files[-2:]))
-            converter.convert(
-                str(folder),
-                quantization="int8" if self.int8 else "float16" if self.half else None,
-                force=True,
-            )
+            converter = Converter(str(standard), copy_files=list(self.files[-2:]))
+            converter.write(folder, "int8" if self.int8 else "float16" if self.half else None)
         _warn_of_pad(model)
 
 

@@ -5,6 +5,7 @@ import faster_whisper
 import numpy as np
 import pytest
 import torch
+from ctranslate2 import StorageView, models
 from safetensors.torch import load_file, save_file
 
 import kospeech
@@ -72,8 +73,16 @@ def test_faster_whisper_runs_the_export(tuned, corpus):
     assert "".join(segment.text for segment in segments).strip()
 
 
+def test_int8_does_not_overflow_on_a_cpu_without_vnni(published, cli):
+    features = np.random.default_rng(0).normal(size=(1, 80, 200)).astype(np.float32)
+    steps = []
+    for out, *flags in (["whole"], ["rounded", "--int8"]):
+        cli("export", "--checkpoint", published, "--format=ctranslate2", f"--out={out}", *flags)
+        steps.append(np.array(models.Whisper(out).encode(StorageView.from_array(features))))
+    assert 0 < np.linalg.norm(steps[0] - steps[1]) / np.linalg.norm(steps[0]) < 0.06  # An overflow gives 0.13.
+
+
 def test_an_int8_export_is_scored_and_says_what_it_does_with_hot_words(whisper_run, cli, tmp_path):
-    """The model is too unsure to be held to its text: without VNNI, int8 overflows in one so narrow."""
     (run := whisper_run("train.max_updates=1")).train()
     (tmp_path / "words.txt").write_text("\n".join(f"제품{number}" for number in range(99)), "utf-8")
     cli("export", "--checkpoint", run.last, "--format=ctranslate2", "--int8", "--out=out")
