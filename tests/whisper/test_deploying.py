@@ -79,7 +79,8 @@ def test_int8_does_not_overflow_on_a_cpu_without_vnni(published, cli):
     for out, *flags in (["whole"], ["rounded", "--int8"]):
         cli("export", "--checkpoint", published, "--format=ctranslate2", f"--out={out}", *flags)
         steps.append(np.array(models.Whisper(out).encode(StorageView.from_array(features))))
-    assert 0 < np.linalg.norm(steps[0] - steps[1]) / np.linalg.norm(steps[0]) < 0.06  # An overflow gives 0.13.
+    error = np.linalg.norm(steps[0] - steps[1]) / np.linalg.norm(steps[0])
+    assert 0 < error < 0.06  # An overflow gives 0.13.
 
 
 def test_an_int8_export_is_scored_and_says_what_it_does_with_hot_words(whisper_run, cli, tmp_path):
