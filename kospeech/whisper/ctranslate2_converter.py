@@ -5,22 +5,31 @@ from pathlib import Path
 import numpy as np
 from ctranslate2.converters import TransformersConverter
 
-NARROWING = 64 / 127
-"""A CPU that lacks VNNI adds two products in 16 bits. With inputs up to 255, weights over 64 overflow."""
-
 
 class Converter(TransformersConverter):
-    def write(self, folder: Path, quantization: str | None) -> None:
-        """As `convert`, which has no setting for the range of the weights."""
+    def write_int8(self, folder: Path) -> None:
+        """As `convert`, which has no setting for how the weights are rounded."""
         spec = self._load()
         spec.validate()
-        spec.optimize(quantization)
-        # A variable that is shared with another is only that one's name.
-        variables = {name: one for name, one in spec.variables().items() if not isinstance(one, str)}
-        for name, variable in variables.items():
-            if name.endswith("weight_scale"):
-                scale, weight = variable.numpy(), variables[name.removesuffix("_scale")].numpy()
-                scale *= NARROWING
-                weight[:] = np.rint(weight * np.float32(NARROWING))
+        # They are copied because `optimize` scales them in place.
+        whole = {
+            name: one.numpy().copy() for name, one in spec.variables().items() if name.endswith("weight")
+        }
+        spec.optimize("int8")
+        variables = spec.variables()
+        for name, weight in whole.items():
+            if (scale := variables.get(f"{name}_scale")) is not None:
+                rows = weight.reshape(len(weight), -1)
+                scale.numpy()[:] = scales = _safe_scales(rows)
+                variables[name].numpy()[:] = np.rint(rows * scales[:, None]).reshape(weight.shape)
         folder.mkdir(exist_ok=True)
         spec.save(str(folder))
+
+
+def _safe_scales(rows: np.ndarray) -> np.ndarray:
+    """A CPU that lacks VNNI adds the products of two neighbours in 16 bits, with inputs of up to 255.
+
+    So not only each weight must fit in a byte, but also its sum with the next.
+    """
+    reach = np.maximum(np.abs(rows).max(1), np.abs(rows[:, 1:] + rows[:, :-1]).max(1))
+    return 127 / reach.clip(min=1e-12)

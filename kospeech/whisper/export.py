@@ -69,7 +69,10 @@ class CTranslate2Export(RuntimeExport):
         with quiet_transformers() as transformers:
             _write_files(transformers, model, standard, half=False)
             converter = Converter(str(standard), copy_files=list(self.files[-2:]))
-            converter.write(folder, "int8" if self.int8 else "float16" if self.half else None)
+            if self.int8:
+                converter.write_int8(folder)
+            else:
+                converter.convert(str(folder), quantization="float16" if self.half else None, force=True)
         _warn_of_pad(model)
 
 
