@@ -1,4 +1,4 @@
-"""Converting a Whisper for CTranslate2, with int8 weights that are safe on every CPU."""
+"""Converting a Whisper for CTranslate2, with int8 weights that do not overflow without VNNI."""
 
 from pathlib import Path
 
