@@ -21,6 +21,16 @@ counselling:
   audio: dataSet.dialogs[].audioPath
   speaker: dataSet.dialogs[].speaker
 
+broadcast_and_meetings:  # Sets 463 and 464. The dialect sets have the same keys, but for this one.
+  has: ["utterance[].hangeulToNumber"]
+  text: utterance[].form
+  id: utterance[].id
+  start: utterance[].start
+  end: utterance[].end
+  speaker: utterance[].speaker_id
+  speaker_scope: recording
+  pair_order: pronunciation_first
+
 broadcast_dialects_and_meetings:
   text: utterance[].form
   id: utterance[].id

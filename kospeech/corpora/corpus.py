@@ -197,4 +197,5 @@ def _utterance(identifier: str, pair: MatchedClip, source: str) -> Utterance:
         is_draft=transcript.is_draft,
         written_in=transcript.written_in,
         source=source,
+        layout=transcript.layout,
     )

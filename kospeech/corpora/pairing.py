@@ -46,7 +46,7 @@ class Pairing:
         clipless: list[Rejection] = []
         owner_of_repeats = None
         for transcript in transcripts:
-            clip = None
+            clip, transcript.layout = None, layout
             try:
                 clip, strength = self._locate(transcript)
                 if clip in self._owners:

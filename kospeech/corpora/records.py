@@ -11,7 +11,7 @@ from kospeech.text.notation import NotationSettings, in_notation
 
 
 class WrittenIn(NamedTuple):
-    """What the catalogue says of one set's transcripts. The `text` settings decide the rest."""
+    """What is known of one set's transcripts. The `text` settings decide the rest."""
 
     notation: str | None
     pair_order: str | None
@@ -38,6 +38,12 @@ class Utterance:
     written_in: WrittenIn | None = None
     source: str = ""
     """The name of the source that holds its transcript."""
+    layout: str = ""
+
+    @property
+    def plain(self) -> bool:
+        """Whether its text is known to be ordinary writing."""
+        return self.written_in is not None and self.written_in.notation == "plain"
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +99,7 @@ class TranscriptRecord:
     pcm: PcmFormat | None = None
     is_draft: bool = False
     written_in: WrittenIn | None = None
+    layout: str = field(default="", init=False)
 
     @property
     def origin(self) -> str:

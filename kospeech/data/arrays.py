@@ -63,7 +63,7 @@ def _add_features(
 
 def ensure_labels(store: Store, settings: TextSettings) -> tuple[Tokenizer, RaggedArray]:
     """The vocabulary, learnt from the training split alone, and the ids of every row."""
-    unit, key = UNITS[settings.unit], settings.cache_key_fields()
+    unit, key = UNITS[settings.unit], store.notation(settings).cache_key_fields()
     if settings.vocabulary:
         imported = unit.fit([], settings)
         _check_coverage(imported, store, settings.vocabulary)
@@ -73,7 +73,7 @@ def ensure_labels(store: Store, settings: TextSettings) -> tuple[Tokenizer, Ragg
         with waiting_lock(store.folder):
             if not RaggedArray.is_whole(folder):
                 texts = transcripts(store, settings)
-                tokenizer = unit.fit([texts[row] for row in store.rows("train")], settings)
+                tokenizer = unit.fit([texts[row] for row in store.prepared_rows("train")], settings)
                 saved = save_tokenizer(settings.unit, tokenizer)
                 begin_arrays(folder)
                 write_text(folder / VOCABULARY, json.dumps(saved, ensure_ascii=False))
@@ -114,16 +114,17 @@ def _some_texts(store: Store) -> list[str]:
 
 def transcripts(store: Store, notation: NotationSettings) -> list[str]:
     """The text of every row under `notation`, which need not be the one that the store was prepared with."""
-    if store.is_plain:
-        notation = notation.model_copy(update={"notation": "plain"})
-    if all(getattr(notation, name) == value for name, value in store.origin.notation.items()):
+    notation, prepared = store.notation(notation), store.notation(NotationSettings(**store.origin.notation))
+    if all(getattr(notation, name) == value for name, value in prepared):
         return [entry.text for entry in store.entries()]
     return [_renormalized(entry, notation) for entry in store.entries()]
 
 
 def _renormalized(entry: StoredUtterance, notation: NotationSettings) -> str:
     try:
-        return normalize(entry.raw_text, notation)
+        return normalize(
+            entry.raw_text, notation.for_plain_text() if entry.is_plain_under(notation) else notation
+        )
     except UnusableUtterance:  # The row is in the store, so it keeps the side that could be read.
         return entry.text
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.console import list_counts
-from kospeech.data.store import Store, StoredUtterance
-from kospeech.text.notation import guess_pair_order, leftover_marks
+from kospeech.data.store import FLAGGED, Store, StoredUtterance
+from kospeech.files.writing import write_json_lines
+from kospeech.text.notation import NotationSettings, guess_pair_order, leftover_marks, shows_notation
 from kospeech.text.units import Tokenizer
 
 MAX_CHARACTERS_PER_SECOND = 15.0
@@ -19,6 +20,7 @@ MAX_CHARACTERS_PER_SECOND = 15.0
 MIN_CHARACTERS_PER_SECOND = 0.7
 SLACK_SECONDS = 3.0
 """Silence that a clip may hold besides, before its text is called too short."""
+_ORDINARY_SIGNS = set("()/+&#@:;")
 _ODD = re.compile("(?!·)[\x80-\u07ff\ue000-\uf8ff\ufffd]")
 """What a syllable in CP949 becomes when it is read as UTF-8, and what stands for a lost character."""
 
@@ -62,6 +64,7 @@ class _Tally:
         self.marked: list[Flag] = []
         self.odd: list[Flag] = []
         self.odd_rates: list[Flag] = []
+        is_set_plain = store.origin.notation.get("notation") == "plain"
         for row, entry in enumerate(store.entries()):
             self.characters.update(entry.text)
             self.lengths[row], self.text_hashes[row] = len(entry.text), hash(entry.text.replace(" ", ""))
@@ -70,7 +73,7 @@ class _Tally:
                 self.speakers[entry.split].add(entry.speaker)
             else:
                 self.unknown_speakers[entry.split] += 1
-            if not store.is_plain and (marks := sorted(leftover_marks(entry.text))):
+            if not is_set_plain and (marks := _unexplained_marks(entry)):
                 self.marks.update(marks)
                 self.marked.append(Flag(entry.id, "leftover marks", " ".join(marks)))
             if found := _ODD.findall(entry.raw_text):
@@ -116,6 +119,10 @@ def audit(store: Store, tokenizer: Tokenizer | None) -> Audit:
     )
 
 
+def write_flags(store: Store, found: Audit) -> None:
+    write_json_lines(store.folder / FLAGGED, (flag._asdict() for flag in found.flags))
+
+
 def draft_warnings(store: Store, splits: Iterable[str]) -> Iterator[str]:
     for split in splits:
         if split != "train" and (count := store.origin.drafts.get(split)):
@@ -143,10 +150,9 @@ def _notes(store: Store, odd: Sequence[Flag]) -> Iterator[str]:
         yield f"Drawn from train with data.split_seed: {', '.join(origin.drawn_splits)}."
     if origin.pronunciation_only:
         yield "These transcripts hold only the pronunciation side. Score them with --rule kospeech."
-    order = guess_pair_order(
-        store.entry(row).raw_text for row in range(0, len(store), len(store) // 20_000 + 1)
-    )
-    if order and not store.is_plain and order != origin.notation["pair_order"]:
+    some = map(store.entry, range(0, len(store), len(store) // 20_000 + 1))
+    order = guess_pair_order(entry.raw_text for entry in some if not entry.plain)
+    if order and not store.is_plain and order != NotationSettings(**origin.notation).order:
         yield f"By their digits, the pairs seem to be the other way round. Set text.pair_order={order}."
 
 
@@ -159,6 +165,11 @@ def _describe(store: Store, split: str, tally: _Tally) -> dict[str, Any]:
         "seconds": np.percentile(store.samples[rows] / SAMPLE_RATE, [0, 50, 100]).tolist(),
         "characters": np.percentile(tally.lengths[rows], [0, 50, 100]).tolist(),
     }
+
+
+def _unexplained_marks(entry: StoredUtterance) -> list[str]:
+    is_ordinary = entry.plain and not shows_notation(entry.text)
+    return sorted(leftover_marks(entry.text) - (_ORDINARY_SIGNS if is_ordinary else set()))
 
 
 def _odd_rate(entry: StoredUtterance) -> Iterator[Flag]:

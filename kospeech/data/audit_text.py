@@ -37,6 +37,28 @@ def describe_audit(found: Audit, folder: Path) -> Iterator[str]:
     )
 
 
+def audit_findings(found: Audit, folder: Path) -> Iterator[str]:
+    """In brief, for a run that has prepared its own source."""
+    yield from found.notes
+    if len(found.splits) > 1:
+        yield f"Speakers shared with train: {_shared_speakers(found)}"
+    if found.outside_vocabulary:
+        yield f"Characters outside the vocabulary: {list_counts(found.outside_vocabulary)}"
+    if flags := Counter(one.flag for one in found.flags):
+        yield f"Flagged, and kept: {list_counts(flags)}. They are listed in {folder / FLAGGED}"
+
+
+def leak_warnings(found: Audit) -> Iterator[str]:
+    flags = Counter(one.flag for one in found.flags)
+    for split in found.splits:
+        shared = {
+            "speaker(s)": len(found.shared_speakers.get(split, ())),
+            "clip(s)": flags[f"audio shared between train and {split}"],
+        }
+        if what := " and ".join(f"{count:,} {name}" for name, count in shared.items() if count):
+            yield f"{split} shares {what} with train, so its score is better than new speech would get."
+
+
 def describe_reasons(
     title: str, counts: Mapping[str, int], listing: Path, hours: Mapping[str, float] | None = None
 ) -> Iterator[str]:

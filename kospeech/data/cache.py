@@ -1,6 +1,7 @@
 """Finding, building and locking the store that a config names, for any task."""
 
 import re
+import threading
 from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
@@ -89,11 +90,20 @@ class Preparation(ABC, Generic[S]):
         self.finish(store := kind.open(folder))
         return store
 
-    def warn_if_stale(self, store: S) -> None:
-        """For a prepared folder, which only `prepare` brings up to date."""
-        if store.folder in self.sources and self.source_has_changed(store):
-            problem = f"{', '.join(store.sources)} has changed since {store.folder} was prepared."
-            warn(f"{problem} {PREPARE_AGAIN}")
+    def warn_if_stale(self, store: S, wait_seconds: float | None = None) -> None:
+        """For a prepared folder, which only `prepare` brings up to date.
+
+        A check that takes longer than `wait_seconds` goes on beside the caller's work, and warns later.
+        """
+
+        def check() -> None:
+            if self.source_has_changed(store):
+                problem = f"{', '.join(store.sources)} has changed since {store.folder} was prepared."
+                warn(f"{problem} {PREPARE_AGAIN}")
+
+        if store.folder in self.sources:
+            (checking := threading.Thread(target=check, name="source check", daemon=True)).start()
+            checking.join(wait_seconds)
 
     def _is_prepared(self, out: Path | None) -> bool:
         if not self.names:

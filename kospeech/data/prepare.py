@@ -24,12 +24,13 @@ from kospeech.corpora import (
     source_signature,
 )
 from kospeech.corpora.exclusions import describe_exclusions, read_exclusions
+from kospeech.corpora.notations import decide_notations
 from kospeech.data.arrays import ensure_features, features_folder, stored_features
 from kospeech.data.base_store import REJECTED, short_hash
 from kospeech.data.cache import PREPARE_AGAIN, Preparation
 from kospeech.data.extraction import Clip, Extraction
 from kospeech.data.rejections import Losses, lost_seconds
-from kospeech.data.reuse import EarlierStore
+from kospeech.data.reuse import SAME_SOUND_SINCE, EarlierStore
 from kospeech.data.settings import DataSettings
 from kospeech.data.store import (
     FILES,
@@ -39,8 +40,8 @@ from kospeech.data.store import (
     StoredUtterance,
     write_store,
 )
-from kospeech.data.subsets import limit_hours
-from kospeech.data.suggestions import suggest_notation, suggest_pcm_rate
+from kospeech.data.subsets import apply_exclusions, limit_hours
+from kospeech.data.suggestions import suggest_pcm_rate
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import write_json_lines
@@ -79,7 +80,8 @@ class SpeechPreparation(Preparation[Store]):
             prepared = Store.open(earlier)
         given = {"data": self.data, "audio": self.audio}
         reading = dict.fromkeys(self.data.KEYED_ONLY_IF_SET) | prepared.origin.reading
-        del reading["exclude"]  # Training applies it to a prepared folder too.
+        del reading["exclude"]
+        apply_exclusions(prepared, self.data.exclude)
         used = dict(flatten({"data": reading, "audio": prepared.origin.audio}))
         for section, settings in given.items():
             for key, value in flatten(settings.model_dump(mode="json", exclude_unset=True), f"{section}."):
@@ -88,7 +90,7 @@ class SpeechPreparation(Preparation[Store]):
         return prepared
 
     def differs_only_by_reader(self, store: Store) -> bool:
-        return store.reader < READER_REVISION and self._has_same_source(store.origin)
+        return store.reader < READER_REVISION and self._has_same_source(store)
 
     def build(self, folder: Path, guard: OutputGuard) -> None:
         _ = self.key  # It lists every file, which should not be done while the corpus is in memory too.
@@ -114,26 +116,29 @@ class SpeechPreparation(Preparation[Store]):
             return bool(store.sources) and not _was_made_from(store.origin, signature, self.data.max_hours)
         return False
 
-    def warn_if_stale(self, store: Store, look_at_source: bool = True) -> None:
-        if look_at_source and store.origin.signature:
-            super().warn_if_stale(store)
+    def warn_if_stale(self, store: Store, wait_seconds: float | None = None) -> None:
+        if store.origin.signature:
+            super().warn_if_stale(store, wait_seconds)
         if store.folder in self.sources and store.reader < READER_REVISION:
             warn(
                 f"{store.folder} was prepared by an earlier release, and may hold misread or old labels. "
                 f"{PREPARE_AGAIN}"
             )
 
-    def _has_same_source(self, origin: Origin) -> bool:
+    def _has_same_source(self, store: Store) -> bool:
         """Whether a store was made from these very files, with these settings."""
-        asked = self.names, self.data.reading(), self.audio.plain(), self.notation.plain()
-        is_asked = asked == (origin.sources, origin.reading, origin.audio, origin.notation)
+        origin, notations = store.origin, (self.notation.plain(), self.notation.without_auto().plain())
+        asked = self.names, self.data.reading(), self.audio.plain()
+        is_asked = (
+            asked == (origin.sources, origin.reading, store.audio.plain()) and origin.notation in notations
+        )
         return is_asked and _was_made_from(origin, self.signature, self.data.max_hours)
 
     def _keep_if_read_otherwise(self, folder: Path, new: Store) -> None:
         """Runs on the store in `folder` must stay resumable when it is only our readers that have changed."""
         with suppress(KospeechError):
             old = Store(folder)
-            if self._has_same_source(old.origin) and old.fingerprint != new.fingerprint:
+            if self._has_same_source(old) and old.fingerprint != new.fingerprint:
                 Store.place(folder).copy_to(kept := _superseded_folder(folder, old.fingerprint))
                 say(f"The labels are now read differently. {kept} keeps the old ones for runs that resume.")
 
@@ -145,31 +150,26 @@ class SpeechPreparation(Preparation[Store]):
             with suppress(KospeechError):  # A damaged one has nothing to offer.
                 store = Store(folder)
                 features = stored_features(store, self.front_end) if self.front_end else None
-                if (store.sources, store.origin.audio) != (self.names, self.audio.plain()) or (
-                    self.front_end and not features
-                ):
-                    continue
-                if store.stamps is not None or _was_made_from(
-                    store.origin, self.signature, self.data.max_hours
-                ):
+                is_alike = (store.sources, store.audio.plain()) == (self.names, self.audio.plain())
+                if is_alike and store.reader >= SAME_SOUND_SINCE and (features or not self.front_end):
                     say(f"Taking the clips that have not changed from {folder}")
                     return EarlierStore(store, features)
         return None
 
-    def _choose(self, corpus: Corpus, advice: list[str]) -> tuple[list[Utterance], float]:
+    def _choose(self, corpus: Corpus) -> tuple[list[Utterance], float]:
         """The utterances to decode, and how many each stands for. They are taken out of `corpus`."""
+        corpus.notes += decide_notations(corpus.utterances, self.notation)
         # The splits are drawn first, so that a list of exclusions does not move other clips between them.
         chosen, corpus.utterances = assign_splits(corpus.utterances, self.data), []
         count = len(chosen := _without_excluded(chosen, self.data.exclude, corpus.notes))
         chosen, readable = limit_hours(chosen, self.data.max_hours, self.audio), []
-        advice += suggest_notation(chosen, self.notation)
         for utterance in chosen:
             try:
-                if written_in := utterance.written_in:
+                if (written_in := utterance.written_in) and not _is_plain(utterance, self.notation):
                     utterance = replace(
                         utterance, raw_text=written_in.rewrite(utterance.raw_text, self.notation)
                     )
-                normalize(utterance.raw_text, self.notation)
+                _text(utterance, self.notation)
                 readable.append(utterance)
             except UnusableUtterance as problem:
                 corpus.rejections.append(_rejection(utterance, problem))
@@ -177,8 +177,7 @@ class SpeechPreparation(Preparation[Store]):
 
     def _write(self, corpus: Corpus, folder: Path, earlier: EarlierStore | None) -> None:
         given_splits = {utterance.split or "train" for utterance in corpus.utterances}
-        advice: list[str] = []
-        (readable, scale), rejections = self._choose(corpus, advice), corpus.rejections
+        (readable, scale), rejections = self._choose(corpus), corpus.rejections
         work = features_folder(folder, self.front_end) if self.front_end else folder / "features-none"
         locators = [utterance.audio for utterance in readable]
         extraction = Extraction(work, self.key, locators, self.audio, self.front_end, earlier)
@@ -199,7 +198,7 @@ class SpeechPreparation(Preparation[Store]):
         losses = Losses(
             len(rejections), len(kept), sum(seconds), sum(seconds) / (sum(seconds) + kept_seconds or 1)
         )
-        advice += suggest_pcm_rate(list(entries(len(kept) // 10_000 + 1)), self.audio)
+        advice = list(suggest_pcm_rate(list(entries(len(kept) // 10_000 + 1)), self.audio))
         try:
             losses.check(self.data.max_rejected, folder / REJECTED, rejections, [*corpus.notes[:3], *advice])
         except KospeechError:
@@ -224,6 +223,8 @@ class SpeechPreparation(Preparation[Store]):
             rejected_seconds=losses.seconds,
             drafts=dict(Counter(one.split or "train" for one in kept if one.is_draft)),
             source_names=list(numbers),
+            plain_rows=sum(_is_plain(one, self.notation) for one in kept),
+            knows_pair_order=any(one.written_in and one.written_in.pair_order for one in kept),
         )
         stamps, sources = (clips[row].stamp for row in rows), (numbers[one.source] for one in kept)
         write_store(folder, entries(), origin, stamps, sources)
@@ -252,6 +253,16 @@ def _was_made_from(origin: Origin, signature: str, max_hours: float | None) -> b
     return origin.key == short_hash(VERSION, origin.sources, signature, settings)
 
 
+def _is_plain(utterance: Utterance, notation: NotationSettings) -> bool:
+    """Under any other notation than `auto`, a plain set of the catalogue is rewritten to suit that."""
+    return utterance.plain and notation.notation == "auto"
+
+
+def _text(utterance: Utterance, notation: NotationSettings) -> str:
+    is_plain = _is_plain(utterance, notation)
+    return normalize(utterance.raw_text, notation.for_plain_text() if is_plain else notation)
+
+
 def _entry(utterance: Utterance, notation: NotationSettings, clip: Clip) -> StoredUtterance:
     return StoredUtterance(
         id=utterance.id,
@@ -259,9 +270,10 @@ def _entry(utterance: Utterance, notation: NotationSettings, clip: Clip) -> Stor
         audio=utterance.audio,
         duration=clip.samples / SAMPLE_RATE,
         raw_text=utterance.raw_text,
-        text=normalize(utterance.raw_text, notation),
+        text=_text(utterance, notation),
         speaker=utterance.speaker,
         digest=clip.digest,
+        plain=_is_plain(utterance, notation),
     )
 
 

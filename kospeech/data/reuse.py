@@ -13,6 +13,8 @@ from kospeech.errors import KospeechError
 from kospeech.files.archives import slices_of
 
 NO_STAMP = "0" * 16
+SAME_SOUND_SINCE = 4
+"""The first revision of the readers that took the same samples from every file as today's do."""
 
 
 class Decoded(NamedTuple):
@@ -25,7 +27,6 @@ class EarlierStore:
     """Gives the clips whose files have not changed, without decoding them. Many threads call it at once."""
 
     def __init__(self, store: Store, features: RaggedArray | None) -> None:
-        """A store with no stamps must have been made from the very files that are there now."""
         self._store, self._features = store, features
         self._rows = {entry.audio: (row, entry.digest) for row, entry in enumerate(store.entries())}
 
@@ -33,7 +34,7 @@ class EarlierStore:
         if locator not in self._rows or stamp == NO_STAMP:
             return None
         (row, digest), stamps = self._rows[locator], self._store.stamps
-        if stamps is not None and stamps[row].astype("<i8").tobytes().hex() != stamp:
+        if stamps is None or stamps[row].astype("<i8").tobytes().hex() != stamp:
             return None
         if self._features is None:
             return Decoded(int(self._store.samples[row]), digest, b"")

@@ -4,10 +4,10 @@ import hashlib
 import json
 import zlib
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from kospeech.data.store_folder import StoreFolder, explain_damage
 from kospeech.errors import KospeechError, UnusableUtterance, suggest
 from kospeech.files.outputs import json_records
 from kospeech.files.writing import atomic_write, json_line, write_text
+from kospeech.text.notation import NotationSettings, is_altered_by_notation
+
+N = TypeVar("N", bound=NotationSettings)
 
 FORMAT = "kospeech-store"
 VERSION = 1
@@ -28,6 +31,8 @@ MANIFEST = "manifest.jsonl"
 FLAGGED = "flagged.jsonl"
 INDEX = "index.npz"
 FILES = [MANIFEST, REJECTED, FLAGGED, INDEX]
+AUTO_NOTATION_SINCE = 4
+"""Earlier readers decided nothing, so for their stores `auto` stands for the defaults of that time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +48,17 @@ class StoredUtterance:
     speaker: str | None
     digest: str
     """Of the decoded samples, so the same sound has the same digest in any file."""
+    plain: bool = False
+    """Whether `text.notation=auto` found its source to be ordinary writing."""
+
+    def is_plain_under(self, notation: NotationSettings) -> bool:
+        return self.plain and notation.notation == "auto"
 
     def to_json(self) -> dict[str, Any]:
         record = {name: getattr(self, name) for name in self.__slots__}
         place = {name: getattr(self.audio, name) for name in ("member", "channel", "start", "end")}
         place["pcm"] = self.audio.pcm and self.audio.pcm._asdict()
+        place["plain"] = record.pop("plain") or None
         return record | {"audio": self.audio.file} | {k: v for k, v in place.items() if v is not None}
 
     @classmethod
@@ -88,6 +99,9 @@ class Origin:
     """By split, the labels that a model wrote and nobody has edited."""
     source_names: list[str] = field(default_factory=list)
     """Those of the sources that gave transcripts."""
+    plain_rows: int = 0
+    knows_pair_order: bool = False
+    """Whether the catalogue or the digits gave a source's order, so that all now have that of `notation`."""
 
 
 class Store(BaseStore):
@@ -109,6 +123,7 @@ class Store(BaseStore):
         self._checksums, self._digests = index.get("checksums"), index.get("digests")
         self.samples, self._splits, self._lines = index["samples"], index["splits"], index["lines"]
         self._ids, self._id_offsets = index["ids"], narrowed(index["id_offsets"])
+        self._left_out = np.zeros(0, int)
         manifest = folder / MANIFEST
         if not manifest.is_file() or manifest.stat().st_size != self._lines[-1]:
             raise KospeechError(f"{manifest} is missing or was edited. Prepare the corpus into a new folder.")
@@ -126,10 +141,31 @@ class Store(BaseStore):
 
     @property
     def is_plain(self) -> bool:
-        """Whether its transcripts are ordinary writing, whatever notation a recipe expects."""
-        return self.origin.notation.get("notation") == "plain"
+        """Whether all its transcripts were prepared as ordinary writing."""
+        return self.notation(NotationSettings()).notation == "plain"
+
+    def notation(self, asked: N) -> N:
+        """How its transcripts are read under `asked`. It stays `auto` only if some are plain and some not."""
+        origin, own = self.origin, NotationSettings(**self.origin.notation)
+        if self.reader < AUTO_NOTATION_SINCE:
+            asked = asked.without_auto()
+        if own.notation == "plain" or (asked.notation == "auto" and origin.plain_rows == len(self)):
+            asked = asked.for_plain_text()
+        order = own.order if asked.pair_order == "auto" or origin.knows_pair_order else asked.order
+        notation = asked.notation if origin.plain_rows else asked.side
+        return asked.model_copy(update={"notation": notation, "pair_order": order})
+
+    def leave_out(self, ids: Container[str]) -> list[str]:
+        """Take these clips out of `rows`. Returns those that it has."""
+        self._left_out = np.flatnonzero([self.id(row) in ids for row in range(len(self))])
+        return list(map(self.id, self._left_out.tolist()))
 
     def rows(self, split: str) -> np.ndarray:
+        rows = self.prepared_rows(split)
+        return rows[~np.isin(rows, self._left_out)]
+
+    def prepared_rows(self, split: str) -> np.ndarray:
+        """With those that were left out, for whatever must not depend on that."""
         if split not in self.splits:
             raise KospeechError(f"{self.folder} has no split '{split}'. {suggest(split, self.splits)}")
         return np.flatnonzero(self._splits == self.splits.index(split))
@@ -144,10 +180,11 @@ class Store(BaseStore):
 
     def test_ids_hash(self) -> str:
         """Recognises a corpus by its test splits, whatever share of the rest was taken."""
-        return short_hash([[self.id(row) for row in self.rows(split)] for split in self.test_splits])
+        return short_hash([[self.id(row) for row in self.prepared_rows(split)] for split in self.test_splits])
 
     def drawn_test_ids(self) -> set[str]:
-        return set(map(self.id, self.rows("test").tolist())) if "test" in self.origin.drawn_splits else set()
+        is_drawn = "test" in self.origin.drawn_splits
+        return set(map(self.id, self.prepared_rows("test").tolist())) if is_drawn else set()
 
     def hours(self, split: str) -> float:
         return float(self.samples[self.rows(split)].sum() / SAMPLE_RATE / 3600)
@@ -214,6 +251,8 @@ def write_store(
             ids += name
             digests += bytes.fromhex(entry.digest)
             fingerprint.update(json_line([entry.id, entry.split, entry.raw_text, entry.digest]))
+            if entry.plain and is_altered_by_notation(entry.raw_text):
+                fingerprint.update(b"plain")
     splits = sorted(seen, key=lambda name: (name != "train", name != "dev", name))
     index = {
         "samples": np.array(samples),

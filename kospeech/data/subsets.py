@@ -1,36 +1,38 @@
 """Which clips a run trains on, and how often: `data.max_hours`, `data.exclude` and `data.weights`."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import numpy as np
 
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, estimate_seconds
 from kospeech.console import say
 from kospeech.corpora import Utterance
-from kospeech.corpora.exclusions import read_exclusions
+from kospeech.corpora.exclusions import describe_exclusions, read_exclusions
 from kospeech.data.store import Store
 from kospeech.errors import KospeechError, suggest
 
 
 def training_rows(store: Store, max_hours: float | None) -> np.ndarray:
-    rows = store.rows("train")
-    return rows[_choose(len(rows), lambda clip: store.samples[rows[clip]] / SAMPLE_RATE, max_hours)]
-
-
-def without_excluded(store: Store, rows: np.ndarray, path: str | None) -> np.ndarray:
-    """For a store that was prepared without this list. Its dev and test splits stay whole."""
-    if not path:
-        return rows
-    listed = read_exclusions(path)
-    is_listed = np.fromiter((store.id(row) in listed for row in range(len(store))), bool)
-    if is_listed.any() or store.origin.reading.get("exclude") != path:
-        say(
-            f"data.exclude leaves out {is_listed[rows].sum():,} training clips, of the {len(listed):,} that "
-            "it lists. To leave clips out of dev and test too, give it to `prepare`."
+    rows = store.prepared_rows("train")
+    chosen = rows[_choose(len(rows), lambda clip: store.samples[rows[clip]] / SAMPLE_RATE, max_hours)]
+    if not len(kept := np.intersect1d(chosen, store.rows("train"))):
+        raise KospeechError(
+            "data.exclude lists every clip that data.max_hours chooses. Raise data.max_hours."
         )
-    if is_listed[rows].all():
-        raise KospeechError(f"data.exclude: {path} lists every training clip.")
-    return rows[~is_listed[rows]]
+    return kept
+
+
+def apply_exclusions(store: Store, path: str | None) -> None:
+    """To a prepared folder, which may have been made without this list, or with a shorter one."""
+    is_own = path == store.origin.reading.get("exclude")
+    if not path or (is_own and not Path(path).exists()):
+        return
+    found = store.leave_out(listed := read_exclusions(path))
+    if found or not is_own:
+        say(describe_exclusions(found if is_own else listed, found))
+    if emptied := [split for split in store.splits if not len(store.rows(split))]:
+        raise KospeechError(f"data.exclude: {path} lists every clip of {emptied[0]}. Keep some of them.")
 
 
 def weighted(store: Store, rows: np.ndarray, weights: Mapping[str, float]) -> np.ndarray:

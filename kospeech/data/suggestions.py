@@ -6,26 +6,13 @@ import numpy as np
 
 from kospeech.audio.reading import AudioSettings
 from kospeech.audio.recordings import RAW_SUFFIXES
-from kospeech.corpora import Utterance
 from kospeech.data.store import StoredUtterance
 from kospeech.files.names import suffix_of
 from kospeech.text.hangul import is_syllable
-from kospeech.text.notation import NotationSettings, is_altered_by_notation, shows_notation
 
 USUAL_SYLLABLES_PER_SECOND = 2.0, 7.5
 """For the median clip of a corpus, its silences included. TEDx talks have about 5.5."""
 ENOUGH_CLIPS = 2000
-
-
-def suggest_notation(utterances: Sequence[Utterance], settings: NotationSettings) -> Iterator[str]:
-    if settings.notation == "plain" or any(shows_notation(one.raw_text) for one in utterances):
-        return
-    if altered := [one for one in utterances if is_altered_by_notation(one.raw_text)]:
-        yield (
-            f"No transcript shows a sign of AI Hub's notation, but {len(altered):,} have brackets or signs "
-            f"that were read as its marks, such as {altered[0].id}: '{altered[0].raw_text[:80]}'. If they "
-            "are ordinary writing, set text.notation=plain."
-        )
 
 
 def suggest_pcm_rate(entries: Sequence[StoredUtterance], audio: AudioSettings) -> Iterator[str]:

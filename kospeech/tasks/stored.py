@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kospeech.config import resolve_path
 from kospeech.console import say, warn
 from kospeech.corpora import READER_REVISION
 from kospeech.data.cache import Preparation
@@ -57,9 +58,13 @@ class StoredTask(Task):
             }
         if not source:
             return config | {"data": config["data"] | {"corpus": state["corpus"]["sources"]}}
-        carried = {
-            key: value for key, value in config["data"].items() if key in fields["data"].default.CARRIED_OVER
-        }
+        is_own = str(resolve_path(source)) in state["corpus"]["sources"]
+        keys = *fields["data"].default.CARRIED_OVER, *(["exclude"] if is_own else [])
+        carried = {key: value for key, value in config["data"].items() if key in keys}
+        if text := config.get("text"):  # The notation of one corpus says nothing of another's.
+            text.pop("notation", None)
+            if text.get("pair_order") == "spelling_first":
+                del text["pair_order"]
         return config | {"data": carried | {"corpus": [source], "max_rejected": 1.0}}
 
     @cached_property

@@ -5,9 +5,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from kospeech.config import Settings
 from kospeech.errors import UnusableUtterance
@@ -19,15 +19,32 @@ PairOrder = Literal["spelling_first", "pronunciation_first"]
 class NotationSettings(Settings):
     """How transcripts are read."""
 
-    notation: Notation = "spelling"
-    """The side of a pair such as `(3시)/(세 시)` to keep. Most published scores are for spelling.
-    `plain` is for ordinary writing, in which brackets and signs are not marks."""
-    pair_order: PairOrder = "spelling_first"
-    """Which side the corpus writes first. AI Hub sets 463 and 464 are `pronunciation_first`."""
+    notation: Literal["auto", Notation] = "auto"
+    """The side of a pair such as `(3시)/(세 시)` to keep. `plain` is for ordinary writing, in which brackets
+    and signs are not marks. `auto` is `spelling` for a source that has AI Hub's marks, and `plain` for any
+    other."""
+    pair_order: Literal["auto", PairOrder] = "auto"
+    """Which side the corpus writes first. `auto` goes by the digits in the pairs of each source."""
     keep_punctuation: bool = False
     """Whether `. , ? !` are kept, so that a model learns to write them."""
 
     keeps_quotes: ClassVar[bool] = False
+
+    @property
+    def side(self) -> Notation:
+        """The `notation` of a text for which nothing else has been decided."""
+        return "spelling" if self.notation == "auto" else self.notation
+
+    @property
+    def order(self) -> PairOrder:
+        """The `pair_order` of a text for which nothing else has been decided."""
+        return "spelling_first" if self.pair_order == "auto" else self.pair_order
+
+    def without_auto(self) -> Self:
+        return self.model_copy(update={"notation": self.side, "pair_order": self.order})
+
+    def for_plain_text(self) -> Self:
+        return self.model_copy(update={"notation": "plain"})
 
 
 class PublishedNotation(NotationSettings):
@@ -76,7 +93,13 @@ _PUNCTUATION = re.compile(
 )
 _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,?!]++(?!\S))")
 _SURE_SIGN = re.compile(
-    r"\)/\(|\((?:NO|SN|FP|SP):|(?<!\S)(?:[blonu]|[어아음그저뭐])/(?!\S)|(?<!\S)([가-힣])[가-힣]?\+ \1"
+    r"""
+    \)\s?/\s?\( | [가-힣]/\([가-힣] | /\((?:noise|bgm)\) | \((?:NO|SN|FP|SP): | \(\([\s가-힣xX]*+\)\)
+    | (?<![^\s.,?!])[blonu]/(?![A-Za-z0-9]) | (?<!\S)[어아음그저뭐]/(?!\S) | (?<!\S)([가-힣])[가-힣]?\+\ ?\1
+    | @(?:웃음|목청|박수|노래|이름\d*+|상호명?\d*+)(?!\w) | &[a-z-]{4,30}+\d*+& | \#@?(?:이름|주소|소속)\d*+\#
+    | \{(?:laughing|clearing|singing|applauding)\}
+    """,
+    re.VERBOSE,
 )
 _ANY_MARK = re.compile(r"[(){}/@&#（）／]")
 _DIGIT = re.compile(r"\d")
@@ -117,7 +140,7 @@ def with_both_sides(raw: str, settings: NotationSettings) -> list[tuple[str, ...
     """The text in parts, each with the ways to write it. A pair has its spelling first."""
     if settings.notation == "plain":
         return [(strip_notation(raw, settings),)]
-    sides = ("first", "second")[:: 1 if settings.pair_order == "spelling_first" else -1]
+    sides = ("first", "second")[:: 1 if settings.order == "spelling_first" else -1]
 
     def both(match: re.Match[str]) -> str:  # `_tidy` has left none of these control characters in the text.
         if match["first"] is None:
@@ -134,7 +157,7 @@ def in_notation(raw: str, written: NotationSettings, wanted: NotationSettings) -
         return raw if wanted.notation == "plain" else " ".join(_ANY_MARK.sub(" ", raw).split())
     if wanted.notation == "plain":
         return normalize(raw, written.model_copy(update={"keep_punctuation": True}))
-    if written.pair_order == wanted.pair_order:
+    if written.order == wanted.order:
         return raw
 
     def swapped(pair: re.Match[str]) -> str:
@@ -148,6 +171,14 @@ def in_notation(raw: str, written: NotationSettings, wanted: NotationSettings) -
 def shows_notation(raw: str) -> bool:
     """Whether `raw` has a pair, a tag or a mark that ordinary writing would not have."""
     return _SURE_SIGN.search(raw) is not None
+
+
+def is_in_notation(transcripts: Sequence[str]) -> bool:
+    """Whether these are in AI Hub's notation. A stray sign among much ordinary writing does not count."""
+    sure = sum(map(shows_notation, transcripts))
+    if not sure or 100 * sure >= len(transcripts):
+        return sure > 0
+    return 4 * sure >= sum(map(is_altered_by_notation, transcripts))
 
 
 def is_altered_by_notation(raw: str) -> bool:
@@ -193,7 +224,7 @@ def _unwrap_spans(text: str) -> str:
 
 
 def _choose_sides(text: str, settings: NotationSettings) -> str:
-    side = "first" if settings.pair_order.startswith(settings.notation) else "second"
+    side = "first" if settings.order.startswith(settings.side) else "second"
 
     def choose(match: re.Match[str]) -> str:
         if match[side] is None:

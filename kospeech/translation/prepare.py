@@ -72,7 +72,10 @@ class PairPreparation(Preparation[PairStore]):
         return prepared
 
     def differs_only_by_reader(self, store: PairStore) -> bool:
-        return self.key != store.key == _key(self.names, self._reading.signature, self._reading.settings, 1)
+        _, signature, settings = self._reading
+        earlier = settings | {"text.pair_order": self.text.order}  # Not all readers have had `auto`.
+        keys = [_key(self.names, signature, one, store.reader) for one in (settings, earlier)]
+        return store.key != self.key and store.key in keys
 
     def build(self, folder: Path, guard: OutputGuard) -> None:
         place = PairStore.place(folder)
@@ -133,15 +136,16 @@ def _cache_key_fields(data: PairSettings, text: PairTextSettings) -> dict[str, A
 
 
 def _choose_reading(names: list[str], data: PairSettings, text: PairTextSettings) -> _Reading:
+    unpaired = text.without_auto()  # Only a speech corpus has a pair order to decide.
     if names == [numbers.NAME]:
-        return _Reading(numbers.generate_number_pairs, numbers.VERSION, _cache_key_fields(data, text))
+        return _Reading(numbers.generate_number_pairs, numbers.VERSION, _cache_key_fields(data, unpaired))
     sources = [Path(name) for name in names]
     files = find_line_files(sources[0], data)
     if (files and len(sources) > 1) or (sources[0].is_file() and looks_line_aligned(sources[0])):
         raise KospeechError("For line-aligned files, name the one folder that holds them, and not the files.")
     if files:
         source, target = map(ending_of, next(iter(files.values())))
-        settings = _cache_key_fields(data.model_copy(update={"source": source, "target": target}), text)
+        settings = _cache_key_fields(data.model_copy(update={"source": source, "target": target}), unpaired)
         stats = [(path.name, path.stat()) for both in files.values() for path in both]
         signature = [(name, status.st_size, status.st_mtime_ns) for name, status in stats]
         return _Reading(partial(read_line_files, files, data.encoding), signature, settings)

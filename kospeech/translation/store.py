@@ -74,7 +74,10 @@ class PairStore(BaseStore):
     def training_sides(self, text: PairTextSettings, workers: int) -> tuple[EncodedTexts, EncodedTexts]:
         """The dictionaries, learnt from train alone, and its ids. They are made when first needed."""
         imported = UNITS[text.unit].fit([], text).state() if text.vocabulary else None
-        folder = self.folder / f"ids-{short_hash(text.cache_key_fields() | {'vocabulary': imported})}"
+        folder = (
+            self.folder
+            / f"ids-{short_hash(text.without_auto().cache_key_fields() | {'vocabulary': imported})}"
+        )
         if not (folder / "train.npz").is_file():
             with waiting_lock(self.folder):
                 if not (folder / "train.npz").is_file():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kospeech.corpora import Rejection, Utterance, assign_splits, read_corpus
+from kospeech.corpora.notations import decide_notations
 from kospeech.data.store import Store, StoredUtterance
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.text.notation import NotationSettings, normalize
@@ -17,8 +18,10 @@ def read_transcript_pairs(sources: list[Path], data: PairSettings, text: Notatio
     if len(sources) == 1 and Store.is_at(sources[0]):
         store = Store.open(sources[0])
         utterances, corpus = list(store.entries()), PairCorpus({}, [], store.origin.drawn_splits)
+        text = store.notation(text)
     else:
         speech = read_corpus(sources, data)
+        decide_notations(speech.utterances, NotationSettings(pair_order=text.pair_order))
         utterances, given = assign_splits(speech.utterances, data), {one.split for one in speech.utterances}
         corpus = PairCorpus({}, speech.rejections, [split for split in ("dev", "test") if split not in given])
     spoken = NotationSettings(notation="pronunciation", pair_order=text.pair_order)
@@ -26,7 +29,7 @@ def read_transcript_pairs(sources: list[Path], data: PairSettings, text: Notatio
     for one in utterances:
         split = one.split or "train"
         try:
-            pair = SentencePair(one.id, normalize(one.raw_text, spoken), normalize(one.raw_text, written))
+            pair = SentencePair(one.id, _read(one, spoken), _read(one, written))
         except UnusableUtterance as problem:
             corpus.rejections.append(Rejection(one.id, str(one.audio), problem.reason, problem.detail, split))
         else:
@@ -37,3 +40,11 @@ def read_transcript_pairs(sources: list[Path], data: PairSettings, text: Notatio
             "Give a corpus that has them, or line-aligned files such as train.src and train.tgt."
         )
     return corpus
+
+
+def _read(one: StoredUtterance | Utterance, notation: NotationSettings) -> str:
+    raw = one.raw_text
+    if one.plain:
+        return normalize(raw, notation.for_plain_text())
+    written_in = one.written_in if isinstance(one, Utterance) else None
+    return normalize(written_in.rewrite(raw, notation) if written_in else raw, notation)

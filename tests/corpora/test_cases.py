@@ -112,7 +112,7 @@ def test_the_settings_that_are_proposed_for_an_unknown_shape_read_it(cli, prepar
     said = cli("prepare", "corpus", "--out=store", status=2).err
     assert "'(세 시)/(3시)에 봐'" in said
     settings = shlex.split(re.search("may read it: (.*)", said)[1])
-    assert prepare(*settings, fields=("text", "start", "end", "speaker")) == [("세 시에 봐", 0.5, 1.5, "7")]
+    assert prepare(*settings, fields=("text", "start", "end", "speaker")) == [("3시에 봐", 0.5, 1.5, "7")]
 
 
 def test_a_users_entry_has_its_own_pair_order_and_notation_beside_other_sets(cli, prepare):
@@ -124,7 +124,7 @@ def test_a_users_entry_has_its_own_pair_order_and_notation_beside_other_sets(cli
         "mine:\n  text: turns[].말\n  pair_order: pronunciation_first\nbooks: {text: book, notation: plain}\n"
     )
     Path("sets.yaml").write_text(entry, "cp949")
-    assert prepare("data.catalogue=sets.yaml") == [("3시에 봐",), ("4시에 봐",), ("가 나 다 라",)]
+    assert prepare("data.catalogue=sets.yaml") == [("3시에 봐",), ("4시에 봐",), ("가(나) #다# 라)",)]
     Path("sets.yaml").write_text(entry.replace("pronunciation_first", "spelling_first"), "utf-8")
     assert prepare("data.catalogue=sets.yaml")[0] == ("세 시에 봐",)
     Path("sets.yaml").write_text("mine: {txet: a}", "utf-8")

@@ -1,6 +1,5 @@
 """What `prepare` says about a corpus that may have been read wrongly."""
 
-import json
 import shutil
 
 import numpy as np
@@ -12,36 +11,8 @@ from kospeech.errors import KospeechError
 from kospeech.tasks import SpeechTask
 from kospeech.text.hangul import FINALS, INITIALS, MEDIALS
 from kospeech.training import load_recipe
-from tests.data.test_prepare import numbered, recordings
-from tests.support import read_jsonl
-
-PROSE = {"a": "은행(서울)(본점)", "b": "A+", "c": "플랜 B/ 플랜 C", "d": "1) 첫째."}
-
-
-def test_plain_notation_keeps_prose_whole_and_is_suggested(cli, tmp_path):
-    recordings(tmp_path / "source", PROSE | numbered(12) | {"x": "디즈니+ 봤어 예/ 아니오"})
-    assert "set text.notation=plain" in cli("prepare", "source", "--out", "marks").out
-    assert "notation=plain" not in cli("prepare", "source", "--out", "plain", "text.notation=plain").out
-    texts = [entry["text"] for entry in read_jsonl(tmp_path / "plain/manifest.jsonl") if entry["id"] in PROSE]
-    assert texts == ["은행(서울)(본점)", "A+", "플랜 B/ 플랜 C", "1) 첫째"]
-    recordings(tmp_path / "source", {"e": "b/ (3시)/(세 시)"})
-    assert "notation=plain" not in cli("prepare", "source", "--out", "marks").out
-
-
-def test_a_plain_store_is_trained_on_and_scored_as_plain(cli, new_run, tmp_path):
-    recordings(
-        tmp_path / "source",
-        {f"{split}/{split}{n}": PROSE[n] for split in ("train", "dev", "test") for n in PROSE},
-    )
-    cli("prepare", "source", "--out", "plain", "text.notation=plain")
-    run = new_run("train.max_updates=1", corpus=tmp_path / "plain")
-    run.train()
-    result = json.loads(cli("eval", "--checkpoint", run.last, "--json", "--out", "out").out)
-    assert (result["reference_length"], result["rejected"]) == (23, 0)
-    assert (
-        json.loads(cli("score", "out/test.ref", "out/test.hyp", "--plain", "--json").out)["cer"]
-        == result["cer"]
-    )
+from tests.data.recordings import numbered, recordings
+from tests.support import TINY, read_jsonl
 
 
 @pytest.mark.parametrize(("text", "misread"), [("1호", "ȣ"), ("첫", "ù"), ("책.", "å")])
@@ -71,6 +42,21 @@ def test_speakers_that_are_not_known_are_not_called_unshared(cli, corpus, tmp_pa
     recordings(tmp_path / "source", numbered(10))
     assert "Speakers shared with train: unknown. If dev or test" in cli("prepare", "source", "--out", "a").out
     assert "unknown" not in cli("prepare", corpus, "--out", "b").out
+
+
+def test_training_on_a_raw_source_tells_what_the_audit_finds(cli, tmp_path):
+    rows = [
+        f"c{n:03}.pcm,문장 {n},{'kim' if n % 2 else 'lee'},{'train' if n < 8 else 'dev'}" for n in range(10)
+    ]
+    source = recordings(tmp_path / "source", numbered(10))
+    (source / "list.csv").write_text("\n".join(["path,text,speaker,split", *rows]), "utf-8")
+    shutil.copy(source / "c000.pcm", source / "c009.pcm")
+    command = "train", "--config", TINY, "data.corpus=source", "data.test_share=0", "run.dir=run"
+    said = cli(*command, "train.max_updates=1").err
+    assert "Warning: dev shares 2 speaker(s) and 1 clip(s) with train" in said
+    (flagged,) = tmp_path.glob("cache/*/flagged.jsonl")
+    assert str(flagged) in said and [flag["id"] for flag in read_jsonl(flagged)] == ["c009"]
+    assert "dev shares" not in cli(*command, "train.max_updates=2").err
 
 
 def test_telephone_clips_without_a_header_are_noticed(cli, corpus, tmp_path):

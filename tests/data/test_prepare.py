@@ -15,22 +15,8 @@ from kospeech.data.store import Store
 from kospeech.tasks import SpeechTask
 from tests.corpora.layouts import CLIPS, LAYOUTS, write
 from tests.corpora.savings import zipped
+from tests.data.recordings import numbered, recordings
 from tests.support import ROOT, copy_sample, read_jsonl
-
-
-def recordings(folder, texts, seconds=1.0):
-    """Noise beside text, each clip unlike the others."""
-    for number, (name, text) in enumerate(texts.items()):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        np.random.default_rng(number).integers(-3000, 3000, int(16000 * seconds), "<i2").tofile(
-            folder / f"{name}.pcm"
-        )
-        (folder / f"{name}.txt").write_text(text, "utf-8")
-    return folder
-
-
-def numbered(count):
-    return {f"c{n:03}": f"문장 {n}" for n in range(count)}
 
 
 def snapshot(folder):

@@ -13,7 +13,8 @@ from kospeech.cli import main
 from kospeech.data import extraction, prepare
 from kospeech.data.store import Store
 from kospeech.files.locking import keeping_read_locks
-from tests.data.test_prepare import numbered, recordings
+from kospeech.tasks import SpeechTask
+from tests.data.recordings import numbered, recordings
 from tests.support import TINY, contents, read_jsonl
 
 
@@ -142,6 +143,41 @@ def test_a_prepared_folder_says_when_it_is_stale_or_ignores_a_setting(cli, tmp_p
     )
     (tmp_path / "source/c000.txt").write_text("고친 글", "utf-8")
     assert "has changed since" in cli("dump_batches", "data.corpus=store").err
+
+
+def test_a_slow_check_of_the_source_does_not_hold_up_a_run_and_still_warns(
+    prepared, cli, capsys, monkeypatch
+):
+    started, signature = threading.Event(), prepare.source_signature
+    monkeypatch.setattr("kospeech.tasks.speech.task.SOURCE_CHECK_SECONDS", 0)
+    monkeypatch.setattr(prepare, "source_signature", lambda *given: started.wait(60) and signature(*given))
+    assert "has changed" not in cli("dump_batches", "data.corpus=store").err
+    (check,) = (thread for thread in threading.enumerate() if thread.name == "source check")
+    started.set()
+    check.join()
+    assert "has changed since" in capsys.readouterr().err
+
+
+def test_features_from_readers_that_heard_files_otherwise_are_not_reused(cli, monkeypatch, tmp_path):
+    recordings(tmp_path / "source", numbered(3))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(prepare, "READER_REVISION", 3)
+        cli("prepare", "source", "--out", "store")
+    assert "Taking the clips" not in cli("prepare", "source", "--out", "store").err
+
+
+def test_exclusions_leave_every_split_of_a_prepared_folder(cli, new_run, tmp_path):
+    texts = {f"{split}/{split}{n}": f"문장 {n}" for split in ("train", "dev", "test") for n in range(3)}
+    cli("prepare", recordings(tmp_path / "source", texts), "--out", "store")
+    Path("wrong.txt").write_text("train0\ndev1\ntest2\n")
+    run = new_run("data.exclude=wrong.txt", "train.max_updates=1", corpus=tmp_path / "store")
+    task = SpeechTask.set_up(run.recipe(), 0)
+    assert [task.dev_set.rows.id(row) for row in range(len(task.dev_set))] == ["dev0", "dev2"]
+    run.train()
+    for given, count in ((), 2), (("--data=store",), 2), (("data.exclude=null",), 3), (("--split=all",), 6):
+        assert json.loads(cli("eval", "--checkpoint", run.last, "--json", *given).out)["utterances"] == count
+    Path("wrong.txt").write_text("test0\ntest1\ntest2\n")
+    assert "every clip of test" in cli("eval", "--checkpoint", run.last, status=2).err
 
 
 def test_eval_scores_a_transcript_that_was_corrected_after_training(corpus, new_run, cli, tmp_path):

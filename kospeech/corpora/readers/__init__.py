@@ -23,7 +23,7 @@ from kospeech.registry import Registry
 
 Reader = Callable[[Source, CorpusSettings], Iterable[TranscriptRecord]]
 
-READER_REVISION = 3
+READER_REVISION = 4
 """Raise it whenever a change makes the same files read differently, so that no cache keeps the old labels."""
 
 READERS: Registry[Reader] = Registry("layout")

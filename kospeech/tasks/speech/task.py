@@ -18,20 +18,19 @@ from kospeech.console import list_counts, name_a_few, warn
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
 from kospeech.data.arrays import ensure_labels, stored_features, transcripts
-from kospeech.data.audit import audit, draft_warnings
-from kospeech.data.audit_text import describe_audit
+from kospeech.data.audit import Audit, audit, draft_warnings, write_flags
+from kospeech.data.audit_text import audit_findings, describe_audit, leak_warnings
 from kospeech.data.base_store import REJECTED, short_hash
 from kospeech.data.frozen import FrozenOutput, frozen_digest
 from kospeech.data.prepare import SpeechPreparation
 from kospeech.data.ragged import RaggedArray
 from kospeech.data.rows import StoredRows
-from kospeech.data.store import FLAGGED, Store
-from kospeech.data.subsets import training_rows, weighted, without_excluded
+from kospeech.data.store import Store
+from kospeech.data.subsets import training_rows, weighted
 from kospeech.decoding.hotword_file import choose_hotwords
 from kospeech.decoding.hotwords import HotwordScorer
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
-from kospeech.files.writing import write_json_lines
 from kospeech.hardware import DTYPES
 from kospeech.inference import SpeechModel
 from kospeech.inference.language_models import LanguageModel, choose_language_model
@@ -48,8 +47,8 @@ from kospeech.tasks.task import TASKS, Evaluation, sample_evenly
 from kospeech.tensors import model_input
 from kospeech.text.units import Tokenizer, restore_tokenizer, save_tokenizer
 
-MOST_FILES_CHECKED = 100_000
-"""Looking for changes in a larger source of a prepared folder would hold up the start of every run."""
+SOURCE_CHECK_SECONDS = 10.0
+"""How long the start of a run waits for the check of a prepared folder's source."""
 
 
 @TASKS.register("speech")
@@ -89,7 +88,7 @@ class SpeechTask(StoredTask):
     def prepare(cls, settings: SpeechSettings, out: Path, guard: OutputGuard) -> Prepared:
         store = cls.preparation(settings).open(out.resolve(), guard)
         found = audit(store, ensure_labels(store, settings.text)[0] if "train" in store.splits else None)
-        write_json_lines(store.folder / FLAGGED, (flag._asdict() for flag in found.flags))
+        write_flags(store, found)
         figures = asdict(found) | {"flags": Counter(flag.flag for flag in found.flags), "out": store.folder}
         return Prepared(figures, list(describe_audit(found, out)), list(draft_warnings(store, store.splits)))
 
@@ -99,15 +98,14 @@ class SpeechTask(StoredTask):
         preparation = cls.preparation(settings)
         store = preparation.open()
         if not data.resumed_store:
-            preparation.warn_if_stale(store, look_at_source=len(store) <= MOST_FILES_CHECKED)
+            preparation.warn_if_stale(store, SOURCE_CHECK_SECONDS)
         for warning in draft_warnings(store, store.splits):
             warn(warning)
-        chosen = without_excluded(store, training_rows(store, data.max_hours), data.exclude)
-        chosen = _within_window(store, chosen, settings)
+        chosen = _within_window(store, training_rows(store, data.max_hours), settings)
         tokenizer, labels = ensure_labels(store, settings.text)
         clips = training_source(store, weighted(store, chosen, data.weights), labels, settings, front_end)
         rows, seconds = joined_if_asked(clips, tokenizer, settings, seed)
-        notation = "plain" if store.is_plain else settings.text.notation
+        notation = store.notation(settings.text).side
         corpus = {
             "store": str(store.folder),
             "sources": preparation.names,
@@ -161,11 +159,12 @@ class SpeechTask(StoredTask):
         return np.isin(store.digests(chosen), [] if known is None else known)
 
     def identity(self) -> dict[str, Any]:
-        sections = self.settings.plain()
-        sizes = ", ".join(f"{len(self.store.rows(split))} {split}" for split in self.store.splits)
+        sections, text = self.settings.plain(), self.settings.text.without_auto().plain()
+        sizes = ", ".join(f"{len(self.store.prepared_rows(split))} {split}" for split in self.store.splits)
         return {
             "data.corpus": f"{sizes} utterances, fingerprint {self.store.fingerprint[:12]}",
             "training utterances": len(self._training_rows),
+            "dev utterances": len(self._dev_references),
             "augment.join": self.settings.augment.join.plain()
             if self.settings.augment.join.share
             else {"share": 0.0},
@@ -174,7 +173,7 @@ class SpeechTask(StoredTask):
                 if (weights := self.settings.data.weights)
                 else {}
             ),
-            "text": {key: value for key, value in sections["text"].items() if key != "vocabulary"},
+            "text": {key: value for key, value in text.items() if key != "vocabulary"},
             "vocabulary": f"{len(self.tokenizer)} ids, fingerprint {short_hash(self.tokenizer.state())}",
             **{name: sections[name] for name in ("features", "dataset", "model")},
         }
@@ -184,7 +183,8 @@ class SpeechTask(StoredTask):
         splits = (
             f"{name} {len(store.rows(name)):,} clips, {store.hours(name):.2f} h" for name in store.splits
         )
-        lines = [f"Corpus: {'; '.join(splits)}", *store.origin.notes]
+        notes = audit_findings(self._audit, store.folder) if self._audit else store.origin.notes
+        lines = [f"Corpus: {'; '.join(splits)}", *notes]
         if self.settings.data.weights:
             counts = np.bincount(store.source_numbers(self._training_rows.chosen)).tolist()
             by_name = dict(zip(store.origin.source_names, counts, strict=False))
@@ -196,6 +196,14 @@ class SpeechTask(StoredTask):
         if rejected := sum(store.origin.rejected.values()):
             lines.append(f"Skipped {rejected:,} unusable utterances, listed in {store.folder / REJECTED}")
         return "\n".join(lines)
+
+    @cached_property
+    def _audit(self) -> Audit | None:
+        """That of a raw source at the start of a run. `prepare` has shown that of a prepared folder."""
+        if self.settings.data.resumed_store or self.corpus["store"] in self.corpus["sources"]:
+            return None
+        write_flags(self.store, found := audit(self.store, self.tokenizer))
+        return found
 
     @cached_property
     def language_model(self) -> LanguageModel | None:
@@ -232,6 +240,8 @@ class SpeechTask(StoredTask):
         return self.settings.features == other.settings.features
 
     def misfits(self, model: Any) -> Iterator[str]:
+        if self._audit:
+            yield from leak_warnings(self._audit)
         if any(isinstance(head, CtcHead) for head in self.recognition(model).heads.values()):
             yield from too_fast_for_ctc(model, self.front_end.size, self._training_rows, self._labels)
         yield from too_long_for_decoder(self.train_set.rows, model.max_tokens - len(self.tokenizer.prompt))
@@ -293,7 +303,7 @@ class SpeechTask(StoredTask):
 
     def evaluator(self, model: SpeechModel, store: Store, options: EvaluationOptions) -> SpeechEvaluator:
         rule, conditions = self.rule_for(store, options.rule), list(conditions_for(options.conditions, store))
-        return SpeechEvaluator(self, model, store, rule, self.settings.text.pair_order, conditions)
+        return SpeechEvaluator(self, model, store, rule, store.notation(self.settings.text).order, conditions)
 
     def dev_plan(self) -> Plan:
         return self.decoding_plan(self.dev_set.lengths(0).source) if self.dev_set else []
@@ -302,8 +312,9 @@ class SpeechTask(StoredTask):
         return self._quick_model(model).transcribe(batch)
 
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
-        rule = self.rule_for(self.store, replace(DEFAULT_RULE, notation=self.settings.text.notation))
-        result = score(self._dev_references, predictions, rule, self.settings.text.pair_order)
+        notation = self.store.notation(self.settings.text)
+        rule = replace(DEFAULT_RULE, notation=notation.side)
+        result = score(self._dev_references, predictions, rule, notation.order)
         samples = [
             (utterance.reference, utterance.hypothesis) for utterance in sample_evenly(result.utterances)
         ]
@@ -311,7 +322,7 @@ class SpeechTask(StoredTask):
 
     def rule_for(self, store: Store, rule: Rule) -> Rule:
         """`rule`, reading no marks where the references are ordinary writing."""
-        return rule.for_plain_text() if store.is_plain or self.settings.text.notation == "plain" else rule
+        return rule.for_plain_text() if store.notation(self.settings.text).notation == "plain" else rule
 
     @cached_property
     def _dev_references(self) -> dict[str, str]:
