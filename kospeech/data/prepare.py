@@ -41,7 +41,7 @@ from kospeech.data.store import (
     write_store,
 )
 from kospeech.data.subsets import apply_exclusions, limit_hours
-from kospeech.data.suggestions import suggest_pcm_rate
+from kospeech.data.suggestions import suggest_aligning, suggest_pcm_rate
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import write_json_lines
@@ -199,6 +199,7 @@ class SpeechPreparation(Preparation[Store]):
             len(rejections), len(kept), sum(seconds), sum(seconds) / (sum(seconds) + kept_seconds or 1)
         )
         advice = list(suggest_pcm_rate(list(entries(len(kept) // 10_000 + 1)), self.audio))
+        advice += suggest_aligning(rejections)
         try:
             losses.check(self.data.max_rejected, folder / REJECTED, rejections, [*corpus.notes[:3], *advice])
         except KospeechError:

@@ -38,6 +38,16 @@ def test_rejections_are_given_and_limited_in_hours(cli, tmp_path):
     )
 
 
+def test_long_recordings_with_scripts_lead_to_align(cli, tmp_path):
+    talks = recordings(tmp_path / "source/my talks", {"a": "첫 문장.\n둘째 문장.", "b": "대본"}, seconds=3)
+    command = f"kospeech align --checkpoint openai/whisper-base '{talks}' --out clips.jsonl\n"
+    assert (
+        command in cli("train", "--config", TINY, "data.corpus=source", "audio.max_seconds=2", status=2).err
+    )
+    recordings(tmp_path / "source", numbered(3))
+    assert command in cli("prepare", "source", "--out=a", "audio.max_seconds=2", "data.max_rejected=1").out
+
+
 def test_speakers_that_are_not_known_are_not_called_unshared(cli, corpus, tmp_path):
     recordings(tmp_path / "source", numbered(10))
     assert "Speakers shared with train: unknown. If dev or test" in cli("prepare", "source", "--out", "a").out
