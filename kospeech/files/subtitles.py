@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterator
 from html.parser import HTMLParser
 from typing import NamedTuple
 
@@ -11,7 +12,12 @@ SUBTITLE_SUFFIXES = ".srt", ".vtt", ".smi", ".sami"
 MAX_SUBTITLE_BYTES = 16 << 20
 
 _VOICE = re.compile(r"<v(?:\.[\w.]+)?\s+([^<>]+)>")
-_TAG = re.compile(r"</?(?i:[bcisuv]|font|lang|ruby|rt|span)(?:[\s.][^<>]*)?>|<[0-9:.]+>|\{\\[^{}]*\}")
+_RUBY_TEXT = re.compile(
+    r"<(r[tp])(?:[\s.][^<>]*)?>(?:(?!</?(?:r[btp]|ruby)\b).){0,500}+(?:</\1>)?", re.I | re.S
+)
+_WORD_TIME = re.compile(r"<[0-9]+:[0-9:.,]+>")
+_NOT_A_CUE = re.compile(r"\s*(?:WEBVTT|NOTE|STYLE|REGION)\b")
+_TAG = re.compile(r"</?(?i:[bcisuv]|font|lang|ruby|rb|span)(?:[\s.][^<>]*)?>|\{\\[^{}]*\}")
 
 
 class Cue(NamedTuple):
@@ -20,18 +26,23 @@ class Cue(NamedTuple):
     text: str
     voice: str | None = None
 
+    @property
+    def lines(self) -> list[str]:
+        return [" ".join(words) for words in map(str.split, self.text.split("\n")) if words]
+
 
 def parse_cues(text: str, suffix: str, name: str) -> list[Cue]:
     """Those that show anything, without their markup. Their lines stay apart."""
     import pysubs2
 
+    text = _RUBY_TEXT.sub("", text)  # It glosses a word, and nobody says it.
     if suffix in (".smi", ".sami"):
         (parser := _Sami()).feed(text.replace("<![", "&lt;![").replace("\xa0", " "))
         parser.close()
         return parser.cues()
-    if suffix == ".vtt":  # pysubs2 would add a comment, or the name of a cue, to the cue before it.
-        blocks = (re.search(r"^.*-->(?s:.*)", block, re.MULTILINE) for block in re.split(r"\n[ \t]*\n", text))
-        text = "\n\n".join(block[0] for block in blocks if block)
+    text = _WORD_TIME.sub("", text)  # pysubs2 takes any line with two times for the start of a cue.
+    if suffix == ".vtt":
+        text = "".join(_cue_blocks(text))
     text += (
         "\n\n0\n00:00:00.000 --> 00:00:00.000\n"  # Or a last line that is a number would pass for an index.
     )
@@ -47,10 +58,24 @@ def parse_cues(text: str, suffix: str, name: str) -> list[Cue]:
         )
     cues = []
     for event in events:
-        shown, voice = html.unescape(_TAG.sub("", event.text)).replace("\\N", "\n"), _VOICE.search(event.text)
+        shown = html.unescape(_TAG.sub("", event.text.replace("</v>", " "))).replace("\\N", "\n")
+        voices = {html.unescape(name).strip() for name in _VOICE.findall(event.text)}
         if shown.strip():
-            cues.append(Cue(event.start / 1000, event.end / 1000, shown, voice and voice[1].strip()))
+            cues.append(
+                Cue(event.start / 1000, event.end / 1000, shown, voices.pop() if len(voices) == 1 else None)
+            )
     return cues
+
+
+def _cue_blocks(text: str) -> Iterator[str]:
+    """pysubs2 would add a comment, or the name of a cue, to the cue before it."""
+    is_in_cue = False
+    for block in re.split(r"\n[ \t]*\n", text):
+        if cue := re.search(r"^.*-->(?s:.*)", block, re.MULTILINE):
+            is_in_cue = True
+            yield f"\n\n{cue[0]}"
+        elif is_in_cue := is_in_cue and not _NOT_A_CUE.match(block):
+            yield f"\n{block}"  # YouTube begins a cue with a blank line.
 
 
 class _Sami(HTMLParser):

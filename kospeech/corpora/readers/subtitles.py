@@ -4,22 +4,28 @@ import re
 from collections.abc import Iterator
 
 from kospeech.corpora.records import TranscriptRecord
+from kospeech.corpora.rolling import end_at_next, unroll
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
+from kospeech.corpora.speaker_names import PLACEHOLDER, take_names
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.subtitles import MAX_SUBTITLE_BYTES, SUBTITLE_SUFFIXES, parse_cues
 from kospeech.files.tree import SourceFile
 
 _UNSPOKEN = re.compile(r"\[[^\[\]]*\]|(?<!/)\([^()]*\)(?!/)|[♪♬♫<>]|^\s*-(?!\d)", re.MULTILINE)
+_AUTOMATIC = re.compile(r"<[0-9:.]+><c>")
+"""YouTube's speech recognition gives each word its time in this way."""
 
 
 def read_subtitles(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
     first_files: dict[tuple[str, str], SourceFile] = {}
+    rolling = []
     for document in source.documents(*SUBTITLE_SUFFIXES):
         # A language may come before the suffix, as in talk.ko.srt.
         audio = None if source.has_clip(document.stem) else document.stem.rpartition(".")[0] or None
         try:
-            cues = parse_cues(document.read_text(MAX_SUBTITLE_BYTES), document.suffix, str(document))
+            content = document.read_text(MAX_SUBTITLE_BYTES)
+            cues = parse_cues(content, document.suffix, str(document))
         except KospeechError as error:
             yield TranscriptRecord(
                 document, audio, problem=UnusableUtterance("unreadable transcript", str(error))
@@ -31,11 +37,20 @@ def read_subtitles(source: Source, settings: CorpusSettings) -> Iterator[Transcr
         if (first := first_files.setdefault((document.folder, audio or document.stem), document)) != document:
             source.notes.append(f"{document} is not used, as {first} is for the same recording.")
             continue
+        unrolled, is_draft = unroll(cues), _AUTOMATIC.search(content) is not None
+        rolling += [document] * (unrolled != cues)
+        cues = end_at_next(take_names(unrolled))
         spoken = [cue._replace(text=text) for cue in cues if (text := _UNSPOKEN.sub(" ", cue.text).strip())]
         if len(spoken) < len(cues):
             source.notes.append(f"{len(cues) - len(spoken):,} cue(s) of {document} only describe a sound.")
         for start, end, text, voice in spoken:
             problem = None if end else UnusableUtterance("bad time", f"no cue ends the one at {start:g} s")
+            if voice and PLACEHOLDER.fullmatch(voice):
+                voice = f"{document.name.partition('/')[2].rpartition('.')[0]}/{voice}"
             yield TranscriptRecord(
-                document, audio, text, speaker=voice, start=start, end=end, problem=problem
+                document, audio, text, speaker=voice, start=start, end=end, problem=problem, is_draft=is_draft
             )
+    if rolling:
+        source.notes.append(
+            f"{len(rolling):,} file(s) have rolling captions, such as {rolling[0]}. Each line is read once."
+        )
