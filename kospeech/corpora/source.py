@@ -15,7 +15,7 @@ from kospeech.files.archives import ARCHIVE_NAME, slices_of
 from kospeech.files.names import disk_name, suffix_of, tidy_path
 from kospeech.files.tree import SourceFile, expand_archives, walk
 
-_MEDIA_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES
+MEDIA_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES
 _TEXT_SUFFIXES = frozenset({".txt"})
 _LEVELS_ABOVE_A_LIST = 3  # Kaldi's data/train/wav.scp gives paths from two folders up.
 
@@ -36,14 +36,14 @@ class Source:
         self._taken: set[SourceFile] = set()
         videos: list[SourceFile] = []  # They can be named, but need no transcript.
         for entry in expand_archives(files_of(self.roots)):
-            if (suffix := entry.suffix) in _MEDIA_SUFFIXES:
+            if (suffix := entry.suffix) in MEDIA_SUFFIXES:
                 if is_in_folder(entry, audio_folder):
                     (self.clips if suffix in AUDIO_SUFFIXES else videos).append(entry)
             else:
                 self._documents[suffix].append(entry.in_encoding(encoding))
         if inner := [entry for entry in self._documents[".zip"] if entry.member]:
             self.notes.append(f"{inner[0]} is a zip inside a zip, and is not read. Unpack the outer one.")
-        self._finders = {_MEDIA_SUFFIXES: Finder(chain(self.clips, videos), _MEDIA_SUFFIXES)}
+        self._finders = {MEDIA_SUFFIXES: Finder(chain(self.clips, videos), MEDIA_SUFFIXES)}
         self._around_lists: dict[tuple[str, Collection[str]], Finder] = {}
 
     def documents(self, *suffixes: str) -> Iterator[SourceFile]:
@@ -60,16 +60,16 @@ class Source:
         return document.name in self.roots
 
     def has_clip(self, stem: str) -> bool:
-        return self._finders[_MEDIA_SUFFIXES].has_stem(stem)
+        return self._finders[MEDIA_SUFFIXES].has_stem(stem)
 
     def has_audio(self, stem: str) -> bool:
         """As `has_clip`, but a video does not count."""
-        return any(one.suffix in AUDIO_SUFFIXES for one in self._finders[_MEDIA_SUFFIXES].with_stem(stem))
+        return any(one.suffix in AUDIO_SUFFIXES for one in self._finders[MEDIA_SUFFIXES].with_stem(stem))
 
     def names_clip(self, written: str) -> bool:
         """Whether the end of a path, with its suffix or without, is the name of some clip."""
         name = tidy_path(written).rpartition("/")[2]
-        return self.has_clip(name.rpartition(".")[0] if suffix_of(name) in _MEDIA_SUFFIXES else name)
+        return self.has_clip(name.rpartition(".")[0] if suffix_of(name) in MEDIA_SUFFIXES else name)
 
     def hint(self, hint: str) -> None:
         self.hints += [hint] if hint else []
@@ -77,8 +77,8 @@ class Source:
     def find_clip(self, written: str | None, document: SourceFile) -> Match | None:
         """The clip that `document` calls `written`, or else the one with the document's own stem."""
         if written is None:
-            return self._finders[_MEDIA_SUFFIXES].search(document.stem, document.folder)
-        return self._find(written, document, _MEDIA_SUFFIXES)
+            return self._finders[MEDIA_SUFFIXES].search(document.stem, document.folder)
+        return self._find(written, document, MEDIA_SUFFIXES)
 
     def find_text(self, written: str, document: SourceFile) -> SourceFile | None:
         """Take the .txt file that `document` calls `written`."""

@@ -9,6 +9,7 @@ from kospeech.corpora.readers.kaldi import read_kaldi
 from kospeech.corpora.readers.keyed_json import read_keyed_json
 from kospeech.corpora.readers.kospeech_files import read_kospeech_labels, read_kospeech_transcripts
 from kospeech.corpora.readers.ksponspeech import read_ksponspeech
+from kospeech.corpora.readers.label_studio import read_label_studio
 from kospeech.corpora.readers.lhotse import read_lhotse
 from kospeech.corpora.readers.librispeech import read_librispeech
 from kospeech.corpora.readers.manifests import read_manifests
@@ -35,6 +36,7 @@ READERS.register("librispeech")(read_librispeech)
 READERS.register("kaldi")(read_kaldi)
 READERS.register("lhotse")(read_lhotse)
 READERS.register("parquet")(read_parquet)
+READERS.register("label_studio")(read_label_studio)
 READERS.register("nemo")(read_manifests)
 READERS.register("path_list")(read_path_lists)
 READERS.register("kospeech_transcripts")(read_kospeech_transcripts)
