@@ -1,6 +1,7 @@
 """Samples of any rate and channel count, made into the 16 kHz mono that models hear."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 import soxr
@@ -8,6 +9,10 @@ import soxr
 from kospeech.errors import UnusableUtterance
 
 SAMPLE_RATE = 16000
+
+_POLARITY_SECONDS = 0.25
+_ALIKE = 0.6
+"""Two sides whose correlation is this far from 0 carry one sound."""
 
 
 def to_mono_16k(samples: np.ndarray, rate: int, channel: int | None = None) -> np.ndarray:
@@ -34,8 +39,13 @@ class Converter:
         self.rate, self._channel = rate, channel
         self._resampler = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, 1)
 
+    @cached_property
+    def _stereo(self) -> "_StereoMix":
+        return _StereoMix(self.rate)
+
     def __call__(self, block: np.ndarray) -> np.ndarray:
-        mono = _to_mono(block, self._channel)
+        is_mixed = self._channel is None and block.shape[1] == 2
+        mono = self._stereo(block) if is_mixed else _to_mono(block, self._channel)
         return self._resampler.resample_chunk(mono) if self._resampler else mono
 
     def rest(self) -> list[np.ndarray]:
@@ -43,7 +53,30 @@ class Converter:
         return [self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)] if self._resampler else []
 
 
-def convert_blocks(blocks: Iterable[np.ndarray], rate: int, channel: int | None) -> Iterator[np.ndarray]:
+class _StereoMix:
+    """The mean of two sides. While one is the other upside down, it is turned over, or they would cancel."""
+
+    def __init__(self, rate: float) -> None:
+        self._window, self._seen = round(_POLARITY_SECONDS * rate), 0
+        self._products, self._sign = np.zeros(3), 1
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        starts = range(0, len(block), self._window)
+        return join(self._mix(*block[start : start + self._window].T.copy()) for start in starts)
+
+    def _mix(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        one, other = left - left.mean(), right - right.mean()
+        # A live stream's pieces are too short to judge alone, so the past fades over about a window.
+        self._products *= 0.1 ** (len(left) / self._window)
+        self._products += one @ other, one @ one, other @ other
+        self._seen += len(left)
+        shared, *powers = self._products
+        if self._seen >= self._window // 4 and shared**2 > _ALIKE**2 * powers[0] * powers[1]:
+            self._sign = 1 if shared > 0 else -1
+        return (left + right if self._sign > 0 else left - right) / 2
+
+
+def convert_blocks(blocks: Iterable[np.ndarray], rate: float, channel: int | None) -> Iterator[np.ndarray]:
     yield from map(converter := Converter(rate, channel), blocks)
     yield from converter.rest()
 

@@ -17,7 +17,7 @@ class AudioLocator:
     """A file or a `member` of the zip at `file`, and perhaps one channel and one stretch of it.
 
     `file` is absolute, and names the first slice of a zip in slices. Channels count from 0.
-    `start` and `end` are in seconds. A `pcm` format takes the place of the one in the settings.
+    `start` and `end` are in seconds. A `pcm` format and a `track` take the place of those in the settings.
     """
 
     file: str
@@ -26,6 +26,7 @@ class AudioLocator:
     start: float | None = None
     end: float | None = None
     pcm: PcmFormat | None = None
+    track: int | None = None
 
     @property
     def is_segment(self) -> bool:

@@ -7,6 +7,8 @@ from typing import Any
 
 import soundfile
 
+from kospeech.audio.ffmpeg import is_bare_stream
+from kospeech.audio.formats import MPEG_FRAME, has_mark
 from kospeech.audio.recordings import RAW_FORMATS
 from kospeech.audio.settings import AudioSettings
 from kospeech.config import validate
@@ -14,14 +16,15 @@ from kospeech.errors import KospeechError
 
 READ_BYTES = 1 << 12
 MAX_HEADER_BYTES = 1 << 20
-_MARKS = b"RIFF", b"RF64", b"OggS", b"fLaC", b"ID3", b"FORM", b".snd", b"\x1aE\xdf\xa3"
+TELLING_BYTES = 1 << 13  # They hold a few frames of MP3 or AAC at any bit rate.
 _ENCODINGS = {subtype: name for name, (subtype, endian, _) in RAW_FORMATS.items() if endian != "BIG"}
 _REMEDY = "Convert it on the way, with `ffmpeg -i INPUT -f s16le -ar 16000 -ac 1 -`."
 
 
 def is_file(head: bytes) -> bool:
     """Whether these first bytes are those of an audio file or a video, and so not samples."""
-    return head.startswith(_MARKS) or head[4:8] == b"ftyp"
+    frames = [found.start() for found in MPEG_FRAME.finditer(head)]  # A broadcast may be joined in mid-frame.
+    return has_mark(head) or (len(frames) > 2 and is_bare_stream(head[frames[0] :]))
 
 
 def read_pipe(pipe: BufferedReader, settings: AudioSettings) -> tuple[AudioSettings, Iterator[bytes]]:
@@ -29,6 +32,8 @@ def read_pipe(pipe: BufferedReader, settings: AudioSettings) -> tuple[AudioSetti
     head, rest = pipe.read(12), iter(lambda: pipe.read1(READ_BYTES), b"")
     if head[:4] == b"RIFF" and head[8:] == b"WAVE":
         return validate(AudioSettings, settings.plain() | _wav_format(pipe), "The WAV header"), rest
+    # Live PCM must not be kept waiting, so only what begins as a frame does is read further than it has come.
+    head += pipe.read(TELLING_BYTES) if MPEG_FRAME.match(head) else pipe.read1(TELLING_BYTES)
     if is_file(head):
         raise KospeechError(f"Standard input holds a file that is neither WAV nor PCM. {_REMEDY}")
     return settings, chain([head], rest)

@@ -2,15 +2,17 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 from kospeech.audio.conversion import SAMPLE_RATE, convert_blocks, join, to_mono_16k
+from kospeech.audio.formats import AUDIO_SUFFIXES
 from kospeech.audio.locator import AudioLocator, FileContent
 from kospeech.audio.recordings import (
-    AUDIO_SUFFIXES,
     HEAD_BYTES,
     Recording,
     explain_read_errors,
@@ -19,6 +21,8 @@ from kospeech.audio.recordings import (
     raw_frames,
 )
 from kospeech.audio.settings import AudioSettings
+from kospeech.audio.timeline import Timeline
+from kospeech.console import warn
 from kospeech.errors import UnusableUtterance
 from kospeech.files.archives import open_archive
 
@@ -37,6 +41,7 @@ MAX_RECORDING_SECONDS = 12 * 3600  # For a recording that is decoded whole, to b
 _SILENT_SPAN = 1e-4  # About three steps of 16-bit audio.
 _OVERSHOOT_SECONDS = 0.5  # Labels often end a little after their recording.
 _TRIM_BELOW_PEAK_DB = 40
+_MAX_DAMAGE_SECONDS = 0.25  # A clip that lacks more lacks a syllable or two of its label.
 
 
 def read_audio(locator: AudioLocator, settings: AudioSettings) -> np.ndarray:
@@ -47,7 +52,8 @@ def read_audio(locator: AudioLocator, settings: AudioSettings) -> np.ndarray:
         samples = _read_segment(locator, channel, settings)
     else:
         with open_recording(locator, settings) as recording:
-            samples = _read_whole(recording, channel, settings.max_seconds)
+            samples, timeline = _read_whole(locator, recording, channel, settings.max_seconds)
+        _check_damage(timeline, 0, len(samples))
     if not len(samples):
         raise UnusableUtterance("empty audio", "it has no samples")
     span = float(samples.max()) - float(samples.min())
@@ -60,20 +66,22 @@ def read_audio(locator: AudioLocator, settings: AudioSettings) -> np.ndarray:
 def stream_audio(path: Path | FileContent, settings: AudioSettings) -> Iterator[np.ndarray]:
     """Yield a recording of any length as blocks [T], in bounded memory. Silence is no error here."""
     with _open_whole(path, settings) as recording:
-        for block in convert_blocks(recording.blocks(), recording.rate, settings.one_channel):
+        for block in (timeline := Timeline()).blocks(recording.parts, settings.one_channel):
             _check_finite(block)
             if len(block):
                 yield block
+    for fault in timeline.faults():
+        warn(f"{path if isinstance(path, Path) else path.name or 'The audio'} {fault}")
 
 
 def count_channels(path: Path | FileContent, settings: AudioSettings) -> int:
     with _open_whole(path, settings) as recording:
-        return recording.read(1).shape[1]
+        return recording.channels
 
 
 def _open_whole(path: Path | FileContent, settings: AudioSettings) -> AbstractContextManager[Recording]:
     return open_recording(
-        path if isinstance(path, FileContent) else AudioLocator(str(path.absolute())), settings
+        path if isinstance(path, FileContent) else AudioLocator(str(path.absolute())), settings, thorough=True
     )
 
 
@@ -104,24 +112,38 @@ def _estimate_file_seconds(locator: AudioLocator, settings: AudioSettings) -> fl
     if locator.member and head[8:16] == b"WAVEfmt " and (byte_rate := int.from_bytes(head[28:32], "little")):
         return (size - 44) / byte_rate  # This spares inflating the whole member.
     with open_recording(locator, settings) as recording:
-        return recording.estimated_seconds if recording.frames is None else recording.frames / recording.rate
+        return recording.seconds
 
 
-def _read_whole(recording: Recording, channel: int | None, max_seconds: float) -> np.ndarray:
-    _check_length((recording.frames or 0) / recording.rate, max_seconds)
-    blocks, count = [], 0
-    for block in convert_blocks(recording.blocks(), recording.rate, channel):
+def _read_whole(
+    locator: AudioLocator, recording: Recording, channel: int | None, max_seconds: float
+) -> tuple[np.ndarray, Timeline]:
+    _check_length(recording.seconds if recording.frames else 0, max_seconds)
+    blocks, timeline = [], Timeline()
+    for block in timeline.blocks(recording.parts, channel):
         blocks.append(block)
-        count += len(block)
-        _check_length(count / SAMPLE_RATE, max_seconds)  # Not every format declares a length.
-    return join(blocks)
+        _check_length(timeline.samples / SAMPLE_RATE, max_seconds)  # Not every format declares a length.
+    for fault in timeline.faults():
+        _warn_once(f"{AudioLocator(locator.file, locator.member)} {fault}")
+    return join(blocks), timeline
+
+
+@lru_cache(maxsize=4096)
+def _warn_once(message: str) -> None:
+    """Training may read a clip again in every epoch."""
+    warn(message)
+
+
+def _check_damage(timeline: Timeline, start: int, stop: int) -> None:
+    if (lost := timeline.seconds_lost(start, stop)) > _MAX_DAMAGE_SECONDS:
+        raise UnusableUtterance("damaged audio", f"{lost:.2f} s of it cannot be decoded")
 
 
 class _LastRecording(threading.local):
     """What this thread last decoded whole, or why it could not: its next segment is likely there too."""
 
     key: object = None
-    outcome: np.ndarray | UnusableUtterance
+    outcome: tuple[np.ndarray, Timeline] | UnusableUtterance
 
 
 _last = _LastRecording()
@@ -133,20 +155,23 @@ def _read_segment(locator: AudioLocator, channel: int | None, settings: AudioSet
         key = (locator.file, locator.member, channel, settings, Path(locator.file).stat().st_mtime_ns)
     if _last.key != key and locator.member is None:
         with open_recording(locator, settings) as recording:
-            if recording.seek and recording.frames:
-                span = _span(locator, recording.rate, recording.frames, settings)
-                return join(convert_blocks(recording.blocks(*span), recording.rate, channel))
+            if frames := recording.frames:
+                span = _span(locator, frames.rate, frames.count, settings)
+                with suppress(soundfile.LibsndfileError):  # A damaged FLAC file is decoded whole.
+                    return join(convert_blocks(frames.blocks(*span), frames.rate, channel))
     if _last.key != key:
         try:
             with open_recording(locator, settings) as recording:
-                _last.outcome = _read_whole(recording, channel, MAX_RECORDING_SECONDS)
+                _last.outcome = _read_whole(locator, recording, channel, MAX_RECORDING_SECONDS)
         except UnusableUtterance as error:
             _last.outcome = error
         _last.key = key
     if isinstance(_last.outcome, UnusableUtterance):
         raise UnusableUtterance(_last.outcome.reason, _last.outcome.detail)
-    start, stop = _span(locator, SAMPLE_RATE, len(_last.outcome), settings)
-    return _last.outcome[start:stop].copy()
+    samples, timeline = _last.outcome
+    start, stop = _span(locator, SAMPLE_RATE, len(samples), settings)
+    _check_damage(timeline, start, stop)
+    return samples[start:stop].copy()
 
 
 def _span(locator: AudioLocator, rate: int, frames: int, settings: AudioSettings) -> tuple[int, int]:

@@ -16,6 +16,10 @@ class AudioSettings(Settings):
     """The channel to take, counted from 0, for calls with one speaker on each. Null mixes all channels. With
     `each`, which is for transcription only, every channel is transcribed on its own."""
 
+    track: int | None = Field(default=None, ge=0)
+    """The audio track to take from a file that has several, counted from 0. Null takes the one that is marked
+    as the default."""
+
     pcm_rate: int = Field(default=16000, ge=1000, le=768_000)
     """The sample rate of headerless files. Telephone audio has 8000."""
 
@@ -40,6 +44,10 @@ class AudioSettings(Settings):
         except ValueError:
             raise ValueError(f"should be a whole number from 0, each, or null, but is {value!r}.") from None
 
+    def plain(self) -> dict[str, Any]:
+        """A store is known by these, so a track that nobody chose must not make it another store."""
+        return {key: value for key, value in super().plain().items() if (key, value) != ("track", None)}
+
     @property
     def one_channel(self) -> int | None:
         """For whatever makes one clip of a file."""
@@ -52,4 +60,6 @@ class AudioSettings(Settings):
         return PcmFormat(self.pcm_rate, self.pcm_encoding, self.pcm_channels)
 
     def for_clip(self, locator: AudioLocator) -> Self:
-        return self.model_copy(update=locator.pcm._asdict()) if locator.pcm else self
+        own = locator.pcm._asdict() if locator.pcm else {}
+        own |= {} if locator.track is None else {"track": locator.track}
+        return self.model_copy(update=own) if own else self

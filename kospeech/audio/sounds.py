@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kospeech.audio.conversion import SAMPLE_RATE, convert_blocks, join
+from kospeech.audio.conversion import SAMPLE_RATE, join
 from kospeech.audio.features import HOP_SAMPLES
+from kospeech.audio.formats import AUDIO_SUFFIXES
 from kospeech.audio.locator import AudioLocator
-from kospeech.audio.recordings import AUDIO_SUFFIXES, open_recording
+from kospeech.audio.recordings import open_recording
 from kospeech.audio.settings import AudioSettings
+from kospeech.audio.timeline import Timeline
 from kospeech.config import resolve_path
 from kospeech.console import name_a_few, say, warn
 from kospeech.errors import KospeechError, UnusableUtterance
@@ -120,7 +122,7 @@ def _read_start(file: SourceFile, samples: int, channel: int | None) -> np.ndarr
     """All of the file, or a little more than so many `samples` of it."""
     blocks, count = [], 0
     with open_recording(AudioLocator(file.file, file.member), AudioSettings()) as recording:
-        for block in convert_blocks(recording.blocks(), recording.rate, channel):
+        for block in Timeline().blocks(recording.parts, channel):
             blocks.append(block)
             if (count := count + len(block)) > samples:
                 break

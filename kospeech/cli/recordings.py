@@ -1,19 +1,19 @@
 """The recordings that the names given to `kospeech transcribe` stand for."""
 
 import os
+import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from kospeech.audio.ffmpeg import VIDEO_SUFFIXES
-from kospeech.audio.reading import AUDIO_SUFFIXES
+from kospeech.audio.formats import AUDIO_SUFFIXES, MPEG_FRAME, VIDEO_SUFFIXES, has_mark
+from kospeech.audio.piped import TELLING_BYTES, is_file
 from kospeech.console import warn
-from kospeech.files.names import is_litter
+from kospeech.files.names import is_litter, suffix_of
 
-_UNREAD = (
-    "avi wmv mpg mpeg ts mts m2ts 3gpp asf ogv 3ga amr wma aif aiff aifc caf au sph m4b ac3 mka w64 mp2 weba "
-    "gsm ulaw alaw vox"
-)
+# TypeScript ends in .ts and .mts too, so those videos are known by their bytes.
+_SUFFIXES = (AUDIO_SUFFIXES | VIDEO_SUFFIXES | {".gsm", ".vox", ".ulaw", ".alaw"}) - {".ts", ".mts"}
 
 
 class Found(NamedTuple):
@@ -43,15 +43,26 @@ class Recordings:
             suffix = path.suffix.lower()
             if path.is_dir():
                 yield from self._walk(path, (*outer, folder.resolve()))
-            elif not path.is_file():
-                self._skip(path, "it is not an ordinary file" if path.exists() else "its link leads nowhere")
-            elif suffix in AUDIO_SUFFIXES | VIDEO_SUFFIXES:
+            elif not path.exists():
+                self._skip(path, "its link leads nowhere")
+            elif suffix in _SUFFIXES or (path.is_file() and _holds_sound(path)):
                 yield path
-            elif suffix[1:] in _UNREAD.split():
-                self._skip(path, "this rarer format is tried only when the file itself is named")
-            elif suffix == ".zip":
+            elif suffix == ".zip" and path.is_file() and _may_hold_recordings(path):
                 self._skip(path, "it is an archive; unpack it first")
 
     def _skip(self, path: Path, reason: str) -> None:
         self.skipped.append({"path": str(path), "reason": reason})
         warn(f"Skipped {path}: {reason}.")
+
+
+def _holds_sound(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(TELLING_BYTES)
+        return is_file(head) if MPEG_FRAME.match(head) else has_mark(head)
+    return False
+
+
+def _may_hold_recordings(path: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile, ValueError), zipfile.ZipFile(path) as archive:
+        return any(suffix_of(name) in _SUFFIXES for name in archive.namelist())
+    return True
