@@ -8,6 +8,8 @@ from kospeech.corpora.records import Utterance, WrittenIn
 from kospeech.text.notation import NotationSettings, guess_pair_order, is_in_notation
 
 _ENOUGH_TRANSCRIPTS = 20_000
+_LEAST_SHARE_WITH_DIGITS = 0.1
+"""Of the pairs. A few numbers must not turn round all those of a dialect set."""
 
 
 def decide_notations(utterances: list[Utterance], asked: NotationSettings) -> list[str]:
@@ -37,7 +39,8 @@ def _decide(
             notation = "plain"
             reasons.append("ordinary writing, so its brackets and signs are kept.")
     is_open = order is None and asked.pair_order == "auto" and "plain" not in (notation, asked.notation)
-    if is_open and guess_pair_order(texts[:: len(texts) // _ENOUGH_TRANSCRIPTS + 1]) == "pronunciation_first":
+    some = texts[:: len(texts) // _ENOUGH_TRANSCRIPTS + 1]
+    if is_open and guess_pair_order(some, _LEAST_SHARE_WITH_DIGITS) == "pronunciation_first":
         order = "pronunciation_first"
         reasons.append("by their digits, its pairs have the pronunciation first.")
     return WrittenIn(notation, order), reasons

@@ -193,15 +193,19 @@ def leftover_marks(text: str) -> set[str]:
     return set(_MARKS.intersection(text))
 
 
-def guess_pair_order(transcripts: Iterable[str]) -> PairOrder | None:
-    """The order that most pairs show by their digits, which only a spelling holds. None if they show none."""
-    lead = sum(
+def guess_pair_order(transcripts: Iterable[str], least_share: float = 0.0) -> PairOrder | None:
+    """The order that most pairs show by their digits, which only a spelling holds.
+
+    It is None unless they lead by more than `least_share` of all the pairs.
+    """
+    votes = [
         bool(_DIGIT.search(first)) - bool(_DIGIT.search(second))
         for raw in transcripts
         if "(" in raw
         for first, second, _ in _PAIR_OR_NOISE.findall(_read_tags(raw, ""))
-    )
-    if lead == 0:
+        if first
+    ]
+    if abs(lead := sum(votes)) <= least_share * len(votes):
         return None
     return "spelling_first" if lead > 0 else "pronunciation_first"
 

@@ -45,6 +45,12 @@ def test_a_notation_that_is_set_wins(cli):
     assert texts_of("c") == MARKED
 
 
+def test_a_few_numbers_do_not_turn_the_pairs_of_a_dialect_round(cli):
+    recordings(Path("dialect"), {"a": "(묵었나)/(먹었니) " * 10, "b": "(시 개)/(3개)"})
+    cli("prepare", "dialect", "--out=store", *WHOLE)
+    assert texts_of("store")["a"].startswith("묵었나")
+
+
 def test_a_folder_keeps_the_pair_order_that_it_was_prepared_with(cli):
     recordings(Path("dialect"), {"a": "(묵었나)/(먹었니)"})
     cli("prepare", "dialect", "--out=store", *WHOLE, "text.pair_order=pronunciation_first")
