@@ -49,6 +49,8 @@ def as_text(value: Any) -> str:
     """A string or a number as composed text. Anything else, and NaN, is empty."""
     if isinstance(value, float) and math.isnan(value):
         return ""
+    if isinstance(value, float) and value.is_integer():  # pandas writes the speaker 7 as 7.0.
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return ""
     return unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", str(value))).strip()

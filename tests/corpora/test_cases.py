@@ -206,6 +206,29 @@ def test_parquet_keeps_its_categories_and_its_clips_after_one_that_is_missing(pr
     assert prepare(fields=("id", "text", "speaker")) == [("utt.001", "나", "t")]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("transcripts.txt", '전사 목록\n"a.wav"\t"네, 맞아"\t"5 3"\n'),
+        ("transcripts.csv", 'a.wav,"네, 맞아",5 3\nb.wav,네, 맞아,5 3\n'),
+        ("list.csv", "a.wav;네, 맞아\n"),
+        ("data.list", '[{"key": "u", "wav": "a.wav", "txt": "네, 맞아"}]'),
+    ],
+)
+def test_a_list_that_another_program_has_saved_is_read(prepare, name, text):
+    make_clips({"a.wav": 1, "b.wav": 1})
+    Path("corpus", name).write_text(text, "utf-8")
+    Path("corpus/speakers.csv").write_text("a.wav,민수\nb.wav,영희\n", "utf-8")
+    assert prepare() == [("네 맞아",)]
+
+
+def test_a_speaker_is_the_same_with_a_decimal_point(prepare):
+    make_clips({"a.wav": 2})
+    turns = [{"form": "네", "start": at, "end": at + 1, "speaker_id": who} for at, who in enumerate([7, 7.0])]
+    write_json("corpus/a.JSON", {"utterance": turns})
+    assert prepare(fields=["speaker"]) == [("a/7",), ("a/7",)]
+
+
 def test_an_excluded_id_may_hold_any_sign(prepare):
     make_clips({"녹음.wav": 1, "녹음 #1.wav": 1})
     write_json("corpus/all.json", {"녹음": "하나", "녹음 #1": "둘"})

@@ -83,7 +83,7 @@ def _transcripts(
         if text_file := fields.get("text_file") and source.find_text(fields["text_file"], document):
             transcript.text = transcript.text or text_file
         if transcript.speaker and entry.speaker_scope == "recording":
-            transcript.speaker = f"{recording.removesuffix('.json')}/{transcript.speaker}"
+            transcript.speaker = f"{recording.rpartition('.')[0]}/{transcript.speaker}"
         transcript.written_in = entry.written_in
         yield transcript
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import dropwhile
 from pathlib import Path
 
 from kospeech.audio.reading import AUDIO_SUFFIXES
@@ -13,12 +14,13 @@ from kospeech.corpora.source import Source
 from kospeech.corpora.splits import split_in_name
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.names import suffix_of
-from kospeech.files.tables import MissingColumns, parse_table
+from kospeech.files.tables import SEPARATORS, MissingColumns, parse_table, split_line
 from kospeech.files.tree import SourceFile
 from kospeech.text.vocabulary_file import MAX_VOCABULARY_BYTES, parse_vocabulary, read_vocabulary
 
 _LABEL_MARK = re.compile(r"_label(?=_\w+\.txt$)", re.IGNORECASE)
-_PATH_AND_TAB = re.compile(r"\.(?:pcm|wav|flac)\s*\t", re.IGNORECASE)
+_PATH_AND_SEPARATOR = re.compile(rf'\.(?:pcm|wav|flac)"? *([{SEPARATORS}])', re.IGNORECASE)
+_SENTENCE = re.compile("[가-힣][.,?!]? [가-힣]")
 _LIST_COLUMNS = {"audio": ["audio"], "label": ["label"]}
 
 
@@ -36,19 +38,35 @@ def read_kospeech_labels(source: Source, settings: CorpusSettings) -> Iterator[T
 
 
 def read_kospeech_transcripts(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
-    """Lines of path, text and ids, separated by tabs. The ids skip rare characters, so they are ignored."""
-    for document in source.documents(".txt", ".tsv"):
-        if source.has_clip(document.stem) or not _PATH_AND_TAB.search(document.glimpse()):
+    """Lines of path, text and ids, with no header. The ids skip rare characters, so they are ignored."""
+    for document in source.documents(".txt", ".tsv", ".csv"):
+        if source.has_clip(document.stem) or not (first := _PATH_AND_SEPARATOR.search(document.glimpse())):
             continue
-        rows = [(number, line.split("\t")) for number, line in document.read_lines()]
-        _, (first_path, *first_rest) = rows[0]
+        separator = first[1]  # KoSpeech writes tabs, and a spreadsheet may have saved another.
+        lines = ((number, split_line(line, separator)) for number, line in document.read_lines())
+        rows = list(dropwhile(lambda row: _is_title(row[1]), lines))
         has_ids = any(len(cells) == 3 and cells[2].replace(" ", "").isdecimal() for _, cells in rows)
-        if suffix_of(first_path.strip()) in AUDIO_SUFFIXES and (has_ids or len(first_rest) < 2):
-            source.take(document)
-            split = split_in_name(document.stem)
-            for number, (path, *rest) in rows:
-                path, text = path.strip(), "".join(rest[:1])
-                yield TranscriptRecord(document, path, text, number, split=split, pronunciation_only=has_ids)
+        if not rows or not _names_audio(rows[0][1]) or not (has_ids or len(rows[0][1]) < 3):
+            continue
+        if separator != "\t" and not any(_SENTENCE.search("".join(cells[1:2])) for _, cells in rows):
+            continue  # Such tables also give clips their lengths or their speakers.
+        source.take(document)
+        split = split_in_name(document.stem)
+        for number, (path, *rest) in rows:
+            path, text = path.strip(), "".join(rest[:1])
+            record = TranscriptRecord(document, path, text, number, split=split, pronunciation_only=has_ids)
+            if separator != "\t" and any(rest[1 + has_ids :]):
+                detail = "it has too many cells; put quotes around text that holds the separator"
+                record.problem = UnusableUtterance("malformed line", detail)
+            yield record
+
+
+def _names_audio(cells: list[str]) -> bool:
+    return suffix_of(cells[0].strip()) in AUDIO_SUFFIXES
+
+
+def _is_title(cells: list[str]) -> bool:
+    return not any(cells[1:]) and not _names_audio(cells)
 
 
 class _Labels:

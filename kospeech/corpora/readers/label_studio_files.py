@@ -144,7 +144,7 @@ def _table_rows(document: SourceFile) -> Iterator[Annotation]:
 def _cell_value(cell: str) -> Any:
     """Anything but a single text is written as JSON."""
     with suppress(KospeechError):
-        return parse_json(cell, "") if cell.startswith(('["', "[{")) else cell
+        return parse_json(" ".join(cell.split()), "") if cell.startswith(('["', "[{")) else cell
     return cell
 
 

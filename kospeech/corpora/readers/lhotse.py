@@ -21,7 +21,7 @@ _FIELDS = "id", "text", "speaker", "start", "duration"
 
 
 def read_lhotse(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
-    documents = [one for one in source.documents(".gz", ".jsonl") if ".jsonl" in one.basename]
+    documents = [one for one in source.documents(".gz", ".jsonl") if ".jsonl" in one.basename.lower()]
     recordings = {
         (document.folder, as_text(record.get("id"))): list(values_at(record, "sources[]"))
         for document in documents

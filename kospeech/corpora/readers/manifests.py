@@ -106,6 +106,12 @@ def _is_by_model(record: dict[str, Any]) -> bool:
     return record.get("label_source") == MODEL_LABELLED
 
 
+def _with_usual_keys(record: Any, document: SourceFile) -> Any:
+    if document.suffix == ".list" and isinstance(record, dict) and "txt" in record:  # WeNet's.
+        record.setdefault("text", record.pop("txt"))
+    return record
+
+
 def _records(document: SourceFile) -> Iterator[tuple[int | None, Any]]:
     """Yield each record with its line. A line that is not JSON comes as a transcript with that problem."""
     head = document.glimpse()
@@ -114,14 +120,12 @@ def _records(document: SourceFile) -> Iterator[tuple[int | None, Any]]:
             items = parse_json(document.read_text(MAX_JSON_BYTES), str(document))
         except KospeechError:
             return  # The reader of JSON labels reports it.
-        yield from ((None, item) for item in items)
+        yield from ((None, _with_usual_keys(item, document)) for item in items)
     elif document.suffix not in (".json", ".list") or _RECORD_ON_A_LINE.search(head):
         for number, line in split_lines(document.read_text(), str(document)):
             try:
                 record = parse_json(line.removesuffix(","), str(document), number)
-                if document.suffix == ".list" and isinstance(record, dict) and "txt" in record:  # WeNet's.
-                    record.setdefault("text", record.pop("txt"))
-                yield number, record
+                yield number, _with_usual_keys(record, document)
             except KospeechError as error:
                 audio = match[1] if (match := _FIRST_STRING_VALUE.search(line)) else ""
                 problem = UnusableUtterance("broken JSON", str(error))
