@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -10,6 +11,8 @@ from typing import IO, Any, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+LOGGED_PROGRESS_SECONDS = 30
 
 
 class _StandardError:
@@ -46,8 +49,11 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Show a bar on a terminal. Call the yielded function with each amount that has been done."""
+def progress_bar(label: str, total: int) -> Iterator[Callable[[float], None]]:
+    """Show a bar on a terminal, and a line now and then in a log.
+
+    Call the yielded function with each amount that has been done.
+    """
     columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     # Results that go to the same terminal are printed above the bar. Any others must be left where they go.
     shown: dict[str, Any] = {
@@ -55,8 +61,16 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
         "redirect_stdout": bool(sys.stdout and sys.stdout.isatty()),
     }
     with Progress(*columns, console=console, transient=True, **shown) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda amount: bar.advance(task, amount)
+        task, logged = bar.add_task(label, total=total), time.monotonic()
+
+        def advance(amount: float) -> None:
+            nonlocal logged
+            bar.advance(task, amount)
+            if not console.is_terminal and time.monotonic() >= logged + LOGGED_PROGRESS_SECONDS:
+                logged = time.monotonic()
+                say(f"{label}: {bar.tasks[0].completed:,.0f} of {total:,}")
+
+        yield advance
 
 
 def name_a_few(names: Collection[str], shown: int = 5) -> str:

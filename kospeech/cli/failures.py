@@ -13,11 +13,14 @@ from kospeech.errors import KospeechError
 INTERRUPTED = 128 + signal.SIGINT
 READER_GONE = 141
 
-# Libraries report a lack of memory in their own words, and under many types.
+# Libraries report a lack of memory or of space in their own words, and under many types.
 _NO_MEMORY = re.compile(
     r"can(?:'t|not|not be) allocate|out of memory|bad_alloc|failed to (?:allocate|map segment)"
     r"|can't start new thread|could not create a (?:primitive|memory)",
     re.IGNORECASE,
+)
+_NO_SPACE = re.compile(
+    r"No space left on device|Disk quota exceeded|File too large|not enough space on the disk"
 )
 _NO_HOME = "Could not determine home directory"
 
@@ -60,6 +63,8 @@ def _explain(error: BaseException) -> str | None:
         if error.filename is not None:
             return f"Cannot use {os.fsdecode(error.filename)}: {error.strerror}. Check the path."
         return f"Cannot read the input or write the output: {error.strerror or error}."
+    if _NO_SPACE.search(str(error)):
+        return f"The disk is full ({error}). Free some space and run the same command again."
     if isinstance(error, RuntimeError) and _NO_HOME in str(error):
         paths = [path for word in sys.argv[1:] for path in re.findall(r"(?:^|=)(~[^/]+.*)", word)]
         return (

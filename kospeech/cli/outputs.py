@@ -42,7 +42,7 @@ def output_guard(args: argparse.Namespace, overrides: list[str]) -> OutputGuard:
     """A guard that protects every other path among the arguments, and the files that settings name."""
     from kospeech.training.run_folder import is_run_checkpoint
 
-    guard = OutputGuard(args.overwrite, is_run_checkpoint)
+    guard = OutputGuard(args.overwrite, is_run_checkpoint, locks=True)
     given = _leaves([value for name, value in vars(args).items() if name not in args.outputs])
     guard.protect(path.expanduser() for path in given if isinstance(path, Path))
     values = _leaves([value for _, value in flatten(parse_overrides(overrides))])

@@ -1,20 +1,24 @@
 """Exports that are folders."""
 
 import hashlib
+import shutil
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import ClassVar
 
 from kospeech.checkpoint import Checkpoint, glance
 from kospeech.errors import KospeechError
 from kospeech.export.format import ExportFormat
+from kospeech.files.names import is_litter
 from kospeech.files.outputs import OutputGuard, OutputKind
-from kospeech.files.writing import PARTIAL_SUFFIX, explain_write_errors
+from kospeech.files.writing import explain_write_errors, partial_path
 from kospeech.inference import SpeechModel
 from kospeech.inference.runtimes import RECORD, RECORD_KIND, save_record
+
+_READY = ".kospeech-ready"
+"""In an export's folder, it has the files of a whole new export that have yet to move in."""
 
 
 def claim_files(guard: OutputGuard, out: Path, names: tuple[str, ...], kind: OutputKind) -> None:
@@ -22,10 +26,11 @@ def claim_files(guard: OutputGuard, out: Path, names: tuple[str, ...], kind: Out
 
     An earlier one is known by the first of `names`.
     """
-    guard.claim_folder(out)
+    _take_over(guard, out)
     for name in names:
         guard.claim(out / name, kind)
-    if out.is_dir() and any(out.iterdir()) and not (kind.wrote(out / names[0]) or guard.overwrite):
+    is_used = out.is_dir() and not all(is_litter(path.name) for path in out.iterdir())
+    if is_used and not (kind.wrote(out / names[0]) or guard.overwrite):
         raise KospeechError(
             f"{out} already exists, and holds other files. Choose another, or add --overwrite."
         )
@@ -34,17 +39,31 @@ def claim_files(guard: OutputGuard, out: Path, names: tuple[str, ...], kind: Out
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """A new folder in a scratch one. Its files go to `out` only once all of them have been written."""
-    out = out.resolve()
+    scratch = partial_path(out.resolve() / "export")
     with explain_write_errors(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(PARTIAL_SUFFIX, ".", out if out.exists() else out.parent) as scratch:
-            (folder := Path(scratch, "model")).mkdir()
+        shutil.rmtree(scratch, ignore_errors=True)  # An export that was killed leaves it.
+        try:
+            (folder := scratch / "model").mkdir(parents=True)
             yield folder
-            if not out.exists():
-                folder.rename(out)
-                return
-            for file in list(folder.iterdir()):
+            folder.rename(out / _READY)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    _move_in(out)
+
+
+def _take_over(guard: OutputGuard, out: Path) -> None:
+    """An export that was killed as its files moved in is finished, so that the folder is known as ours."""
+    guard.claim_folder(out)
+    guard.lock_folder(out)
+    _move_in(out)
+
+
+def _move_in(out: Path) -> None:
+    with explain_write_errors(out):
+        if (ready := out / _READY).is_dir():
+            for file in list(ready.iterdir()):
                 file.replace(out / file.name)
+            ready.rmdir()
 
 
 class RuntimeExport(ExportFormat):
@@ -55,6 +74,7 @@ class RuntimeExport(ExportFormat):
     files: ClassVar[tuple[str, ...]]
 
     def claim(self, guard: OutputGuard) -> None:
+        _take_over(guard, self.out)
         earlier = glance(self.out / RECORD, RECORD_KIND)
         if earlier and earlier["runtime"] != self.runtime:
             raise KospeechError(

@@ -32,6 +32,43 @@ def locked(folder: Path, when_busy: Callable[[], None], name: str = ".lock") -> 
 
 
 @contextmanager
+def output_lock(path: Path, when_busy: Callable[[], None]) -> Iterator[None]:
+    """Be the only writer of `path`, which need not exist. `when_busy` is as for `locked`.
+
+    The lock is on a hidden file beside it. That goes at the end, as do folders that were made only for it.
+    """
+    lock = path.with_name(f".{path.name}.kospeech.lock")
+    with ExitStack() as held:
+        with explain_write_errors(path):
+            for folder in reversed(lock.absolute().parents):
+                if not folder.exists():
+                    held.callback(_remove_if_empty, folder)
+            if sys.platform == "win32":  # There, filelock removes its file.
+                held.enter_context(locked(lock.parent, when_busy, lock.name))
+            else:
+                held.enter_context(_passing_lock(lock, when_busy))
+        yield
+
+
+@contextmanager
+def _passing_lock(lock: Path, when_busy: Callable[[], None]) -> Iterator[None]:
+    with ExitStack() as held:
+        while True:
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            lock.touch()
+            with suppress(FileNotFoundError):  # Its last holder has just removed it.
+                held.enter_context(file_lock(lock, shared=False, when_busy=when_busy))
+                break
+        held.callback(lock.unlink, missing_ok=True)
+        yield
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+@contextmanager
 def keeping_read_locks() -> Iterator[None]:
     """Mark a piece of work, such as a training. What `keep` is given within it is held until its end."""
     with ExitStack() as locks:

@@ -4,11 +4,14 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kospeech.console import say
 from kospeech.errors import KospeechError
+from kospeech.files.locking import keep, output_lock
 from kospeech.files.writing import explain_write_errors, write_text
 
 MAX_LINE_BYTES = 1 << 24
@@ -34,13 +37,18 @@ class OutputGuard:
     """An output may replace an earlier one of its kind or an empty file, and with `overwrite` a foreign file.
 
     It never replaces an input, or what `is_run_checkpoint`. Inputs and outputs may be named in any order,
-    and must all be named before the work starts.
+    and must all be named before the work starts. If it `locks`, no other process can claim the same output
+    until the end of the `keeping_read_locks` around it.
     """
 
     def __init__(
-        self, overwrite: bool = False, is_run_checkpoint: Callable[[Path], bool] = lambda path: False
+        self,
+        overwrite: bool = False,
+        is_run_checkpoint: Callable[[Path], bool] = lambda path: False,
+        locks: bool = False,
     ) -> None:
-        self.overwrite, self._is_run_checkpoint = overwrite, is_run_checkpoint
+        self.overwrite, self._is_run_checkpoint, self._locks = overwrite, is_run_checkpoint, locks
+        self._locked: set[Path] = set()
         self._inputs: list[Path] = []
         self._claimed: set[Path] = set()
         self._existing: dict[Path, bool] = {}
@@ -80,6 +88,7 @@ class OutputGuard:
                 "Choose another name, or add --overwrite."
             )
         check_writable_folder(path.parent)
+        self._lock(path, lambda: _refuse_busy(path))
 
     def claim_folder(self, folder: Path) -> None:
         """Raise unless files may be added to `folder`. Each must then be claimed."""
@@ -87,6 +96,18 @@ class OutputGuard:
             self._existing[folder] = False
             self._refuse_input(folder, self._inputs)
         check_writable_folder(folder)
+
+    def lock_folder(self, folder: Path, wait: bool = False) -> None:
+        """For a command whose files in `folder` belong together. Only one that replaces none may `wait`."""
+        check_writable_folder(folder)
+        self._lock(folder / "folder", lambda: (_explain_wait if wait else _refuse_busy)(folder))
+
+    def _lock(self, path: Path, when_busy: Callable[[], None]) -> None:
+        if self._locks and path not in self._locked:
+            self._locked.add(path)
+            with ExitStack() as lock:
+                lock.enter_context(output_lock(path, when_busy))
+                keep(lock)
 
     def _refuse_input(self, path: Path, inputs: list[Path]) -> None:
         holders = [*path.resolve().parents, *path.parent.resolve().parents, path.parent]
@@ -97,6 +118,14 @@ class OutputGuard:
                 raise KospeechError(
                     f"{path} is part of the input {other}, and would be lost. Write elsewhere."
                 )
+
+
+def _refuse_busy(path: Path) -> None:
+    raise KospeechError(f"Another command is writing {path}. Let it end, or choose another name.")
+
+
+def _explain_wait(path: Path) -> None:
+    say(f"Waiting for another command to finish writing {path}")
 
 
 def signed_text(name: str) -> OutputKind:

@@ -29,28 +29,40 @@ def claim_spreadsheet(guard: OutputGuard, path: Path) -> None:
 
 
 def write_spreadsheet(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    import openpyxl
+    from openpyxl import Workbook
+    from openpyxl.writer.excel import ExcelWriter
 
-    book = openpyxl.Workbook(write_only=True)
+    book = Workbook(write_only=True)
     sheet = _add_sheet(book, columns)
     for number, row in enumerate(rows):
         if number and not number % MAX_ROWS:
             sheet = _add_sheet(book, columns)
         sheet.append([_cell(sheet, row.get(column)) for column in columns])
-    book.save(content := io.BytesIO())
-    with zipfile.ZipFile(content, "a") as package:
+    with _Package(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as package:
         package.comment = _MARK
+        ExcelWriter(book, package).write_data()
     with atomic_write(path) as file:
         file.write(content.getbuffer())
 
 
+class _Package(zipfile.ZipFile):
+    """It takes sheets from memory. On a full disk, openpyxl's temporary files are cut short with no error."""
+
+    def write(self, sheet: io.BytesIO, name: str) -> None:  # type: ignore[override]
+        self.writestr(name, sheet.getvalue())
+
+
 def _add_sheet(book: Any, columns: Sequence[str]) -> Any:
     from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet._writer import WorksheetWriter
 
     sheet = book.create_sheet()
     sheet.freeze_panes = "A2"
     for number, column in enumerate(columns, 1):
         sheet.column_dimensions[get_column_letter(number)].width = _WIDTHS.get(column, 16)
+    sheet._writer = WorksheetWriter(sheet, io.BytesIO())
+    sheet._writer.cleanup = lambda: None  # There is no file to remove.
+    sheet._writer.write_top()
     sheet.append(list(columns))
     return sheet
 
