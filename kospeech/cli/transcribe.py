@@ -9,16 +9,17 @@ from kospeech.cli.arguments import add_checkpoint, positive, print_json, prompte
 from kospeech.cli.live import STANDARD_INPUT, check_live_options, transcribe_live
 from kospeech.cli.outputs import add_output, output_guard
 from kospeech.cli.recordings import Found, Recordings
-from kospeech.cli.transcript_files import SUFFIXES, TranscriptFiles, plain_segment, render
+from kospeech.cli.resuming import Journal, Method, content_digest, method_of
+from kospeech.cli.transcript_files import SUFFIXES, TranscriptFiles, as_json, plain_segment, render
 from kospeech.console import progress_bar, say
+from kospeech.corpora.drafts import DRAFT, draft_cell, record_drafts, row_name
 from kospeech.corpora.model_labels import MANIFEST, ModelLabels
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import check_writable_folder
 from kospeech.files.spreadsheets import claim_spreadsheet, write_spreadsheet
 from kospeech.hardware import keep_freed_memory
 from kospeech.inference import Recognizer, Transcript
 
-COLUMNS = "path", "channel", "start", "end", "text", "confidence", "error"
+COLUMNS = "path", "channel", "start", "end", "text", "confidence", "error", DRAFT
 MIN_CONFIDENCE = 0.6
 _NO_AUDIO = KospeechError("this folder holds no audio")
 
@@ -81,8 +82,13 @@ def run(args: argparse.Namespace) -> int:
     translator = args.postprocess and kospeech.load_translator(args.postprocess, *shared)
     labels = args.manifest and ModelLabels(args.manifest, args.checkpoint.as_posix(), least, recognizer.audio)
 
-    results = _Results(args, translator, labels)
-    finished = results.files.finished(given) if args.goes_on else {}
+    method = _method(args, recognizer)
+    journal = None
+    if shared_output := args.manifest or args.sheet:
+        recognizer.backend = journal = Journal(recognizer.backend, method, shared_output)
+
+    results = _Results(args, method, translator, labels)
+    finished = results.files.finished(given) if args.goes_on and args.out else {}
     if finished:
         say(f"{len(finished):,} of the {len(given):,} recordings are already in {args.out}.")
     needs_words = args.format != "text" or bool(args.manifest or args.sheet)
@@ -102,15 +108,23 @@ def run(args: argparse.Namespace) -> int:
             if found.path.is_dir()
             else next(recognizer.recognize_many([found.path], nbest=args.nbest)),
         )
-    return results.close(recordings.skipped)
+    status = results.close(recordings.skipped)
+    if journal and not status:
+        journal.discard()
+    return status
+
+
+def _method(args: argparse.Namespace, recognizer: Recognizer) -> Method:
+    if not (args.out or args.manifest or args.sheet):
+        return {}  # Nothing can go on, so the weights need not be read again.
+    options = {"--nbest": args.nbest, "--postprocess": args.postprocess and content_digest(args.postprocess)}
+    return method_of(args.checkpoint, recognizer) | options
 
 
 def _claim_outputs(args: argparse.Namespace, overrides: list[str], given: list[Found]) -> None:
     """The files in `--out` need no claim, because each takes a name that is free."""
     guard = output_guard(args, overrides)
     guard.protect(found.path for found in given)
-    if args.out:
-        check_writable_folder(args.out)
     if args.sheet:
         claim_spreadsheet(guard, args.sheet)
     if args.manifest:
@@ -119,12 +133,14 @@ def _claim_outputs(args: argparse.Namespace, overrides: list[str], given: list[F
             raise KospeechError(
                 f"--manifest {args.manifest} should end in .jsonl, by which `prepare` knows it."
             )
+    if args.out:
+        guard.lock_folder(args.out, wait=True)
 
 
 def _check_options(args: argparse.Namespace) -> None:
     if args.nbest > 1 and args.format != "json":
         raise KospeechError("Alternatives are written in JSON only: add --json.")
-    if args.goes_on and not args.out:
+    if args.goes_on and not (args.out or args.manifest or args.sheet):
         raise KospeechError("--continue goes on with a folder of results: add --out DIR.")
     if args.min_confidence is not None and not args.manifest:
         raise KospeechError("--min-confidence filters a manifest: add --manifest FILE.jsonl.")
@@ -141,14 +157,19 @@ def _load(args: argparse.Namespace, overrides: list[str]) -> Recognizer:
 class _Results:
     """Sends the outcome of each recording wherever the options ask."""
 
-    def __init__(self, args: argparse.Namespace, translator: Any, labels: ModelLabels | None) -> None:
+    def __init__(
+        self, args: argparse.Namespace, method: Method, translator: Any, labels: ModelLabels | None
+    ) -> None:
         self._args, self._translator, self._labels = args, translator, labels
-        self.files = TranscriptFiles(args.out or Path(), args.format, bool(args.manifest or args.sheet))
+        self.files = TranscriptFiles(
+            args.out or Path(), args.format, method, bool(args.manifest or args.sheet)
+        )
         self._is_one_object = args.format == "json" and not args.interactive
         self._objects: list[dict[str, Any]] = []
         self._failed: list[dict[str, Any]] = []
         self._rows: list[dict[str, Any]] = []
         self._heard = self._passed = 0.0
+        self._has_results = False
 
     def add(self, found: Found, outcome: Transcript | KospeechError) -> None:
         try:
@@ -162,12 +183,13 @@ class _Results:
 
     def gather(self, found: Found, heard: Transcript) -> Transcript:
         """Add it to the outputs that all recordings share. Returns it after any postprocessing."""
+        self._has_results = True
         if self._labels:
             self._labels.add(found.path, heard)
         transcript = self._translator.postprocess(heard) if self._translator else heard
         if self._args.sheet:
-            rows = list(map(plain_segment, transcript.segments)) or [{}]
-            self._rows += [{"path": str(found.path), **row} for row in rows]
+            rows = [plain_segment(one) | {DRAFT: draft_cell(one.text)} for one in transcript.segments]
+            self._rows += [{"path": str(found.path), **row} for row in rows or [{}]]
         return transcript
 
     def close(self, skipped: list[dict[str, str]]) -> int:
@@ -178,13 +200,23 @@ class _Results:
             say(
                 f"Heard {self._heard:,.1f} s, and skipped {self._passed:,.1f} s in which no speech was found."
             )
-        if self._labels:
-            say(self._labels.summary())
         if self._args.sheet:
-            unread = [{"path": one["path"], "error": one["reason"]} for one in skipped]
-            write_spreadsheet(self._args.sheet, COLUMNS, self._rows + unread)
-            say(f"Spreadsheet: {self._args.sheet}")
+            self._write_sheet(self._args.sheet, skipped)
+        if self._labels and (self._has_results or not self._failed):
+            say(self._labels.write())
         return 2 if self._failed else 0
+
+    def _write_sheet(self, path: Path, skipped: list[dict[str, str]]) -> None:
+        if self._failed and not self._has_results and path.exists():
+            say(f"No recording could be read, so {path} is left as it was.")
+            return
+        # The hidden record is for a sheet whose last column has been deleted.
+        record_drafts(
+            path.parent, ((row_name(row["path"]), row["text"]) for row in self._rows if DRAFT in row)
+        )
+        unread = [{"path": one["path"], "error": one["reason"]} for one in skipped]
+        write_spreadsheet(path, COLUMNS, self._rows + unread)
+        say(f"Spreadsheet: {path}")
 
     def _write(self, found: Found, heard: Transcript, transcript: Transcript) -> None:
         self._heard += heard.heard_seconds
@@ -192,7 +224,7 @@ class _Results:
         if self._args.out:
             say(f"Wrote {self.files.write(found, heard, transcript)}")
         elif self._is_one_object:
-            self._objects.append({"path": str(found.path), **transcript.to_json()})
+            self._objects.append(as_json(found.path, transcript))
         else:
             print(render(found.path, transcript, self._args.format, alone=False), end="", flush=True)
 

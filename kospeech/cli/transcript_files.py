@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from kospeech.cli.recordings import Found
-from kospeech.corpora.drafts import record_draft
+from kospeech.cli.resuming import Method
+from kospeech.console import warn
+from kospeech.corpora.drafts import draft_fields, record_drafts
+from kospeech.corpora.readers.subtitles import _UNSPOKEN
 from kospeech.errors import KospeechError
-from kospeech.files.writing import explain_write_errors, json_line, write_text
+from kospeech.files.writing import append_json_lines, appended_records, write_text
 from kospeech.inference import Segment, Transcript
 from kospeech.inference.subtitles import cues
 
@@ -20,22 +23,21 @@ RECORD = ".kospeech-transcribed"
 class TranscriptFiles:
     """With `keeps_segments`, the record holds all that a manifest or a spreadsheet needs of a recording."""
 
-    def __init__(self, folder: Path, form: str, keeps_segments: bool) -> None:
-        self._folder, self._form, self._keeps_segments = folder, form, keeps_segments
+    def __init__(self, folder: Path, form: str, method: Method, keeps_segments: bool) -> None:
+        self._folder, self._form, self._method, self._keeps_segments = folder, form, method, keeps_segments
+        self._has_begun = False
 
     def finished(self, recordings: list[Found]) -> dict[Found, Transcript]:
         """Those whose file is there, and which have not changed since."""
-        by_target = {}
-        with suppress(FileNotFoundError), (self._folder / RECORD).open("rb") as file:
-            for line in file:
-                with suppress(ValueError, LookupError, TypeError):  # A stop may have cut the line short.
-                    entry = json.loads(line)
-                    by_target[entry["target"]] = entry
-        done = {
-            entry["recording"]: entry["segments"]
-            for target, entry in by_target.items()
-            if target.endswith(SUFFIXES[self._form]) and (self._folder / target).is_file()
-        }
+        entries = self._entries()
+        if entries and (changed := self._changes_since(entries[-1])):
+            raise KospeechError(
+                f"{self._folder} was begun with another {' and '.join(changed)}, and --continue would mix "
+                "old and new text. Give the same model and settings, or choose another folder."
+            )
+        done = {one["recording"]: one["segments"] for one in entries if not self._changes_since(one)}
+        if any(entry["method"] is None for entry in entries):
+            warn(f"An earlier release began {self._folder}, so its model and settings cannot be checked.")
         finished = {found: done[key] for found in recordings if (key := _identity(found.path)) in done}
         if self._keeps_segments and None in finished.values():
             raise KospeechError(
@@ -50,24 +52,37 @@ class TranscriptFiles:
     def write(self, found: Found, heard: Transcript, transcript: Transcript) -> Path:
         """`transcript` is what was `heard`, after any postprocessing."""
         target = _free_name(self._folder / found.relative, SUFFIXES[self._form])
-        if self._form == "text":
-            record_draft(target.parent, found.path, transcript.text)
-        elif self._form != "json":
-            for cue in cues(transcript.segments):
-                record_draft(target.parent, found.path, " ".join(cue.lines))
-        entry = {
+        record_drafts(target.parent, ((found.path.stem, text) for text in _labels(transcript, self._form)))
+        entry: dict[str, Any] = {
             "recording": _identity(found.path),
             "target": target.relative_to(self._folder).as_posix(),
             "segments": list(map(plain_segment, heard.segments)) if self._keeps_segments else None,
         }
-        with explain_write_errors(
-            self._folder / RECORD
-        ):  # First, as an entry counts only once its file is there.
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with (self._folder / RECORD).open("ab") as file:
-                file.write(b"\n" + json_line(entry))
+        if not self._has_begun:
+            entry["method"] = self._method
+        append_json_lines(self._folder / RECORD, [entry])  # First, as it counts only once its file is there.
+        self._has_begun = True
         write_text(target, render(found.path, transcript, self._form, alone=True))
         return target
+
+    def _changes_since(self, entry: dict[str, Any]) -> list[str]:
+        return [
+            key for key, value in (entry["method"] or {}).items() if self._method.get(key, value) != value
+        ]
+
+    def _entries(self) -> list[dict[str, Any]]:
+        """Of the files in this format, oldest first. Only the first entry of a command notes its method."""
+        by_target: dict[str, dict[str, Any]] = {}
+        method = None
+        for entry in appended_records(self._folder / RECORD):
+            method = entry.setdefault("method", method)
+            by_target.pop(target := entry.get("target", ""), None)
+            by_target[target] = entry
+        return [
+            entry
+            for target, entry in by_target.items()
+            if target.endswith(SUFFIXES[self._form]) and (self._folder / target).is_file()
+        ]
 
 
 def render(path: Path, transcript: Transcript, form: str, alone: bool) -> str:
@@ -75,8 +90,19 @@ def render(path: Path, transcript: Transcript, form: str, alone: bool) -> str:
     if form in ("srt", "vtt"):
         return transcript.to_srt() if form == "srt" else transcript.to_vtt()
     if form == "json":
-        return json.dumps({"path": str(path), **transcript.to_json()}, ensure_ascii=False) + "\n"
+        return json.dumps(as_json(path, transcript), ensure_ascii=False) + "\n"
     return "\n".join(transcript.turns) + "\n" if alone else f"{path}\t{transcript.text}\n"
+
+
+def as_json(path: Path, transcript: Transcript) -> dict[str, Any]:
+    return {"path": str(path), **transcript.to_json(), **draft_fields(transcript.text)}
+
+
+def _labels(transcript: Transcript, form: str) -> list[str]:
+    """The texts that `prepare` may read from a file in this format."""
+    if form in ("srt", "vtt"):
+        return [_UNSPOKEN.sub(" ", "\n".join(cue.lines)) for cue in cues(transcript.segments)]
+    return [transcript.text, *(segment.text for segment in transcript.segments if form == "json")]
 
 
 def plain_segment(segment: Segment) -> dict[str, Any]:

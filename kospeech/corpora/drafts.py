@@ -2,16 +2,19 @@
 
 import hashlib
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from kospeech.files.names import disk_name
+from kospeech.files.names import disk_name, tidy_path
 from kospeech.files.tree import SourceFile
-from kospeech.files.writing import explain_write_errors
+from kospeech.files.writing import append_bytes
 
 RECORD = ".kospeech-drafts"
-"""In a folder that `transcribe` wrote text files to, it has the digest of each."""
+"""In a folder that `transcribe` wrote text files or a spreadsheet to, it has the digest of each text."""
 MODEL_LABELLED = "model-labelled"
+DRAFT = "draft"
+"""The key of a record, or the header of a column, that holds the digest of the text as a model wrote it."""
 
 
 def draft_digest(text: str) -> str:
@@ -20,11 +23,25 @@ def draft_digest(text: str) -> str:
     return hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:16]
 
 
-def record_draft(folder: Path, recording: Path, text: str) -> None:
-    with explain_write_errors(folder / RECORD):
-        folder.mkdir(parents=True, exist_ok=True)
-        with (folder / RECORD).open("a", encoding="ascii") as file:
-            print(draft_digest(f"{disk_name(recording.stem)} {text}"), file=file)
+def draft_fields(text: str) -> dict[str, str]:
+    """What marks a JSON record whose text a model wrote."""
+    return {"label_source": MODEL_LABELLED, DRAFT: draft_digest(text)}
+
+
+def draft_cell(text: str) -> str:
+    """It begins with words, because a spreadsheet may take a bare digest for a number."""
+    return f"{MODEL_LABELLED} {draft_digest(text)}"
+
+
+def row_name(path: str) -> str:
+    """What a row is recorded under. It is no stem, so that clearing a row's `draft` cell is enough."""
+    return f"row:{PurePosixPath(tidy_path(path)).stem}"
+
+
+def record_drafts(folder: Path, drafts: Iterable[tuple[str, str]]) -> None:
+    """Each is the stem of a recording, or the `row_name` of its path, and a text."""
+    digests = (draft_digest(f"{disk_name(name)} {text}") for name, text in drafts)
+    append_bytes(folder / RECORD, "".join(f"{digest}\n" for digest in digests).encode())
 
 
 class RecordedDrafts:

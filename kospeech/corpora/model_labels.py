@@ -1,35 +1,35 @@
 """A manifest of a model's own transcripts, for another model to train on."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
 
 from kospeech.audio.recordings import RAW_SUFFIXES
 from kospeech.audio.settings import AudioSettings
-from kospeech.corpora.drafts import MODEL_LABELLED, draft_digest
+from kospeech.corpora.drafts import DRAFT, draft_digest, draft_fields
+from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputKind, json_records
-from kospeech.files.writing import explain_write_errors, json_line, write_text
+from kospeech.files.writing import write_json_lines
 from kospeech.inference.transcript import Transcript
 
 _LOOP = re.compile(r"(.{4,}?)\1\1")
 """A model is very sure of a phrase that it is stuck on, so confidence does not catch these."""
 MANIFEST = OutputKind(
-    "a manifest", lambda path: all(one["draft"] == draft_digest(one["text"]) for one in json_records(path))
+    "a manifest", lambda path: all(one[DRAFT] == draft_digest(one["text"]) for one in json_records(path))
 )
 """Once a person has corrected a line of it, it is theirs."""
 
 
 class ModelLabels:
-    """Writes the segments that reach `min_confidence` as a NeMo manifest, a recording at a time."""
+    """Gathers the segments that reach `min_confidence`, and writes them as a NeMo manifest."""
 
     def __init__(self, path: Path, model: str, min_confidence: float, audio: AudioSettings) -> None:
         self.path, self.model, self.min_confidence = path, model, min_confidence
-        self._segments, self._kept, self._seconds = 0, 0, 0.0
-        self._audio, self._has_begun = audio, False
+        self._audio, self._segments = audio, 0
+        self._records: list[dict[str, Any]] = []
 
     def add(self, recording: Path, transcript: Transcript) -> None:
-        records = [
+        self._records += [
             {
                 "audio_filepath": str(recording.resolve()),
                 "offset": segment.start,
@@ -37,32 +37,27 @@ class ModelLabels:
                 **how_it_was_read(recording, self._audio, segment.channel),
                 "text": segment.text,
                 "confidence": round(segment.confidence, 4),
-                "label_source": MODEL_LABELLED,
                 "model": self.model,
-                "draft": draft_digest(segment.text),
+                **draft_fields(segment.text),
             }
             for segment in transcript.segments
             if segment.confidence >= self.min_confidence and not _LOOP.search(f"{segment.text} ")
         ]
-        self._append(records)
         self._segments += len(transcript.segments)
 
-    def summary(self) -> str:
+    def write(self) -> str:
+        """Returns what to tell the user. An earlier manifest stays if nothing can take its place."""
+        if not self._records and self.path.exists() and self.path.stat().st_size:
+            raise KospeechError(
+                f"None of {self._segments:,} segments has a confidence of {self.min_confidence:g} or more, "
+                f"so {self.path} is left as it was."
+            )
+        write_json_lines(self.path, self._records)
+        minutes = sum(record["duration"] for record in self._records) / 60
         return (
-            f"{self.path} has {self._kept:,} of {self._segments:,} segments, model-labelled: "
-            f"{self._seconds / 60:,.1f} minutes with a confidence of {self.min_confidence:g} or more."
+            f"{self.path} has {len(self._records):,} of {self._segments:,} segments, model-labelled: "
+            f"{minutes:,.1f} minutes with a confidence of {self.min_confidence:g} or more."
         )
-
-    def _append(self, records: list[dict]) -> None:
-        if not self._has_begun:  # An earlier manifest stays until there is something to put in its place.
-            write_text(self.path, "")
-            self._has_begun = True
-        with explain_write_errors(self.path), self.path.open("ab") as file:
-            file.writelines(map(json_line, records))
-            file.flush()
-            os.fsync(file.fileno())
-        self._kept += len(records)
-        self._seconds += sum(record["duration"] for record in records)
 
 
 def how_it_was_read(recording: Path, audio: AudioSettings, channel: int | None = None) -> dict[str, Any]:

@@ -79,6 +79,27 @@ def write_json_lines(path: Path, records: Iterable[Any]) -> None:
         file.writelines(map(json_line, records))
 
 
+def append_bytes(path: Path, lines: bytes) -> None:
+    """They begin on a new line, because a stop or a full disk may have cut the last one short."""
+    with explain_write_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(b"\n" + lines)
+
+
+def append_json_lines(path: Path, records: Iterable[Any]) -> None:
+    append_bytes(path, b"".join(map(json_line, records)))
+
+
+def appended_records(path: Path) -> Iterator[dict[str, Any]]:
+    """The whole ones that `append_json_lines` has written, if the file is there."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                if isinstance(record := json.loads(line), dict):
+                    yield record
+
+
 def _sync_folder(folder: Path) -> None:
     with suppress(OSError):  # Windows, and some network disks, cannot sync a folder.
         descriptor = os.open(folder, os.O_RDONLY)

@@ -1,17 +1,22 @@
+import csv
 import io
 import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 import soundfile
 import soxr
 
 import kospeech
 from kospeech.audio.reading import to_mono_16k
+from kospeech.corpora import CorpusSettings, read_corpus
 from kospeech.data.store import Store
+from kospeech.inference import Segment, TorchBackend
 from kospeech.scoring import score
 from kospeech.scoring.analysis import confusions
 from tests.support import read_jsonl
@@ -187,3 +192,46 @@ def test_unedited_drafts_are_counted_and_are_no_references(transcribe, cli, lear
     assert "3 of 4 labels are unedited drafts" in printed.out
     for messages in (printed.err, cli("eval", "--checkpoint", learnt.last, "--data", folder, "--out=o").err):
         assert "3 of the 4 references in test are unedited drafts" in messages
+
+
+@pytest.fixture
+def drafted(clips, monkeypatch, cli):
+    """Three recordings in `in`, in which the model hears the same text."""
+    heard = Segment("(네) R&B 좋아요", 0, 0.5, 1.0, [], [])
+    for method in ("decode", "decode_untimed"):
+        monkeypatch.setattr(TorchBackend, method, lambda _, pieces, nbest: [heard] * len(pieces))
+    Path("in").mkdir()
+    for name, clip in zip("abc", clips, strict=False):
+        shutil.copy(clip, f"in/{name}.opus")
+
+
+def drafts_in(source):
+    return [one.is_draft for one in read_corpus([Path(source).resolve()], CorpusSettings()).utterances]
+
+
+def test_the_rows_of_a_sheet_are_drafts_until_they_are_corrected_or_checked(transcribe, drafted):
+    transcribe("in", "--sheet=s.xlsx")
+    assert drafts_in("s.xlsx") == [True] * 3
+    book = openpyxl.load_workbook("s.xlsx")
+    book.active["E2"], book.active["H3"] = "사람이 고친 글", None
+    book.save("s.xlsx")
+    assert drafts_in("s.xlsx") == [False, False, True]
+    with Path("in/moved.csv").open("w", encoding="cp949", newline="") as file:
+        csv.writer(file).writerows(book.active.values)
+    assert drafts_in("in/moved.csv") == [False, False, True]
+    book.active.delete_cols(6, 3)
+    book.save("s.xlsx")
+    assert drafts_in("s.xlsx") == [False, True, True]
+
+
+@pytest.mark.parametrize("form", ["text", "srt", "vtt"])
+@pytest.mark.parametrize("channel", ["null", "each"])
+def test_the_files_of_every_format_that_is_a_corpus_are_drafts(transcribe, drafted, form, channel):
+    transcribe("in", "--out=in", f"--format={form}", f"audio.channel={channel}")
+    assert drafts_in("in") == [True] * 3
+
+
+def test_json_lines_are_drafts(transcribe, drafted):
+    transcribe("in", "--out=out", "--json")
+    Path("all.jsonl").write_bytes(b"".join(path.read_bytes() for path in Path("out").glob("*.json")))
+    assert drafts_in("all.jsonl") == [True] * 3

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from kospeech.corpora.drafts import DRAFT, RecordedDrafts, draft_digest, row_name
 from kospeech.corpora.readers.columns import headers_for, read_header
 from kospeech.corpora.readers.fields import transcript_from
 from kospeech.corpora.readers.unknown_shapes import describe_shape
@@ -12,7 +13,7 @@ from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
 from kospeech.corpora.splits import known_split, split_in_name
 from kospeech.errors import KospeechError, UnusableUtterance
-from kospeech.files.tables import MissingColumns, Table, find_tables
+from kospeech.files.tables import MissingColumns, Table, find_tables, match_headers
 from kospeech.files.tree import SourceFile
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -66,10 +67,14 @@ def _read_table(
     where = TranscriptRecord(document, sheet=table.sheet).origin
     meanings = read_header(table.header, table.column, settings, where)
     source.notes += meanings.notes
-    transcripts = []
-    for row in table.rows(meanings.positions):
+    transcripts, drafts = [], RecordedDrafts()
+    for row in table.rows(meanings.positions | match_headers(table.header, {DRAFT: [DRAFT]})):
         transcript = transcript_from(document, row.line, row.cells, split, meanings.in_milliseconds)
-        transcript.sheet = table.sheet
+        transcript.sheet, text = table.sheet, str(transcript.text)
+        if DRAFT in row.cells:
+            transcript.is_draft = row.cells[DRAFT].endswith(draft_digest(text))
+        else:
+            transcript.is_draft = drafts.holds(document, row_name(transcript.audio or ""), text)
         if row.overflows:
             detail = "it has more cells than the header; put quotes around text that holds the separator"
             transcript.problem = UnusableUtterance("malformed line", detail)
