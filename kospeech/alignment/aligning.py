@@ -3,18 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Indel
 from scipy.ndimage import uniform_filter1d
 
 from kospeech.alignment.matching import Match, Matcher
+from kospeech.alignment.omissions import differs_by_a_word, runs_on
+from kospeech.alignment.phrases import in_phrases
 from kospeech.alignment.script import Sentence, sound_of
 from kospeech.audio.features import FRAMES_PER_SECOND, HOP_SAMPLES
-from kospeech.audio.reading import stream_audio
-from kospeech.inference import Recognizer, Word
+from kospeech.inference import Word
 
 MAX_SECONDS = 30.0
 MARGIN, LEEWAY, REACH = 25, 25, 120
@@ -24,8 +23,6 @@ QUIET_DB = 18
 """Below the loud parts of a clip."""
 LONGEST_JAMO_SECONDS, LONGEST_PAUSE_SECONDS = 0.12, 1.0
 """A word that lasts longer than these allow has swallowed speech which the model did not write."""
-MAX_SURPLUS = 6
-"""In jamo: the most that one side may have over the other in one place. It is about one word."""
 
 
 class AlignedClip(NamedTuple):
@@ -45,13 +42,6 @@ class Alignment:
     """Runs of words, each as one."""
 
 
-def align(recognizer: Recognizer, recording: Path, script: Sequence[Sentence], min_score: float) -> Alignment:
-    """Only the words and the loudness of the recording are held in memory."""
-    segments = recognizer.recognize(recording).segments
-    words = [word for segment in segments for word in segment.words if sound_of(word.text)]
-    return align_words(words, loudness(stream_audio(recording, recognizer.audio)), script, min_score)
-
-
 def loudness(blocks: Iterable[np.ndarray]) -> np.ndarray:
     """In dB, for each 10 ms."""
     powers, rest = [np.zeros(0, np.float32)], np.zeros(0, np.float32)
@@ -64,25 +54,39 @@ def loudness(blocks: Iterable[np.ndarray]) -> np.ndarray:
 def align_words(
     words: list[Word], levels: np.ndarray, script: Sequence[Sentence], min_score: float
 ) -> Alignment:
-    sounds, texts = (
-        [sound_of(word.text) for word in words],
-        ["".join(map(sound_of, one.words)) for one in script],
-    )
+    """`words` are what a model heard in a recording, and `levels` are its `loudness`."""
+    words = [word for word in words if sound_of(word.text)]
+    sounds = [sound_of(word.text) for word in words]
     pauses = [np.inf, *(after.start - before.end for before, after in pairwise(words)), np.inf]
+    script = in_phrases(script, sounds, pauses)
+    texts = ["".join(map(sound_of, one.words)) for one in script]
     matches = {match.sentence: match for match in Matcher(texts, sounds, pauses).matches()}
     cutter, clips, unused, is_used = _Cutter(words, levels), [], [], np.zeros(len(words), bool)
+    unfinished = set(_unfinished(list(matches.values()), pauses))
     for number, sentence in enumerate(script):
         if (match := matches.get(number)) is None:
             unused.append((sentence, "it was not heard"))
             continue
         clip = AlignedClip(sentence, *cutter.around(match), round(match.likeness, 3))
-        if doubt := _doubt(clip, texts[number], words[match.first : match.stop], min_score):
-            unused.append((sentence, f"{doubt} ('{_as_one(words[match.first : match.stop]).text}')"))
+        heard = words[match.first : match.stop]
+        if doubt := _doubt(clip, texts[number], heard, min_score):
+            unused.append((sentence, f"{doubt} ('{_as_one(heard).text}')"))
+        elif number in unfinished:
+            unused.append((sentence, "a word seems to be missing from its start or its end"))
         else:
             clips.append(clip)
             is_used[match.first : match.stop] = True
     runs = groupby(zip(words, is_used, strict=True), lambda pair: pair[1])
     return Alignment(clips, unused, [_as_one([word for word, _ in run]) for used, run in runs if not used])
+
+
+def _unfinished(matches: list[Match], pauses: list[float]) -> Iterator[int]:
+    is_matched = [False] * (len(pauses) - 1)
+    for match in matches:
+        is_matched[match.first : match.stop] = [True] * (match.stop - match.first)
+    for sentence, first, stop, *_ in matches:
+        if runs_on(pauses[stop:], is_matched[stop:]) or runs_on(pauses[first::-1], is_matched[:first][::-1]):
+            yield sentence
 
 
 def _doubt(clip: AlignedClip, text: str, heard: list[Word], min_score: float) -> str | None:
@@ -95,18 +99,11 @@ def _doubt(clip: AlignedClip, text: str, heard: list[Word], min_score: float) ->
     )
     if max(slack) > LONGEST_PAUSE_SECONDS:
         return "the model seems to have skipped some speech in it"
-    if max(map(abs, _surpluses(text, "".join(sounds))), default=0) > MAX_SURPLUS:
+    if differs_by_a_word(text, sounds):
         return "what was heard has a word more or less"
     if not 0 < clip.end - clip.start <= MAX_SECONDS:
         return f"it would last {clip.end - clip.start:.0f} s"
     return None
-
-
-def _surpluses(text: str, heard: str) -> Iterator[int]:
-    """How much longer `heard` is, in each stretch between two that surely agree."""
-    agreeing = [block for block in Indel.opcodes(text, heard).as_matching_blocks() if block.size > 3]
-    shifts = [0, *(block.b - block.a for block in agreeing), len(heard) - len(text)]
-    return (after - before for before, after in pairwise(shifts))
 
 
 def _as_one(words: list[Word]) -> Word:

@@ -1,30 +1,34 @@
 import argparse
-import time
+import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import kospeech
 from kospeech.cli.arguments import add_checkpoint, add_json, print_json, share, split_overrides
 from kospeech.cli.outputs import add_output, output_guard
 from kospeech.cli.recordings import Recordings
 from kospeech.console import progress_bar, say
-from kospeech.corpora.drafts import draft_digest
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import OutputKind, json_records, signed_text, write_signed
+from kospeech.files.outputs import json_records, signed_text, write_signed
 from kospeech.files.writing import write_json_lines
 
 if TYPE_CHECKING:
     from kospeech.alignment import Alignment
-    from kospeech.audio.settings import AudioSettings
+    from kospeech.cli.resuming import Journal
+    from kospeech.inference import Recognizer
 
 MIN_SCORE = 0.7
-SAVE_SECONDS = 300
-CLIPS = OutputKind(
-    "a manifest of aligned clips",
-    lambda path: all(one["digest"] == _digest(one) for one in json_records(path)),
-)
 LEFT_OUT = signed_text("a list of what was left out")
+
+
+class _Outcome(NamedTuple):
+    """Of one recording."""
+
+    clips: list[dict[str, Any]]
+    left_out: list[str]
+    characters: int = 0
+    error: str | None = None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,70 +44,67 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from kospeech.alignment import align, read_script
+    from kospeech.alignment.manifest import CLIPS
+    from kospeech.cli.resuming import Journal, method_of
 
     names, overrides = split_overrides(args.sources)
     paths = list(dict.fromkeys(found.path for name in names for found in Recordings().find(name)))
-    scripts, listing = (
-        {path: _script_of(path) for path in paths},
-        args.out.parent / f"{args.out.stem}.left-out.log",
-    )
+    scripts, listing = list(map(_script_of, paths)), args.out.parent / f"{args.out.stem}.left-out.log"
     guard = output_guard(args, overrides)
-    guard.protect([*paths, *scripts.values()])
+    guard.protect([*paths, *scripts])
     guard.claim(args.out, CLIPS)
     guard.claim(listing, LEFT_OUT)
     if args.out.suffix.lower() != ".jsonl":
         raise KospeechError(f"--out {args.out} should end in .jsonl, by which `prepare` knows it.")
-    if not any(map(Path.is_file, scripts.values())):
+    if not any(map(Path.is_file, scripts)):
         raise KospeechError(
             f"No recording in {', '.join(names)} has a script. Put a .txt of its stem beside it."
         )
-    recognizer = kospeech.load(args.checkpoint, *overrides)
-    if "align" not in recognizer.backend.can:
-        raise KospeechError(
-            f"{args.checkpoint} gives no word times. Use a model with a CTC head, or a Whisper."
-        )
-    _ = recognizer.audio.one_channel
+    recognizer = _load(args.checkpoint, overrides)
+    journal = Journal(recognizer.backend, method_of(args.checkpoint, recognizer), args.out)
+    recognizer.backend = journal
 
-    records: list[dict[str, Any]] = []
-    lines, failed, characters = [], [], 0
-    due = time.monotonic() + SAVE_SECONDS
-    with progress_bar("Aligning", len(paths)) as advance:
-        for path in paths:
-            try:
-                script = read_script(scripts[path])
-                found = align(recognizer, path, script, args.min_score)
-            except KospeechError as error:
-                failed.append({"path": str(path), "error": str(error)})
-                lines.append(f"{path}: {error}")
-                say(f"kospeech align: {lines[-1]}")
-            else:
-                characters += sum(len(sentence.text) for sentence in script)
-                records += _records(path, found, recognizer.audio)
-                lines += _left_out(path, scripts[path], found)
-            if records and time.monotonic() > due:  # A stop then costs little of a long job.
-                write_json_lines(args.out, records)
-                due = time.monotonic() + SAVE_SECONDS
-            advance(1)
-    write_json_lines(args.out, records)
-    write_signed(listing, lines)
-    minutes, kept = sum(one["duration"] for one in records) / 60, sum(len(one["text"]) for one in records)
-    if args.json:
-        print_json(
-            {
-                "clips": len(records),
-                "minutes": minutes,
-                "characters": characters,
-                "kept": kept,
-                "failed": failed,
-            }
+    outcomes = {}
+    for number, path in enumerate(paths, 1):
+        say(f"Aligning {path} ({number:,} of {len(paths):,})")
+        outcomes[path] = _align(recognizer, journal, path, args.min_score)
+    failed = {path: one.error for path, one in outcomes.items() if one.error}
+    clips = [clip for one in outcomes.values() for clip in one.clips]
+    left_out = [line for one in outcomes.values() for line in one.left_out]
+    if not clips:
+        raise KospeechError(
+            f"No sentence became a clip, so {args.out} is not written. Check that each script belongs to its "
+            "recording, or use a better model." + "".join(f"\n  {line[:300]}" for line in left_out[:5])
         )
+    earlier = _earlier_clips(args.out, list(failed)) if failed and CLIPS.wrote(args.out) else []
+    write_json_lines(args.out, clips + earlier)
+    write_signed(listing, left_out)
+    if not failed:
+        journal.discard()
+
+    figures: dict[str, Any] = {
+        "clips": len(clips + earlier),
+        "minutes": sum(one["duration"] for one in clips + earlier) / 60,
+        "characters": sum(one.characters for one in outcomes.values()),
+        "kept": sum(len(one["text"]) for one in clips),
+        "failed": [{"path": str(path), "error": error} for path, error in failed.items()],
+    }
+    if args.json:
+        print_json(figures)
     else:
         print(
-            f"{args.out} has {len(records):,} clips of {minutes:,.1f} minutes, with "
-            f"{kept / max(characters, 1):.0%} of the scripts' text. {listing} lists the rest."
+            f"{args.out} has {figures['clips']:,} clips of {figures['minutes']:,.1f} minutes, with "
+            f"{figures['kept'] / figures['characters']:.0%} of the scripts' text. {listing} lists the rest."
         )
     return 2 if failed else 0
+
+
+def _load(checkpoint: Path, overrides: list[str]) -> "Recognizer":
+    recognizer = kospeech.load(checkpoint, *overrides)
+    if "align" not in recognizer.backend.can:
+        raise KospeechError(f"{checkpoint} gives no word times. Use a model with a CTC head, or a Whisper.")
+    _ = recognizer.audio.one_channel
+    return recognizer
 
 
 def _script_of(recording: Path) -> Path:
@@ -111,22 +112,36 @@ def _script_of(recording: Path) -> Path:
     return next(filter(Path.is_file, candidates), candidates[0])
 
 
-def _records(recording: Path, found: "Alignment", audio: "AudioSettings") -> Iterator[dict[str, Any]]:
-    from kospeech.corpora.model_labels import how_it_was_read
+def _align(recognizer: "Recognizer", journal: "Journal", recording: Path, min_score: float) -> _Outcome:
+    """Only the words and the loudness of the recording are held in memory."""
+    from kospeech.alignment import align_words, loudness, read_script
+    from kospeech.alignment.manifest import clip_records
+    from kospeech.audio.features import FRAMES_PER_SECOND
+    from kospeech.audio.reading import stream_audio
 
-    for sentence, start, end, score in found.clips:
-        place = {
-            "audio_filepath": str(recording.resolve()),
-            "offset": start,
-            "duration": round(end - start, 2),
-        }
-        record = place | how_it_was_read(recording, audio) | {"text": sentence.text, "score": score}
-        yield record | {"line": sentence.line, "digest": _digest(record)}
+    try:
+        script = read_script(script_path := _script_of(recording))
+        levels = loudness(stream_audio(recording, recognizer.audio))
+    except KospeechError as error:
+        say(f"kospeech align: {recording}: {error}")
+        return _Outcome([], [f"{recording}: {error}"], error=str(error))
+    with progress_bar("Seconds heard", math.ceil(len(levels) / FRAMES_PER_SECOND)) as journal.on_decoded:
+        words = [word for segment in recognizer.recognize(recording).segments for word in segment.words]
+    found = align_words(words, levels, script, min_score)
+    say(f"Kept {len(found.clips):,} of {len(found.clips) + len(found.unused_text):,} sentences.")
+    return _Outcome(
+        list(clip_records(recording, script_path, found.clips, recognizer.audio)),
+        list(_left_out(recording, script_path, found)),
+        sum(len(sentence.text) for sentence in script),
+    )
 
 
-def _digest(record: dict[str, Any]) -> str:
-    """By this a later run knows that nobody has corrected the clip."""
-    return draft_digest(f"{record['offset']} {record['duration']} {record['text']}")
+def _earlier_clips(manifest: Path, recordings: list[Path]) -> list[dict[str, Any]]:
+    """A recording that cannot be read today does not lose the clips that it gave before."""
+    wanted = {str(path.resolve()) for path in recordings}
+    if clips := [one for one in json_records(manifest) if one["audio_filepath"] in wanted]:
+        say(f"The recordings that failed keep their {len(clips):,} earlier clips.")
+    return clips
 
 
 def _left_out(recording: Path, script: Path, found: "Alignment") -> Iterator[str]:

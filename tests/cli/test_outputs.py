@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from kospeech.alignment import AlignedClip, Alignment, Sentence
 from kospeech.cli import COMMANDS, parser_for
+from kospeech.files.locking import output_lock
 from tests.support import TINY, contents
 
 MODEL = "--checkpoint", "model.pt"
@@ -34,13 +36,15 @@ FILE_IN_FOLDER = {"prepare": "manifest.jsonl", "eval": "corpus-test.jsonl"}
 
 
 @pytest.fixture
-def attempt(cli, learnt, corpus, tmp_path):
+def attempt(cli, learnt, corpus, tmp_path, monkeypatch):
     """Run a command with one output, among inputs of every kind. A refusal must change nothing."""
     shutil.copytree(corpus, tmp_path / "corpus")
     shutil.copy(TINY, "mine.yaml")
     Path("text.txt").write_text("안녕하세요\n", "utf-8")
     shutil.copy(next(corpus.rglob("*.opus")), "talk.opus")
     shutil.copy("text.txt", "talk.txt")
+    clip = AlignedClip(Sentence(1, ["안녕하세요"]), 0.0, 1.0, 1.0)
+    monkeypatch.setattr("kospeech.alignment.align_words", lambda *_: Alignment([clip], [], []))
     cli("export", "--checkpoint", learnt.last, "--out", "model.pt")
 
     def run(command, flag, target, *more, status=0):
@@ -95,6 +99,23 @@ def test_a_foreign_file_needs_overwrite_and_an_earlier_output_does_not(command, 
     attempt(command, flag, target, "--overwrite")
     assert b'"mine"' not in foreign.read_bytes()
     attempt(command, flag, target)
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "metavar"), [one for one in OUTPUTS if one[:2] != ("transcribe", "--out")]
+)
+def test_an_output_that_another_command_is_writing_is_refused(command, flag, metavar, attempt):
+    target = Path("new", name_for(metavar))
+    with output_lock(target / FILE_IN_FOLDER[command] if metavar == "DIR" else target, pytest.fail):
+        assert "Another command is writing" in attempt(command, flag, target, status=2)
+
+
+def test_a_lock_leaves_nothing_behind_and_that_of_a_killed_command_stops_nobody(attempt):
+    attempt("transcribe", "--manifest", "new/deep/wrong.suffix", status=2)
+    assert not Path("new").exists()
+    Path(".a.pt.kospeech.lock").touch()
+    attempt("average", "--out", "a.pt")
+    assert not list(Path().glob(".*"))
 
 
 @pytest.mark.parametrize("command", ["eval", "prepare"])

@@ -1,5 +1,4 @@
 import json
-import random
 import shutil
 from pathlib import Path
 
@@ -7,14 +6,14 @@ import numpy as np
 import pytest
 import soundfile
 
-from kospeech.alignment import Sentence, read_script
-from kospeech.alignment.aligning import align_words
 from kospeech.data.store import Store
 from kospeech.data.subsets import weighted
 from kospeech.files.writing import write_json_lines
-from kospeech.inference import Word
+from kospeech.inference import Segment, TorchBackend, Word
 from kospeech.tasks import SpeechTask
 from tests.support import TINY, read_jsonl
+
+SAID = "오늘 회의를 시작합니다", "지난달 매출부터 보겠습니다"
 
 
 @pytest.fixture
@@ -23,43 +22,6 @@ def known(store):
     store = Store(store)
     rows = {store.entry(row).text: row for row in store.rows("train")}.values()
     return [(store.entry(row), store.read_audio(row)) for row in rows]
-
-
-def test_a_script_loses_its_times_names_and_asides_but_keeps_its_pairs(tmp_path):
-    lines = (
-        "[제1장]",
-        "",
-        "00:12 김 과장: 안녕하세요. (웃음) (3시)/(세 시)에 봐요!",
-        "- -5도인 10:30에 <밀양>을 봐요",
-        "***",
-    )
-    (tmp_path / "a.txt").write_text("\r\n".join(lines), "utf-16")
-    found = [(one.line, one.text) for one in read_script(tmp_path / "a.txt")]
-    assert found == [(3, "안녕하세요."), (3, "(3시)/(세 시)에 봐요!"), (4, "-5도인 10:30에 밀양을 봐요")]
-
-
-def test_only_sentences_that_were_said_whole_become_clips():
-    draw = random.Random(0)
-
-    def sentence():
-        return ["".join(chr(0xAC00 + draw.randrange(11172)) for _ in range(3)) for _ in range(6)]
-
-    said = [sentence() for _ in range(200)]
-    said[50:200:10] = [said[0]] * 15  # A refrain.
-    words = [
-        Word(text, 4 * n + k / 2, 4 * n + k / 2 + 0.45, 1)
-        for n, one in enumerate(said)
-        for k, text in enumerate(one)
-    ]
-    script = [Sentence(n, one) for n, one in enumerate(said) if not 20 <= n < 45]
-    script[3], script[5] = Sentence(3, sentence()), Sentence(5, said[5][:2] + said[5][3:])
-    found = align_words(words, np.zeros(80_000), script, 0.7)
-    assert [one.line for one, _ in found.unused_text] == [3, 5]
-    assert all(
-        -1 < one.start - 4 * one.sentence.line <= 0 < one.end - 4 * one.sentence.line - 2.9 < 1
-        for one in found.clips
-    )
-    assert [one.start for one in found.unused_speech] == [12, 20, 80]
 
 
 def test_align_writes_clips_that_prepare_reads_and_lists_the_rest(learnt, known, cli):
@@ -72,12 +34,80 @@ def test_align_writes_clips_that_prepare_reads_and_lists_the_rest(learnt, known,
     for _ in range(2):
         assert "alone.txt" in cli(*command, status=2).err
     clips = read_jsonl("clips.jsonl")
-    assert len(clips) >= 4 and {one["text"] for one in clips} <= {texts[0], *texts[2:]}
+    assert clips and {one["text"] for one in clips} <= {texts[0], *texts[2:]}
     assert "line 1: '첫째 마당' is not used" in Path("clips.left-out.log").read_text("utf-8")
     cli("prepare", "clips.jsonl", "--out=store", "--config", TINY)
     assert len(read_jsonl("store/manifest.jsonl")) == len(clips)
     write_json_lines(Path("clips.jsonl"), [clips[0] | {"text": "고친 글"}])
     assert "would be lost" in cli(*command, status=2).err
+
+
+@pytest.fixture
+def dictation(learnt, monkeypatch, cli):
+    """Two talks, and a model that hears `SAID` in each. Returns the command, and what it decodes."""
+    decoded = []
+
+    def decode(self, clips, nbest=1):
+        decoded.extend(clips)
+        words = [Word(text, n / 2, n / 2 + 0.3, 1.0) for n, text in enumerate(" ".join(SAID).split())]
+        return [Segment(" ".join(SAID), 0, 3, 1.0, words, []) for _ in clips]
+
+    monkeypatch.setattr(TorchBackend, "decode", decode)
+    monkeypatch.setattr(TorchBackend, "decode_untimed", decode)
+    for seed, name in enumerate("ab"):
+        soundfile.write(f"{name}.wav", np.random.default_rng(seed).normal(0, 0.1, 48000), 16000)
+        Path(f"{name}.txt").write_text(f"김 과장: {SAID[0]}\n참석자 1 00:02\n{SAID[1]}", "utf-8")
+    return ("align", "--checkpoint", learnt.best, ".", "--out=out/clips.jsonl", "decode.vad=false"), decoded
+
+
+def test_a_name_is_one_speaker_in_all_recordings_and_a_number_is_another_in_each(dictation, cli):
+    cli(*dictation[0])
+    cli("prepare", "out/clips.jsonl", "--out=store", "--config", TINY)
+    speakers = [one["speaker"] for one in read_jsonl("store/manifest.jsonl")]
+    assert sorted(speakers) == ["a.wav: 참석자 1", "b.wav: 참석자 1", "김 과장", "김 과장"]
+
+
+def test_an_align_that_fails_keeps_the_earlier_clips(dictation, cli):
+    command, _ = dictation
+    cli(*command)
+    earlier = Path("out/clips.jsonl").read_bytes()
+    Path("b.wav").write_bytes(b"damaged")
+    cli(*command, status=2)
+    assert Path("out/clips.jsonl").read_bytes() == earlier
+    Path("a.txt").write_text("전혀 무관한 문서", "utf-8")
+    assert "a.txt, line 1" in cli(*command[:3], "a.wav", *command[4:], status=2).err
+    assert Path("out/clips.jsonl").read_bytes() == earlier
+
+
+@pytest.mark.parametrize(("change", "pieces"), [((), 1), (("decode.beam=3",), 2)])
+def test_an_interrupted_align_goes_on_unless_its_settings_have_changed(
+    dictation, cli, monkeypatch, change, pieces
+):
+    (command, decoded), decode = dictation, TorchBackend.decode
+
+    def stopping(*given):
+        if decoded:
+            raise KeyboardInterrupt
+        return decode(*given)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TorchBackend, "decode", stopping)
+        assert "b.wav (2 of 2)" in cli(*command, status=130).err
+    assert not Path("out/clips.jsonl").exists()
+    decoded.clear()
+    cli(*command, *change)
+    assert len(decoded) == pieces and len(read_jsonl("out/clips.jsonl")) == 4
+    assert sorted(path.name for path in Path("out").iterdir()) == ["clips.jsonl", "clips.left-out.log"]
+
+
+def test_a_script_that_is_an_unedited_draft_gives_drafts(dictation, cli):
+    command, _ = dictation
+    Path("a.txt").unlink()
+    cli("transcribe", *command[1:3], "a.wav", "--out=.", "decode.vad=false")
+    cli(*command)
+    assert (
+        "1 of 3 labels are unedited" in cli("prepare", "out/clips.jsonl", "--out=store", "--config", TINY).out
+    )
 
 
 def test_swapped_labels_are_found_and_their_list_excludes_them(learnt, known, cli, new_run):
