@@ -88,4 +88,5 @@ def _is_somebody(name: str) -> bool:
 
 
 def _without_opening(text: str) -> str:
-    return _OPENING.sub("", text, count=1).rstrip()
+    """Any kind of space becomes a plain one, as text from a web page or a word processor needs."""
+    return _OPENING.sub("", " ".join(text.split()), count=1)

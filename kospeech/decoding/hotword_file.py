@@ -15,8 +15,9 @@ MAX_PHRASES = 20_000
 MAX_CHARACTERS = 100
 MAX_WEIGHT = 10
 
-_WEIGHED = re.compile(r"(.*?)\s*(?:\t|\s:)\s*(.*)")
-_SEEMS_WEIGHED = re.compile(r"(?:\s\d+\.\d+|\D[,;:]\s*[\d.]+)$")
+_WEIGHED = re.compile(r"(.*?)\s*(?:\t|\s:|(?<!\d)[,;:](?=\s*[\d.]*$))\s*(.*)")
+"""After a digit, a comma or a colon belongs to the phrase, as in `3:16`."""
+_SEEMS_WEIGHED = re.compile(r"\s\d+\.\d+$")
 
 
 def choose_hotwords(
@@ -61,7 +62,7 @@ def read_hotwords(path: Path, tokenizer: Tokenizer) -> dict[str, float]:
 def _parse(line: str, place: str) -> tuple[str, float]:
     if len(line) > MAX_CHARACTERS:
         raise KospeechError(f"{place} has over {MAX_CHARACTERS} characters. Give one phrase on each line.")
-    phrase, weight = match.groups() if (match := _WEIGHED.fullmatch(line)) else (line, "1")
+    phrase, weight = (match[1], match[2] or "1") if (match := _WEIGHED.fullmatch(line)) else (line, "1")
     if not re.fullmatch(r"\d+\.?\d*|\.\d+", weight) or not 0 < float(weight) <= MAX_WEIGHT:
         raise KospeechError(
             f"{place}: the weight should be a number above 0 and up to {MAX_WEIGHT}, but is '{weight}'."

@@ -28,7 +28,7 @@ def test_a_script_loses_its_times_names_and_asides_but_keeps_its_pairs(tmp_path)
 )
 @pytest.mark.parametrize(("a", "b"), [("김 과장", "이영희"), ("참석자 1", "Speaker 2")])
 def test_a_name_is_the_speaker_until_the_next(script, a, b, tmp_path):
-    (tmp_path / "a.txt").write_text(script.format(a=a, b=b), "utf-8")
+    (tmp_path / "a.txt").write_text(script.format(a=a, b=b).replace(" ", "\xa0", 3), "utf-8")
     found = [(one.speaker, one.text) for one in read_script(tmp_path / "a.txt") if one.speaker]
     assert found == [(a, "안녕하세요."), (a, "반가워요."), (b, "네."), (a, "앉으세요.")]
 
