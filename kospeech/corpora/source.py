@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
@@ -16,6 +17,8 @@ from kospeech.files.names import disk_name, suffix_of, tidy_path
 from kospeech.files.tree import SourceFile, expand_archives, walk
 
 MEDIA_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES
+ANY_AUDIO_SUFFIX = f"(?:{'|'.join(map(re.escape, sorted(AUDIO_SUFFIXES)))})"
+"""For a regular expression."""
 _TEXT_SUFFIXES = frozenset({".txt"})
 _LEVELS_ABOVE_A_LIST = 3  # Kaldi's data/train/wav.scp gives paths from two folders up.
 

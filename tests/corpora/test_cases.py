@@ -222,6 +222,12 @@ def test_a_list_that_another_program_has_saved_is_read(prepare, name, text):
     assert prepare() == [("네 맞아",)]
 
 
+def test_a_list_without_a_header_may_name_any_kind_of_audio(prepare):
+    make_clips({"a.aiff": 1})
+    Path("corpus/list.tsv").write_text("a.aiff\t네\n", "utf-8")
+    assert prepare() == [("네",)]
+
+
 def test_a_speaker_is_the_same_with_a_decimal_point(prepare):
     make_clips({"a.wav": 2})
     turns = [{"form": "네", "start": at, "end": at + 1, "speaker_id": who} for at, who in enumerate([7, 7.0])]

@@ -10,7 +10,7 @@ from pathlib import Path
 from kospeech.audio.reading import AUDIO_SUFFIXES
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
-from kospeech.corpora.source import Source
+from kospeech.corpora.source import ANY_AUDIO_SUFFIX, Source
 from kospeech.corpora.splits import split_in_name
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.names import suffix_of
@@ -19,7 +19,7 @@ from kospeech.files.tree import SourceFile
 from kospeech.text.vocabulary_file import MAX_VOCABULARY_BYTES, parse_vocabulary, read_vocabulary
 
 _LABEL_MARK = re.compile(r"_label(?=_\w+\.txt$)", re.IGNORECASE)
-_PATH_AND_SEPARATOR = re.compile(rf'\.(?:pcm|wav|flac)"? *([{SEPARATORS}])', re.IGNORECASE)
+_PATH_AND_SEPARATOR = re.compile(rf'{ANY_AUDIO_SUFFIX}"? *([{SEPARATORS}])', re.IGNORECASE)
 _SENTENCE = re.compile("[가-힣][.,?!]? [가-힣]")
 _LIST_COLUMNS = {"audio": ["audio"], "label": ["label"]}
 

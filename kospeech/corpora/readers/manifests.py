@@ -16,7 +16,7 @@ from kospeech.corpora.readers.text_column import LABEL
 from kospeech.corpora.readers.unknown_shapes import SAMPLES, describe_shape, leaves
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
-from kospeech.corpora.source import Source
+from kospeech.corpora.source import ANY_AUDIO_SUFFIX, Source
 from kospeech.corpora.splits import split_in_name
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.json_files import MAX_JSON_BYTES, as_text, parse_json
@@ -25,7 +25,7 @@ from kospeech.files.text import split_lines
 from kospeech.files.tree import SourceFile
 
 _RECORD_ON_A_LINE = re.compile(r"^\{.*\}[ \t,]*\r?$", re.MULTILINE)
-_FIRST_STRING_VALUE = re.compile(r'"([^"]+\.(?:wav|pcm|flac|mp3|ogg|opus|m4a))"', re.IGNORECASE)
+_FIRST_STRING_VALUE = re.compile(rf'"([^"]+{ANY_AUDIO_SUFFIX})"', re.IGNORECASE)
 
 
 def read_manifests(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
