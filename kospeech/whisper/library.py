@@ -12,10 +12,13 @@ from kospeech.files.text import read_text
 from kospeech.hub import find_model
 from kospeech.inference.runtimes import require_extra
 
-_SETTINGS = "*config.json", "tokenizer.json", "vocab.json", "merges.txt", "*_tokens*.json"
+_SETTINGS = "tokenizer.json", "*config.json", "vocab.json", "merges.txt", "*_tokens*.json"
 TOKENIZER_FILES = "tokenizer.json", "vocab.json"
-_WEIGHTS = ("model", "safetensors"), ("pytorch_model", "bin")
-"""The names and endings under which weights are published. The first is preferred."""
+_WEIGHTS = [
+    (f"{stem}.{ending}", f"{stem}-*-of-*.{ending}", f"{stem}.{ending}.index.json")
+    for stem, ending in (("model", "safetensors"), ("pytorch_model", "bin"))
+]
+"""The forms in which weights are published: whole, or as shards with an index. The first is preferred."""
 
 
 def import_transformers() -> Any:
@@ -45,7 +48,7 @@ def quiet_transformers() -> Iterator[Any]:
 def settings_folder(name: str) -> Path:
     """The model's folder, with all its small files. Its weights may not be there yet."""
     _require_extra()
-    folder = find_model(name, _SETTINGS, TOKENIZER_FILES)
+    folder = find_model(name, _SETTINGS)
     if (folder / "config.json").is_file():
         return folder
     if (folder / "adapter_config.json").is_file():
@@ -62,15 +65,9 @@ def settings_folder(name: str) -> Path:
 @cache
 def weight_files(name: str) -> list[Path]:
     """Only one form of the weights is downloaded, and none if either is already here."""
-    heads = [f"{stem}.{ending}{index}" for stem, ending in _WEIGHTS for index in ("", ".index.json")]
-    for stem, ending in _WEIGHTS:
-        patterns = f"{stem}.{ending}", f"{stem}-*-of-*.{ending}"
-        folder = find_model(name, [*patterns, f"{stem}.{ending}.index.json"], heads)
-        files = sorted(file for pattern in patterns for file in folder.glob(pattern))
-        if files and not files[0].stem.endswith(f"-of-{len(files):05d}") and "-of-" in files[0].stem:
-            find_model(name, patterns, [patterns[1]])  # An earlier download stopped between two shards.
-            files = sorted(folder.glob(patterns[1]))
-        if files:
+    folder = find_model(name, *_WEIGHTS)
+    for whole, shards, _ in _WEIGHTS:
+        if files := sorted([*folder.glob(whole), *folder.glob(shards)]):
             return files
     raise KospeechError(
         f"{name} has no weights. Use a model with a model.safetensors or a pytorch_model.bin."

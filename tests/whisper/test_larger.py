@@ -2,9 +2,11 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import pytest
 import torch
+from huggingface_hub import errors
 from safetensors.torch import load_file, save_file
 
 from kospeech import KospeechError
@@ -110,16 +112,25 @@ def hub(monkeypatch, tmp_path):
     """Stands in for the hub's client: it copies the files that are asked for into a cache."""
     monkeypatch.chdir(tmp_path)
 
+    def listing(name):
+        if not (tmp_path / "cache" / name / "listed").exists():
+            raise errors.CachedRepoTreeNotFoundError
+
     def download(name, allow_patterns, local_files_only=False):
         source, cache = tmp_path / "hub" / name, tmp_path / "cache" / name
         if not (cache if local_files_only else source).exists():
             raise OSError
-        cache.mkdir(parents=True, exist_ok=True)
-        for pattern in [] if local_files_only else allow_patterns:
-            for file in source.glob(pattern):
+        files = [file for pattern in allow_patterns for file in source.glob(pattern)]
+        if not local_files_only:
+            cache.mkdir(parents=True, exist_ok=True)
+            (cache / "listed").touch()
+            for file in files:
                 shutil.copy(file, cache)
+        elif (cache / "listed").exists() and not all((cache / file.name).exists() for file in files):
+            raise OSError
         return str(cache)
 
+    monkeypatch.setattr("huggingface_hub.get_cached_repo_tree", listing)
     monkeypatch.setattr("huggingface_hub.snapshot_download", download)
     return tmp_path / "hub"
 
@@ -143,6 +154,34 @@ def test_anyones_whisper_opens_by_name_and_only_one_form_of_its_weights_is_fetch
         *(load_trained(one).model.network.state_dict() for one in ("someone/whisper-ko", published))
     )
     assert (hub.parent / "cache/someone/whisper-ko/pytorch_model.bin").exists() == (form == "bin")
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_an_interrupted_download_is_finished(hub, published, listed):
+    name = f"someone/interrupted-{listed}"
+    shutil.copytree(published, hub / name)
+    cache = shutil.copytree(published, hub.parent / "cache" / name, ignore=shutil.ignore_patterns("gener*"))
+    if listed:
+        (cache / "listed").touch()
+    assert load_trained(name).task.tokenizer.generation["suppress_tokens"] == [2]
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "remedy"),
+    [
+        (errors.GatedRepoError, "Accept its terms"),
+        (errors.RepositoryNotFoundError, "If the model is private"),
+    ],
+)
+def test_a_gated_or_private_model_is_not_blamed_on_the_network(hub, monkeypatch, kind, remedy, wrapped):
+    def refuse(*_, **__):
+        error = kind("refused", response=Mock(headers={}))
+        raise (OSError() if wrapped else error) from (error if wrapped else None)
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
+    with pytest.raises(KospeechError, match=f"{remedy}.*hf auth login"):
+        load_trained("someone/closed")
 
 
 def test_a_model_with_no_tokenizer_gets_that_of_its_original(hub, published, monkeypatch, capsys):
