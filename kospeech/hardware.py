@@ -11,6 +11,7 @@ from typing import Literal
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from kospeech.console import warn
 from kospeech.errors import KospeechError
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
@@ -18,7 +19,7 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def pick_device(name: str = "auto", local_rank: int = 0) -> torch.device:
-    """`auto` is this rank's GPU when there are GPUs, and otherwise the CPU."""
+    """`auto` is this rank's GPU if torch can compute on it, and otherwise the CPU."""
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     kind, _, number = name.partition(":")
@@ -30,7 +31,23 @@ def pick_device(name: str = "auto", local_rank: int = 0) -> torch.device:
             f"There is no GPU {index}: torch sees {torch.cuda.device_count()}. "
             "Start one process for each GPU, or choose the device cpu."
         )
-    return torch.device("cuda", index)
+    if (fault := _fault_of(device := torch.device("cuda", index))) is None:
+        return device
+    problem = f"torch {torch.__version__} cannot compute on GPU {index} ({fault})."
+    remedy = "To use that GPU, install a build of torch that supports it, from https://pytorch.org."
+    if kind == "cuda":
+        raise KospeechError(f"{problem} {remedy}")
+    warn(f"{problem} The CPU is used instead. {remedy}")
+    return torch.device("cpu")
+
+
+def _fault_of(gpu: torch.device) -> str | None:
+    """torch lists a GPU that it has no kernels for, and fails only when one is launched."""
+    try:
+        torch.ones(1, device=gpu).add_(1).item()
+    except RuntimeError as error:
+        return str(error).strip().partition("\n")[0]
+    return None
 
 
 def tune_process(device: torch.device) -> None:

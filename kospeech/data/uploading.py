@@ -42,7 +42,9 @@ class Uploader:
     def __call__(self, batch: Batch) -> Batch:
         if not batch:
             return batch
-        with torch.cuda.stream(self._stream):  # This also picks the device, which in a new thread is GPU 0.
+        # A new thread is on GPU 0, and would open a context there as it enters and leaves the stream.
+        torch.cuda.set_device(self._stream.device)
+        with torch.cuda.stream(self._stream):
             packed, sizes = self._pack(batch)
             try:
                 uploaded = packed.to(self._stream.device, non_blocking=True)

@@ -1,5 +1,7 @@
 """What training reads for each clip: its features, its samples, or the output of frozen layers."""
 
+import os
+
 import numpy as np
 
 from kospeech.audio.conversion import SAMPLE_RATE
@@ -52,7 +54,7 @@ def _store_frozen_output(
     assert isinstance(encoder, PretrainedEncoder)
     encoder.initialize()
     given = dict(flatten(settings.plain()))
-    device = pick_device(given.get("train.device", "auto"))
+    device = pick_device(given.get("train.device", "auto"), int(os.environ.get("LOCAL_RANK", 0)))
     precision = pick_precision(given.get("train.precision", "auto"), device)
     frozen = FrozenOutput(front_end, encoder.eval().to(device), settings.window.most, precision)
     stored = ensure_features(store, frozen, workers=1)  # The encoder has torch's threads.
