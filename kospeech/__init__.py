@@ -49,7 +49,7 @@ def load(checkpoint: str | Path, *overrides: str, device: "str | torch.device | 
         model = restore(saved).model
     else:
         model = SpeechModel.load(saved)
-    return Recognizer(open_backend(model), model.settings.audio)
+    return Recognizer(open_backend(model), saved.audio)
 
 
 @_keeping_random_state()

@@ -58,15 +58,17 @@ def run(args: argparse.Namespace) -> None:
     saved = SavedModel.open(args.checkpoint, args.overrides)
     run = restore(saved, args.data)
     stored_task(saved.task)
-    if not run.recipe.data.corpus:
+    baseline = _restore_baseline(args, run) if args.baseline else None
+    owner = run if run.recipe.data.corpus else baseline  # An export has no corpus, but its checkpoint has.
+    if not (owner and owner.recipe.data.corpus):
         raise KospeechError(f"{args.checkpoint} has no corpus of its own. Name one with --data.")
-    guard.protect(recipe_inputs(run.recipe))
+    guard.protect(recipe_inputs(run.recipe) + recipe_inputs(owner.recipe))
     if args.out:
         guard.claim_folder(args.out)
     keep_freed_memory()
     overridden = bool(args.data) or saved.overrides_reading
-    store = run.task.store_to_score(overridden)
-    if not args.data and run.task.corpus["fingerprint"] not in (None, store.fingerprint):
+    store = owner.task.store_to_score(overridden)
+    if not args.data and owner.task.corpus["fingerprint"] not in (None, store.fingerprint):
         warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")
     evaluator = run.task.evaluator(run.model, store, EvaluationOptions(rule, overridden, conditions))
     given = {"report": args.report, "baseline": args.baseline, "rule": rule != DEFAULT_RULE}
@@ -76,16 +78,19 @@ def run(args: argparse.Namespace) -> None:
     splits = evaluator.splits(args.split)
     files = HypothesisFiles(args, guard, splits, evaluator)
     protect_store(guard, store)
-    _evaluate(args, evaluator, _baseline(args, run, evaluator) if args.baseline else None, splits, files)
+    other = evaluator.for_baseline(baseline.task, baseline.model) if baseline else None
+    _evaluate(args, evaluator, other, splits, files)
 
 
-def _baseline(args: argparse.Namespace, run: "RestoredRun", evaluator: "Evaluator") -> "Evaluator":
+def _restore_baseline(args: argparse.Namespace, run: "RestoredRun") -> "RestoredRun":
     """It gets the first model's beam. Its other search settings stay its own, as they are tuned for it."""
     from kospeech.decoding.settings import for_search
     from kospeech.inference import SavedModel
     from kospeech.training.restoring import restore
 
-    shared = ("plugins=", "train.device=", "decode.batch_seconds=", "decode.precision=")
+    shared: tuple[str, ...] = "plugins=", "train.device=", "decode.batch_seconds=", "decode.precision="
+    if not run.recipe.data.corpus:
+        shared += "data.", "audio.", "text."
     overrides = [override for override in args.overrides if override.startswith(shared)]
     saved, beam = SavedModel.open(args.baseline, overrides), {"beam": run.recipe.decode.beam}
     saved.expect(run.recipe.task)
@@ -98,8 +103,7 @@ def _baseline(args: argparse.Namespace, run: "RestoredRun", evaluator: "Evaluato
     )
     if own_chunk != its_chunk:
         warn(f"The baseline has decode.chunk_seconds={its_chunk or 'null'}, so the delays are compared too.")
-    baseline = restore(replace(saved, changes=merge(saved.changes, {"decode": for_search(beam, search)})))
-    return evaluator.for_baseline(baseline.task, baseline.model)
+    return restore(replace(saved, changes=merge(saved.changes, {"decode": for_search(beam, search)})))
 
 
 def _evaluate(

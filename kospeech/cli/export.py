@@ -1,5 +1,6 @@
 import argparse
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ from kospeech.cli.arguments import add_checkpoint, add_overrides
 from kospeech.cli.outputs import add_output, output_guard, recipe_inputs
 from kospeech.errors import KospeechError
 
-CHECKED_CLIPS, CHECKED_SECONDS = 4, 10
+CHECKED_CLIPS, CHECKED_SECONDS = 16, 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from kospeech.export import EXPORT_FORMATS
     from kospeech.export.checking import check_export
+    from kospeech.export.contents import without_history, without_unnamed_language_model
     from kospeech.inference import SavedModel
     from kospeech.training.restoring import restore
 
@@ -41,9 +43,9 @@ def run(args: argparse.Namespace) -> None:
         raise KospeechError(f"--{refused[0]} is not for the format {args.format}. Leave it out.")
     export = kind(args.out, args.half, int8=True) if args.int8 else kind(args.out, args.half)
     export.claim(guard)
-    run = restore(saved)
+    run = restore(without_unnamed_language_model(saved))
     guard.protect(recipe_inputs(run.recipe))
-    export.write(run.model)
+    export.write(replace(run.model, record=without_history(run.model.record)))
     is_checked = export.opens_again and saved.task == "speech"
     checked = f". {check_export(export, run.model, _some_clips(run.task.corpus))}" if is_checked else ""
     files = [args.out] if args.out.is_file() else [path for path in args.out.glob("*") if path.is_file()]

@@ -12,7 +12,7 @@ from kospeech.decoding.search import SEARCHES
 from kospeech.hardware import Precision, pick_precision
 from kospeech.models.heads.head import CTC, HeadWeights, describe_lack, weigh_heads
 
-TRANSCRIPTS = "transcripts"
+TRANSCRIPTS, BUILT_IN = "transcripts", "built-in"
 _ABILITIES = {
     "beam": "beam",
     "length_penalty": "beam",
@@ -33,10 +33,11 @@ class SearchSettings(Settings):
     """How many hypotheses the search keeps. A wider beam makes fewer errors, and is slower."""
     length_penalty: float = 0.0
     """This is added to the score for each token. A positive value favours longer text, which offsets a
-    language model's preference for short text."""
+    language model's preference for short text. At 0, Whisper's texts are ranked by their mean score for a
+    token."""
     max_repeats: int | None = Field(None, ge=2)
-    """A hypothesis ends once it has said a phrase so many times in a row, over at least 10 tokens. Whisper
-    needs this, and gets 3."""
+    """A hypothesis ends once it has said a phrase so many times in a row, over at least 10 tokens. A clip
+    whose text repeats a phrase is then decoded again in parts, so that no speech is lost. Whisper gets 3."""
     precision: Precision = "auto"
     """With `auto`, a GPU decodes in bf16 or fp16, as it trains, and a CPU decodes in fp32. Only in fp32 does
     a clip get the same text in every batch. The scores of the search are always summed in fp32."""
@@ -61,7 +62,7 @@ class DecodeSettings(SearchSettings):
     """The weights of heads by name, which take precedence. An extra head that is not named has 0."""
     lm: PathText | None = None
     """A language model from `kospeech train_lm`, an ARPA file, or `transcripts` to learn one from the
-    training split."""
+    training split. With `built-in`, it is the one that a checkpoint or an export holds."""
     lm_order: int = Field(5, ge=1, le=12)
     """The length of the n-grams for `lm: transcripts`. Jamo need about twice the order that syllables do."""
     lm_weight: float = Field(0.3, ge=0)

@@ -1,6 +1,7 @@
 """Holding an export against the model that it was made from."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -9,37 +10,50 @@ from rapidfuzz.distance import Levenshtein
 from kospeech.console import warn
 from kospeech.errors import KospeechError
 from kospeech.export.format import ExportFormat
-from kospeech.inference import SavedModel, SpeechModel, open_backend
+from kospeech.inference import SavedModel, Segment, SpeechModel, open_backend
 
-EXACT, ROUNDED = 0.1, 0.5
-"""The share of the characters that may differ, with the same weights and with rounded ones."""
+LEAD = 4
+"""The check ends once the clips of one outcome outnumber the others by so many."""
+EXACT, ROUNDED = 0.1, 0.25
+"""The share of a text's characters that may differ, with the same weights and with rounded ones."""
 SURE = 0.5
-"""A model that is less confident than this changes its text at any rounding."""
+"""A model that is less confident than this changes its text at any rounding, but hardly its confidence."""
+CONFIDENCE_CHANGE = 0.25
 
 
-def check_export(export: ExportFormat, model: SpeechModel, clips: Sequence[np.ndarray]) -> str:
+def check_export(export: ExportFormat, model: SpeechModel, clips: Iterable[np.ndarray]) -> str:
     """Decode `clips` with both, at a beam of 1. Returns a sentence on the result, or raises."""
     plugins = ", ".join(model.record.config.get("plugins", []))  # The user's own command named them.
     saved = SavedModel.open(export.out.resolve(), [f"plugins=[{plugins}]", "train.device=cpu"])
     exported = _plainly(SpeechModel.load(saved))
     original = replace(_plainly(model, exported), trained_heads=exported.trained_heads)
-    # One at a time, so that no difference comes from a batch's padding.
-    ours, theirs = (
-        [one.decode_untimed([clip])[0] for clip in clips] for one in map(open_backend, (original, exported))
-    )
-    pairs = list(zip(ours, theirs, strict=True))
-    is_rounded = export.half or export.int8
-    judged = [(one.text, other.text) for one, other in pairs if not is_rounded or one.confidence > SURE]
-    length = sum(max(map(len, pair)) for pair in judged)
-    differing = [f"'{one.text}' became '{other.text}'" for one, other in pairs if one.text != other.text]
-    if sum(Levenshtein.distance(*pair) for pair in judged) > (ROUNDED if is_rounded else EXACT) * length + 2:
+    backends, is_rounded = list(map(open_backend, (original, exported))), export.half or export.int8
+    agreeing, changes, faults = 0, [], []
+    for clip in clips:  # One at a time, so that no difference comes from a batch's padding.
+        ours, theirs = (backend.decode_once([clip], 1, timed=False)[0] for backend in backends)
+        change = f"'{ours.text}' became '{theirs.text}'"
+        if _agree(ours, theirs, is_rounded):
+            agreeing += 1
+            changes += [change] if ours.text != theirs.text else []
+        else:
+            faults.append(change)
+        if abs(agreeing - len(faults)) >= LEAD:
+            break
+    tally = f"agrees with the checkpoint on {agreeing} of {agreeing + len(faults)} clips"
+    if agreeing <= len(faults):
         remedy = "Export it with whole weights." if is_rounded else "Please report this as a bug."
         raise KospeechError(
-            f"Do not use {export.out}. It does not give the checkpoint's text: {differing[0]}. {remedy}"
+            f"Do not use {export.out}. It {tally}: {next(iter(faults), 'none was found')}. {remedy}"
         )
-    if differing:
+    if differing := faults + changes:
         warn(f"In the export, {differing[0]}. Measure it with `kospeech eval --baseline`.")
-    return f"It gives the checkpoint's text on {len(pairs) - len(differing)} of {len(pairs)} clips."
+    return f"It {tally}."
+
+
+def _agree(ours: Segment, theirs: Segment, is_rounded: bool) -> bool:
+    if is_rounded and ours.confidence <= SURE and ours.text != theirs.text:
+        return math.isclose(ours.confidence, theirs.confidence, rel_tol=CONFIDENCE_CHANGE)
+    return Levenshtein.normalized_distance(ours.text, theirs.text) <= (ROUNDED if is_rounded else EXACT)
 
 
 def _plainly(model: SpeechModel, like: SpeechModel | None = None) -> SpeechModel:

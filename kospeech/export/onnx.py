@@ -55,7 +55,7 @@ class OnnxExport(RuntimeExport):
             say("The graph holds the CTC head alone, so the export searches without the other heads.")
         config, task = model.record.config, model.record.task
         kept: dict[str, Any] = {
-            key: config[key] for key in ("task", "plugins", "data", "audio", "text") if key in config
+            key: config[key] for key in ("task", "plugins", "data", "text") if key in config
         }
         decode: dict[str, Any] = model.decode.plain() | {
             "ctc_weight": None,

@@ -11,7 +11,7 @@ from kospeech.decoding import NgramModel
 from kospeech.decoding.arpa import Arpa, read_arpa
 from kospeech.decoding.arpa_scorers import ArpaScorer, arpa_scorer
 from kospeech.decoding.counting import Pruning, count_ngrams
-from kospeech.decoding.settings import TRANSCRIPTS, DecodeSettings
+from kospeech.decoding.settings import BUILT_IN, TRANSCRIPTS, DecodeSettings
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputKind, head_of
 from kospeech.text.units import Tokenizer
@@ -34,6 +34,8 @@ def choose_language_model(
             if "arpa" in saved
             else NgramModel.from_state(saved)
         )
+    if decode.lm == BUILT_IN:
+        raise KospeechError(f"decode.lm={BUILT_IN}, but this model holds no language model. Name a file.")
     if decode.lm != TRANSCRIPTS:
         return None if decode.lm is None else load_language_model(resolve_path(decode.lm), tokenizer)
     if transcripts is None:

@@ -10,12 +10,13 @@ import torch
 from pydantic import Field
 from torch import nn
 
+from kospeech.audio.settings import AudioSettings
 from kospeech.checkpoint import Checkpoint, glance, load_checkpoint
 from kospeech.config import PathList, Settings, flatten, import_plugins, merge, validate
 from kospeech.config.loading import typed_overrides
 from kospeech.config.typed import plain_values
 from kospeech.decoding import SEARCHES
-from kospeech.decoding.settings import TRANSCRIPTS, for_search
+from kospeech.decoding.settings import BUILT_IN, TRANSCRIPTS, for_search
 from kospeech.errors import KospeechError
 from kospeech.hardware import pick_device
 from kospeech.inference.runtimes import RECORD, RUNTIMES, load_record
@@ -35,6 +36,10 @@ _OF_THE_CORPUS = ("score.", "data.", "loader.", "text.notation", "text.pair_orde
 
 class _Plugins(Settings):
     plugins: PathList = Field(default_factory=list)
+
+
+class _Reading(Settings):
+    audio: AudioSettings
 
 
 @dataclass(frozen=True)
@@ -89,14 +94,23 @@ class SavedModel:
             problem = f"{self.path} is a {self.task} model, where a {task} model is needed."
             raise KospeechError(f"{problem} {remedy}".strip())
 
+    @property
+    def changed_keys(self) -> list[str]:
+        return [key for key, _ in flatten(self.changes)]
+
     def overrides(self, *prefixes: str) -> bool:
         """Whether the user has set any key that begins so."""
-        return any(key.startswith(prefixes) for key, _ in flatten(self.changes))
+        return any(key.startswith(prefixes) for key in self.changed_keys)
 
     @property
     def overrides_reading(self) -> bool:
         """Whether the user has changed how its corpus is read."""
         return self.overrides("data.", "audio.", "text.notation")
+
+    @property
+    def audio(self) -> AudioSettings:
+        """How the user's files are read. How the training corpus was read says nothing about that."""
+        return validate(_Reading, {"audio": self.changes.get("audio", {})}).audio
 
     @property
     def needs_task(self) -> bool:
@@ -122,8 +136,11 @@ class SavedModel:
         if decode.get("lm") == TRANSCRIPTS == saved.get("lm"):
             other = decode["lm_order"] != saved["lm_order"]
         else:
-            other = decode.get("lm") != saved.get("lm") or "decode.lm" in dict(flatten(self.changes))
-        dropped = {"language_model": other, "hotwords": "decode.hotwords" in dict(flatten(self.changes))}
+            other = "decode.lm" in self.changed_keys or decode.get("lm") != saved.get("lm")
+        dropped = {
+            "language_model": other and decode.get("lm") != BUILT_IN,
+            "hotwords": "decode.hotwords" in self.changed_keys,
+        }
         return self.checkpoint.task | {key: None for key, is_dropped in dropped.items() if is_dropped}
 
     def check(self, check: Callable[[dict[str, Any]], T], config: dict[str, Any]) -> T:

@@ -15,6 +15,8 @@ from kospeech.files.outputs import OutputGuard
 from kospeech.tasks.evaluator import EvaluationOptions, Evaluator
 from kospeech.tasks.task import TASKS, Task
 
+_OF_ANY_CLIP = {"trim_silence", "max_seconds"}
+
 
 class Prepared(NamedTuple):
     """What `prepare` has to say of a store."""
@@ -25,7 +27,6 @@ class Prepared(NamedTuple):
 
 
 class StoredTask(Task):
-    settings: Any
     corpus: dict[str, Any]
     """Where the run's `store` and `sources` are, and the store's `fingerprint`."""
 
@@ -65,6 +66,8 @@ class StoredTask(Task):
             text.pop("notation", None)
             if text.get("pair_order") == "spelling_first":
                 del text["pair_order"]
+        if "audio" in config and not is_own:  # Nor does the form of its files.
+            config["audio"] = {key: config["audio"][key] for key in config["audio"].keys() & _OF_ANY_CLIP}
         return config | {"data": carried | {"corpus": [source], "max_rejected": 1.0}}
 
     @cached_property

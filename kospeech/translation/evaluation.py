@@ -19,7 +19,7 @@ class PairEvaluator(Evaluator):
 
     def __init__(self, task: Any, network: Model, store: PairStore, corpus_overridden: bool) -> None:
         self.settings, self.translator, self.store = task.settings, Translator(task, network), store
-        self._is_own = not corpus_overridden or store.fingerprint == task.corpus["fingerprint"]
+        self._is_own = not corpus_overridden or task.corpus["fingerprint"] in (None, store.fingerprint)
 
     def splits(self, asked: str | None) -> list[str]:
         """By default the test splits. Another corpus that has none of its own is scored whole."""

@@ -84,12 +84,15 @@ def test_a_language_model_from_a_text_file_steers_the_search(evaluate, cli, lear
     assert ["물을 샀다"] * 6 == steered != heard() == heard("decode.lm=lm.pt", "decode.lm_weight=0")
 
 
-def test_an_export_is_smaller_and_carries_its_language_model(evaluate, cli, learnt, tmp_path):
+def test_an_export_is_smaller_and_carries_its_language_model(evaluate, cli, learnt, store, tmp_path):
     cli("train_lm", "--checkpoint", learnt.last, "--out", "lm.pt")
     expected = json.loads(evaluate("--json", "decode.lm=transcripts", "decode.beam=3").out)["errors"]
     cli("export", "--checkpoint", learnt.last, "--out", "small.pt", "decode.lm=lm.pt", "decode.beam=3")
     (tmp_path / "lm.pt").unlink()
-    assert json.loads(cli("eval", "--checkpoint", "small.pt", "--json").out)["errors"] == expected
+    assert (
+        json.loads(cli("eval", "--checkpoint", "small.pt", "--data", store, "--json").out)["errors"]
+        == expected
+    )
     assert (tmp_path / "small.pt").stat().st_size < 0.6 * learnt.last.stat().st_size
     assert "would be lost" in cli("export", "--checkpoint", "small.pt", "--out", "small.pt", status=2).err
 

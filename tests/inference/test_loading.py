@@ -78,9 +78,9 @@ def test_a_head_that_was_not_trained_is_not_used(new_run):
             kospeech.load(run.last, setting)
 
 
-def test_another_search_drops_the_saved_settings_that_it_lacks_and_refuses_new_ones(learnt, cli):
+def test_another_search_drops_the_saved_settings_that_it_lacks_and_refuses_new_ones(learnt, store, cli):
     cli("export", "--checkpoint", learnt.best, "--out", "model.pt", "decode.beam=3", "decode.lm=transcripts")
-    command = "eval", "--checkpoint=model.pt", "--split=train", "decode.search=ctc_greedy"
+    command = "eval", "--checkpoint=model.pt", f"--data={store}", "--split=train", "decode.search=ctc_greedy"
     result = json.loads(cli(*command, "--json").out)
     assert result["search"] == {"search": "ctc_greedy", "max_tokens_per_second": 30}
     assert result["cer"] < 30

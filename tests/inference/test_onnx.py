@@ -30,11 +30,12 @@ def texts(model, clips, *overrides):
 
 @pytest.mark.parametrize(
     "search",
-    [[GREEDY], ["decode.ctc_weight=1", "decode.beam=3", "decode.lm=transcripts"]],
+    [[GREEDY], ["decode.ctc_weight=1", "decode.beam=3", "decode.lm=lm.pt"]],
     ids=["greedy", "beam"],
 )
-def test_an_export_gives_the_text_and_the_word_times_of_its_checkpoint(learnt, exported, corpus, search):
+def test_an_export_gives_the_text_and_the_word_times_of_its_checkpoint(learnt, exported, corpus, search, cli):
     clips = clips_in(corpus / "train", 8)
+    cli("train_lm", "--checkpoint", learnt.best, "--out=lm.pt")
     ours, theirs = (kospeech.load(model, *search).backend.decode(clips) for model in (learnt.best, exported))
     assert len({one.text for one in ours}) == 8
     timed = [[(word.text, word.start) for one in side for word in one.words] for side in (ours, theirs)]
@@ -63,20 +64,21 @@ def test_the_example_runs_the_graph_without_torch(exported, corpus):
     assert printed.strip() == kospeech.load(exported, GREEDY).transcribe(clip) != ""
 
 
-def test_the_graph_names_no_file_of_this_machine(exported):
-    assert str(ROOT).encode() not in (exported / "model.onnx").read_bytes()
+def test_the_export_names_no_file_of_this_machine(exported, corpus, learnt):
+    held = b"".join(contents(exported).values())
+    assert [path for path in (ROOT, corpus, learnt.folder) if str(path).encode() in held] == []
 
 
 def test_eval_scores_an_int8_export_beside_its_checkpoint(learnt, cli):
     printed = cli("export", "--checkpoint", learnt.best, "--format=onnx", "--int8", "--out=small", GREEDY).out
-    assert "of 4 clips" in printed
+    assert "agrees with the checkpoint" in printed
     arguments = "--split=train", "--baseline", learnt.best, "--report=report.html", "--json"
     figures = json.loads(cli("eval", "--checkpoint=small", *arguments).out)
     greedy = json.loads(
         cli("eval", "--checkpoint", learnt.best, "--split=train", "--out=x", "--json", GREEDY).out
     )
     assert figures["cer"] == pytest.approx(greedy["cer"], abs=3)
-    assert figures["trained_on"] == figures["utterances"]
+    assert figures["baseline"]["trained_on"] == figures["utterances"]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ def test_a_graph_gives_the_checkpoints_scores_at_any_length(new_run, cli, model)
 def test_an_export_that_gives_other_text_is_not_called_a_success(learnt, cli, monkeypatch):
     monkeypatch.setattr("kospeech.export.ctc_graph._at_usual_level", lambda samples: samples.flip(1))
     printed = cli("export", "--checkpoint", learnt.best, "--format=onnx", "--out=out", status=2)
-    assert "does not give the checkpoint's text" in printed.err and "Wrote" not in printed.out
+    assert "Do not use out" in printed.err and "Wrote" not in printed.out
 
 
 def test_an_export_replaces_no_file_that_was_edited_and_is_not_exported_again(
