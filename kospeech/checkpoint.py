@@ -20,7 +20,13 @@ VERSION = 1
 RELATED_COSINE = 0.5
 """Matrices that grew from different random draws have a cosine near 0."""
 
-IMPLIED_MODEL_SETTINGS = {"encoder.norm": "layer", "adapters_only": False, "base_hash": None}
+IMPLIED_MODEL_SETTINGS = {
+    "encoder.norm": "layer",
+    "adapters_only": False,
+    "base_hash": None,
+    "shape.tie_word_embeddings": True,
+    "encoder.shape.tie_word_embeddings": True,
+}
 """What holds for the model of a checkpoint that is older than these settings."""
 
 

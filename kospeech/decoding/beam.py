@@ -39,7 +39,11 @@ class BeamSearch(Search):
             *extra_scorers,
         ]
         prompt = tokenizer.prompt_after(getattr(settings, "prompt", None))
-        return beam_search(scorers, prompt, tokenizer.end, limits, settings.beam, settings.length_penalty)
+        found = beam_search(scorers, prompt, tokenizer.end, limits, settings.beam, settings.length_penalty)
+        if settings.length_penalty or not any(heads[name].ends_early for name in weights):
+            return found
+        # By its sum, a text that stops after one word would beat the whole sentence.
+        return [sorted(beam, key=lambda one: -one.score / (len(one.ids) + 1)) for beam in found]
 
 
 def beam_search(

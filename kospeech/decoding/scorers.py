@@ -77,11 +77,15 @@ class RepetitionScorer:
         return state
 
 
+def ends_in_loop(ids: list[int], max_repeats: int | None) -> bool:
+    """Whether a `RepetitionScorer` lets nothing follow `ids`."""
+    for phrase in range(1, RepetitionScorer.LONGEST_PHRASE + 1) if max_repeats else ():
+        span = max((max_repeats or 0) * phrase, RepetitionScorer.SHORTEST_LOOP)
+        if span <= len(ids) and ids[phrase - span :] == ids[-span:-phrase]:
+            return True
+    return False
+
+
 def before_loop(ids: list[int], max_repeats: int | None) -> list[int]:
     """As much of `ids` as a `RepetitionScorer` would have let be written, for a search that has none."""
-    for end in range(RepetitionScorer.SHORTEST_LOOP, len(ids) if max_repeats else 0):
-        for phrase in range(1, RepetitionScorer.LONGEST_PHRASE + 1):
-            start = end - max((max_repeats or 0) * phrase, RepetitionScorer.SHORTEST_LOOP)
-            if start >= 0 and ids[start + phrase : end] == ids[start : end - phrase]:
-                return ids[:end]
-    return ids
+    return next((ids[:end] for end in range(len(ids)) if ends_in_loop(ids[:end], max_repeats)), ids)

@@ -2,14 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
 from kospeech.decoding import DecodeSettings
 from kospeech.errors import KospeechError
+from kospeech.inference.loops import past_loops
 from kospeech.inference.transcript import Segment
 from kospeech.tensors import Batch
+
+if TYPE_CHECKING:
+    from kospeech.inference.speech_model import SpeechModel
 
 
 class Backend(ABC):
@@ -39,6 +44,22 @@ class Backend(ABC):
         return self.decode(clips, nbest)
 
 
+class ModelBackend(Backend):
+    """One that runs a `SpeechModel`, and hears a clip again in parts if its text repeats a phrase."""
+
+    model: "SpeechModel"
+
+    def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
+        return past_loops(partial(self.decode_once, nbest=nbest, timed=True), clips)
+
+    def decode_untimed(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
+        return past_loops(partial(self.decode_once, nbest=nbest, timed=False), clips)
+
+    @abstractmethod
+    def decode_once(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]: ...
+
+
+@runtime_checkable
 class FeatureBackend(Protocol):
     def decode_features(self, batch: Batch) -> list[Segment]:
         """As `decode`, from a store's features and with no word times, so that no audio is needed."""

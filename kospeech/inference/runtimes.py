@@ -10,7 +10,7 @@ from torch import Tensor
 
 from kospeech.checkpoint import Checkpoint, load_plain, save_plain
 from kospeech.errors import KospeechError
-from kospeech.inference.backend import Backend
+from kospeech.inference.backend import ModelBackend
 from kospeech.models import Model
 from kospeech.registry import Registry
 from kospeech.tensors import Padded
@@ -32,7 +32,7 @@ class ExportedNetwork(Model):
         super().__init__(None, 0, 0)
 
     @abstractmethod
-    def backend(self, model: Any) -> Backend:
+    def backend(self, model: Any) -> ModelBackend:
         """For the `SpeechModel` whose network it is."""
 
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:

@@ -11,7 +11,14 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from kospeech.audio.features import FRAMES_PER_SECOND, FRONT_ENDS, FeatureSection, FrontEnd, build_front_end
+from kospeech.audio.features import (
+    FRAMES_PER_SECOND,
+    FRONT_ENDS,
+    HOP_SAMPLES,
+    FeatureSection,
+    FrontEnd,
+    build_front_end,
+)
 from kospeech.audio.live_features import LiveMel
 from kospeech.audio.settings import AudioSettings
 from kospeech.checkpoint import Checkpoint
@@ -20,10 +27,12 @@ from kospeech.config.settings import Clash
 from kospeech.decoding import SEARCHES, DecodeSettings, Hypothesis
 from kospeech.decoding.hotword_file import choose_hotwords
 from kospeech.decoding.hotwords import HotwordScorer
+from kospeech.decoding.scorers import ends_in_loop
 from kospeech.errors import KospeechError
 from kospeech.hardware import decoding_in
 from kospeech.inference.language_models import LanguageModel, choose_language_model
 from kospeech.inference.loading import SavedModel, TrainedModel
+from kospeech.inference.loops import Repeating, says_twice
 from kospeech.inference.transcript import Alternative, Segment, Word
 from kospeech.models import MODELS, Head, Model, ModelSection
 from kospeech.models.heads.head import CTC, DECODER, Attender
@@ -89,6 +98,10 @@ class ModelSettings(Settings):
     @property
     def head_names(self) -> tuple[str, ...]:
         return MODELS[self.model.name].head_names(self.model)
+
+    def too_long(self, samples: Any) -> Any:
+        """Whether the model cannot hear the end of a clip of so many samples. It takes an array, too."""
+        return samples // HOP_SAMPLES > self.window.most
 
     def decoding_plan(self, frames: np.ndarray) -> Plan:
         """Batches of like length, for clips of so many `frames`."""
@@ -221,9 +234,9 @@ class SpeechModel(TrainedModel):
         search = SEARCHES[decode.search](decode, self.tokenizer)
         with decoding_in(self.device, self.precision):
             found = search(self.heads, encoded, limits.to(self.device), self.extra_scorers)
-        for row, (best, *_) in enumerate(found):
-            if self.mean_score(best) < DOUBTFUL and self._hears_no_speech(encoded, row):
-                found[row] = [replace(best, ids=[])]
+            for row, (best, *_) in enumerate(found):
+                if self.mean_score(best) < DOUBTFUL and self._hears_no_speech(encoded, row):
+                    found[row] = [replace(best, ids=[])]
         return found
 
     def recognize(self, batch: Batch) -> list[Recognized]:
@@ -249,7 +262,9 @@ class SpeechModel(TrainedModel):
             scores.setdefault(self.tokenizer.decode(hypothesis.ids), hypothesis.score)
         alternatives = [Alternative(*pair) for pair in scores.items()][:nbest]
         confidence = math.exp(min(0, self.mean_score(hypotheses[0])))
-        return Segment(next(iter(scores)), 0.0, seconds, confidence, list(words), alternatives)
+        text, most = next(iter(scores)), self.decode.max_repeats
+        repeats = most and (ends_in_loop(hypotheses[0].ids, most) or says_twice(text))
+        return (Repeating if repeats else Segment)(text, 0.0, seconds, confidence, list(words), alternatives)
 
     def mean_score(self, hypothesis: Hypothesis) -> float:
         """For each token, without the length penalty."""
@@ -267,7 +282,8 @@ class SpeechModel(TrainedModel):
         encoded = self.encode(alone)
         ids, prompt = self.search(alone, encoded)[0][0].ids, self.tokenizer.prompt
         read = torch.tensor([prompt + ids], device=encoded.values.device)
-        weights = head.attention_weights(read, encoded)[0, len(prompt) - 1 :]
+        with decoding_in(self.device, self.precision):
+            weights = head.attention_weights(read, encoded)[0, len(prompt) - 1 :].float()
         tokens = [self.tokenizer.tokens[index] for index in [*ids, self.tokenizer.end]]
         frames = min(int(alone.source_lengths), self.settings.window.most)
         steps = self.heard_steps(weights.size(1), frames)

@@ -14,7 +14,7 @@ from kospeech.audio.reading import SAMPLE_RATE
 from kospeech.decoding import SEARCHES
 from kospeech.errors import KospeechError
 from kospeech.hardware import decoding_in, to_device
-from kospeech.inference.backend import Backend
+from kospeech.inference.backend import ModelBackend
 from kospeech.inference.live.chunks import ChunkEncoder
 from kospeech.inference.live.stream import Stream
 from kospeech.inference.runtimes import ExportedNetwork
@@ -27,7 +27,7 @@ from kospeech.models.subsampling import FRAMES_IN_A_STEP
 from kospeech.tensors import Batch, Padded, pad
 
 
-class TorchBackend(Backend):
+class TorchBackend(ModelBackend):
     def __init__(self, model: SpeechModel) -> None:
         self.model = model
         self._aligner = model.head_that_is(Aligner) or model.head_that_is(AttentionAligner)
@@ -42,12 +42,6 @@ class TorchBackend(Backend):
         }
         can = SEARCHES[model.decode.search].can | {name for name, has in abilities.items() if has}
         super().__init__(model.decode, model.max_seconds, can)
-
-    def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
-        return self._decode(clips, nbest, timed=True)
-
-    def decode_untimed(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
-        return self._decode(clips, nbest, timed=False)
 
     def decode_features(self, batch: Batch) -> list[Segment]:
         rows = zip(self.model.recognize(batch), batch.source_lengths.tolist(), strict=True)
@@ -70,7 +64,7 @@ class TorchBackend(Backend):
             steps, caches = self._chunks(chunk, caches)
         return at_least_fp32(steps.values[0]), caches
 
-    def _decode(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
+    def decode_once(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
         if self.settings.chunk_seconds:
             return [Stream.decode_whole(self, clip, nbest) for clip in clips]
         model, segments = self.model, {}
@@ -96,6 +90,6 @@ class TorchBackend(Backend):
         return without_pauses(group_words(spans, model.tokenizer, seconds / heard), clip)
 
 
-def open_backend(model: SpeechModel) -> Backend:
+def open_backend(model: SpeechModel) -> ModelBackend:
     """That of an export's own runtime, or else torch."""
     return model.network.backend(model) if isinstance(model.network, ExportedNetwork) else TorchBackend(model)

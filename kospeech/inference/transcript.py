@@ -94,5 +94,16 @@ class Transcript:
         return as_vtt(self.segments)
 
 
+def joined(segments: list[Segment], seconds: float) -> Segment:
+    """The parts of a clip of so many `seconds`, as one segment."""
+    spoken = [segment for segment in segments if segment.text]
+    whole, words = Transcript(spoken), [word for segment in spoken for word in segment.words]
+    alternatives = [
+        Alternative(" ".join(one.text for one in of_rank), sum(one.score for one in of_rank))
+        for of_rank in zip(*(segment.alternatives for segment in spoken), strict=False)
+    ] or [Alternative("", 0.0)]
+    return Segment(whole.text, 0.0, seconds, whole.confidence or 0.0, words, alternatives)
+
+
 def label(channel: int | None) -> str:
     return "" if channel is None else f"[{channel}] "

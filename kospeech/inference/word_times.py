@@ -12,6 +12,7 @@ from kospeech.models.heads.head import TokenSpan
 from kospeech.text.units import Tokenizer
 
 FRAME_SECONDS = 0.02
+FRAME_SAMPLES = round(FRAME_SECONDS * SAMPLE_RATE)
 QUIET_DB = 25
 """Below the loud parts of a clip."""
 PAUSE_FRAMES = 10
@@ -43,9 +44,7 @@ def without_pauses(words: list[Word], samples: np.ndarray) -> list[Word]:
     """
     if not words:
         return []
-    size = round(FRAME_SECONDS * SAMPLE_RATE)
-    power = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size).var(1)
-    sounds = np.flatnonzero(power > np.percentile(power, 95) * 10 ** (-QUIET_DB / 10))
+    sounds = sounding_frames(frame_power(samples))
     edges = sounds.searchsorted(
         [round(time / FRAME_SECONDS) for time in (*(one.start for one in words), words[-1].end)]
     )
@@ -62,6 +61,14 @@ def without_pauses(words: list[Word], samples: np.ndarray) -> list[Word]:
         else word
         for word, (first, stop) in zip(words, pairwise(edges), strict=True)
     ]
+
+
+def frame_power(samples: np.ndarray) -> np.ndarray:
+    return np.pad(samples, (0, -len(samples) % FRAME_SAMPLES)).reshape(-1, FRAME_SAMPLES).var(1)
+
+
+def sounding_frames(power: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(power > np.percentile(power, 95) * 10 ** (-QUIET_DB / 10))
 
 
 def _confidence(spans: list[TokenSpan]) -> float:

@@ -43,6 +43,7 @@ class Task(ABC):
     dev_settings: ClassVar[tuple[str, ...]] = ()
     """How the keys begin that a resume may change, and that a dev score depends on."""
 
+    settings: Any
     train_set: Dataset
     dev_set: Dataset | None
     max_unreadable: float = math.inf
@@ -143,7 +144,7 @@ class Task(ABC):
 
     @abstractmethod
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
-        """Score the predictions for the whole dev set, by id."""
+        """Score the predictions for the dev set, by id. Rows that could not be read have none."""
 
     def as_cost(self, score: float) -> float:
         """A value of `metric` as one whose lowest is best, and back again."""

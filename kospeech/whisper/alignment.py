@@ -1,9 +1,21 @@
 """Placing Whisper's tokens in time, by the cross-attention of the heads that follow the speech."""
 
+from itertools import product
+from typing import Any
+
 import numpy as np
 from scipy.ndimage import median_filter
 
 SMOOTHING_STEPS = 7
+
+
+def alignment_heads(generation: dict[str, Any], layers: int, heads: int) -> list[list[int]]:
+    """Each as its layer and its place there. They are those that the model names, or else the upper half.
+
+    A distilled model often names those of its teacher, which had more layers.
+    """
+    named = [pair for pair in generation.get("alignment_heads") or () if pair[0] < layers and pair[1] < heads]
+    return named or list(map(list, product(range(layers // 2, layers), range(heads))))
 
 
 def token_edges(weights: np.ndarray) -> list[int]:

@@ -17,7 +17,8 @@ from kospeech.decoding import Hypothesis
 from kospeech.decoding.scorers import before_loop
 from kospeech.errors import KospeechError
 from kospeech.hardware import pick_device
-from kospeech.inference import Backend, Segment, SpeechModel, Word
+from kospeech.inference import Segment, SpeechModel, Word
+from kospeech.inference.backend import ModelBackend
 from kospeech.inference.runtimes import RUNTIMES, ExportedNetwork, require_extra
 from kospeech.inference.speech_model import DOUBTFUL
 from kospeech.inference.word_times import group_words, without_pauses
@@ -31,17 +32,28 @@ from kospeech.whisper.tokens import MAX_CONTEXT, WhisperTokenizer
 class CTranslate2Network(ExportedNetwork):
     def __init__(self, folder: Path, device: str) -> None:
         require_extra("ctranslate2", "ctranslate2")
-        import ctranslate2
-
         super().__init__()
         self.folder, chosen = folder, pick_device(device)
+        try:
+            self._open_on(chosen)
+        except KospeechError as error:
+            if device != "auto" or chosen.type == "cpu":
+                raise
+            warn(f"CTranslate2 cannot use the GPU ({error.__context__}), so the CPU is used instead.")
+            self._open_on(torch.device("cpu"))
+
+    def _open_on(self, device: torch.device) -> None:
+        import ctranslate2
+
         with self.explaining_errors():
             self.whisper = ctranslate2.models.Whisper(
-                str(folder),
-                chosen.type,
-                device_index=chosen.index or 0,
+                str(self.folder),
+                device.type,
+                device_index=device.index or 0,
                 intra_threads=torch.get_num_threads(),
             )
+            if device.type == "cuda":  # It looks for its own CUDA libraries only when it first computes.
+                self.whisper.encode(_stored(np.zeros((1, self.whisper.n_mels, 2), np.float32)), to_cpu=True)
 
     def backend(self, model: SpeechModel) -> "CTranslate2Backend":
         return CTranslate2Backend(model, self)
@@ -57,7 +69,7 @@ class CTranslate2Network(ExportedNetwork):
             ) from None
 
 
-class CTranslate2Backend(Backend):
+class CTranslate2Backend(ModelBackend):
     """CTranslate2 takes no mask. So each clip is encoded alone, and only the search is batched."""
 
     def __init__(self, model: SpeechModel, network: CTranslate2Network) -> None:
@@ -71,19 +83,13 @@ class CTranslate2Backend(Backend):
         self._prompt = self.tokenizer.prompt_after(self._context())
         self._unwritable = np.flatnonzero(~self.tokenizer.emittable()).tolist()
 
-    def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
-        return self._decode(clips, nbest, timed=True)
-
-    def decode_untimed(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
-        return self._decode(clips, nbest, timed=False)
-
-    def _decode(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
+    def decode_once(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
         segments = {}
         with self.network.explaining_errors():
             for rows in self._plan(clips):
                 batch = [clips[row] for row in rows]
                 encoded = self._as_batch(list(map(self._encode, batch)))
-                found = self._search(encoded, batch, nbest)
+                found = self._search(encoded, batch)
                 words = self._words(encoded, batch, found) if timed else [[] for _ in rows]
                 for row, hypotheses, own in zip(rows, found, words, strict=True):
                     segments[row] = self.model.segment(hypotheses, len(clips[row]) / SAMPLE_RATE, nbest, own)
@@ -114,7 +120,7 @@ class CTranslate2Backend(Backend):
         longest += longest == self.model.front_end.size  # CTranslate2 would take that shape for features.
         return _stored(np.stack([np.pad(one, ((0, longest - len(one)), (0, 0)), "mean") for one in encoded]))
 
-    def _search(self, encoded: Any, clips: list[np.ndarray], nbest: int) -> list[list[Hypothesis]]:
+    def _search(self, encoded: Any, clips: list[np.ndarray]) -> list[list[Hypothesis]]:
         settings = self.settings
         limits = [
             math.ceil(self._frames(clip) * settings.max_tokens_per_second / FRAMES_PER_SECOND)
@@ -126,8 +132,8 @@ class CTranslate2Backend(Backend):
             encoded,
             [self._prompt] * len(clips),
             beam_size=settings.beam,
-            num_hypotheses=min(nbest, settings.beam),
-            length_penalty=0,
+            num_hypotheses=settings.beam,
+            length_penalty=1,
             max_length=min(max_length, self.model.settings.model.shape.max_target_positions),  # type: ignore[attr-defined]
             suppress_tokens=self._unwritable,
             return_scores=True,
@@ -136,11 +142,12 @@ class CTranslate2Backend(Backend):
         return list(map(self._hypotheses, results, limits))
 
     def _hypotheses(self, result: Any, limit: int) -> list[Hypothesis]:
+        """CTranslate2 gives each one's score for a token, and ours is the sum."""
         found = [
-            Hypothesis(before_loop(ids[:limit], self.settings.max_repeats), score)
+            Hypothesis(before_loop(ids[:limit], self.settings.max_repeats), score * len(ids))
             for ids, score in zip(result.sequences_ids, result.scores, strict=True)
         ]
-        is_doubtful = result.scores[0] / (len(result.sequences_ids[0]) + 1) < DOUBTFUL
+        is_doubtful = found[0].score / (len(result.sequences_ids[0]) + 1) < DOUBTFUL
         if is_doubtful and result.no_speech_prob > self.settings.max_no_speech:
             return [Hypothesis([], found[0].score)]
         return found

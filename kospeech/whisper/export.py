@@ -13,6 +13,7 @@ from kospeech.export.folder import RuntimeExport, claim_files, staged
 from kospeech.files.outputs import OutputGuard, OutputKind
 from kospeech.inference import SpeechModel
 from kospeech.inference.runtimes import require_extra
+from kospeech.whisper.alignment import alignment_heads
 from kospeech.whisper.library import quiet_transformers
 from kospeech.whisper.model import OURS, Whisper
 from kospeech.whisper.published import UNTUNED
@@ -27,6 +28,14 @@ _EXPORTED_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
 )
+_OF_THE_TOKENS = (
+    "lang_to_id",
+    "task_to_id",
+    "suppress_tokens",
+    "prev_sot_token_id",
+    "max_initial_timestamp_index",
+)
+"""What an export takes from a published generation config. The rest is its publisher's way of searching."""
 
 
 @EXPORT_FORMATS.register("huggingface")
@@ -97,7 +106,7 @@ def _write_files(transformers: Any, speech_model: SpeechModel, folder: Path, hal
     sizes = model.settings.shape.plain() | {"vocab_size": len(tokenizer)}
     config = transformers.WhisperConfig(**sizes, **ids, **{OURS: trained})
     standard = transformers.WhisperForConditionalGeneration(config)
-    standard.model.load_state_dict(model.standard_weights())
+    standard.load_state_dict(model.standard_weights())
     _, korean, transcribe, no_timestamps = tokenizer.prompt
     needed = {
         "is_multilingual": True,
@@ -112,10 +121,13 @@ def _write_files(transformers: Any, speech_model: SpeechModel, folder: Path, hal
         "language": "ko",
         "task": "transcribe",
         "begin_suppress_tokens": sorted(not_first),
+        "alignment_heads": alignment_heads(
+            tokenizer.generation, config.decoder_layers, config.decoder_attention_heads
+        ),
         "forced_decoder_ids": None,
-        "_from_model_config": False,
     }
-    standard.generation_config = transformers.GenerationConfig(**needed | tokenizer.generation | ids | chosen)
+    published = {key: value for key, value in tokenizer.generation.items() if key in _OF_THE_TOKENS}
+    standard.generation_config = transformers.GenerationConfig(**needed | published | ids | chosen)
     (standard.half() if half else standard).save_pretrained(folder)
     transformers.WhisperFeatureExtractor(feature_size=sizes["num_mel_bins"]).save_pretrained(folder)
     _write_tokenizer(tokenizer, folder)

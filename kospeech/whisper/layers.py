@@ -1,11 +1,11 @@
 """Masked passes over the modules of `transformers`' Whisper, whose own encoder demands 30 seconds."""
 
 from collections.abc import Iterable
-from itertools import product
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 from torch.nn.functional import gelu, linear
 
 from kospeech.models.attention import (
@@ -21,7 +21,7 @@ from kospeech.models.heads.head import TokenSpan
 from kospeech.models.layers import Dropout, Recomputing, halved, zero_padding
 from kospeech.models.packing import Packing
 from kospeech.tensors import Padded
-from kospeech.whisper.alignment import token_edges
+from kospeech.whisper.alignment import alignment_heads, token_edges
 
 
 class WhisperEncoder(Recomputing):
@@ -62,12 +62,14 @@ class WhisperEncoder(Recomputing):
 
 
 class WhisperDecoder(Decoder):
-    narrows = True
+    narrows = ends_early = True
 
     def __init__(self, network: Any, dropout: float) -> None:
         super().__init__()
         self.network: Any = network
         self.dropout = Dropout(dropout)
+        is_tied, table = network.config.tie_word_embeddings, network.embed_tokens.weight
+        self.output = None if is_tied else Parameter(table.detach().clone(), table.requires_grad)
 
     def start(self, encoded: Padded) -> DecoderState:
         pairs = (_keys_and_values(layer.encoder_attn, encoded.values) for layer in self.network.layers)
@@ -96,14 +98,11 @@ class WhisperDecoder(Decoder):
         state, first = self.start(Padded(steps[None], torch.tensor([len(steps)]))), len(tokenizer.prompt) - 1
         tokens = torch.tensor([tokenizer.prompt + ids], device=steps.device)
         logits, _, queries = self._read(state, tokens, first)
-        layers, heads = len(queries), queries[0].size(1)
-        following = tokenizer.generation.get("alignment_heads") or ()
-        following = [pair for pair in following if pair[0] < layers]  # A distilled model has fewer layers.
         weights = [
             attention_weights(
                 queries[layer][0, head, first:], state.memories[layer].keys[0, head, :heard], None
             )
-            for layer, head in following or product(range(layers // 2, layers), range(heads))
+            for layer, head in alignment_heads(tokenizer.generation, len(queries), queries[0].size(1))
         ]
         edges = token_edges(torch.stack(weights).float().cpu().numpy())
         chances = (
@@ -141,7 +140,7 @@ class WhisperDecoder(Decoder):
             heard = layer.encoder_attn.out_proj(join_heads(attend(query, *memory))).view_as(values)
             values = values + self.dropout(heard)
             values = values + self.dropout(_feed_forward(layer, values))
-        logits = linear(network.layer_norm(values[:, first:]), table)
+        logits = linear(network.layer_norm(values[:, first:]), table if self.output is None else self.output)
         return logits, DecoderState(state.memories, state.position + tokens.size(1), carried), queries
 
 

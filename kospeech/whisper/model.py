@@ -19,6 +19,7 @@ from kospeech.whisper.layers import WhisperDecoder, WhisperEncoder
 from kospeech.whisper.library import pretrained_json, quiet_transformers
 from kospeech.whisper.pretrained import (
     DEFAULT,
+    OUTPUT,
     Shape,
     name_and_shape,
     published_weights,
@@ -100,7 +101,8 @@ class Whisper(Model):
     @classmethod
     def as_published(cls, settings: Settings) -> Settings:
         padded = pretrained_json(settings.pretrained).get(OURS, {}).get("pad_to_30s", True)
-        return settings.model_copy(update={"pad_to_30s": padded, "lora_rank": 0, "adapters_only": False})
+        rank = settings.lora_rank if settings.adapters_only else 0  # New adapters change nothing.
+        return settings.model_copy(update={"pad_to_30s": padded, "lora_rank": rank})
 
     @property
     def max_tokens(self) -> int:
@@ -129,6 +131,8 @@ class Whisper(Model):
                 "those weights are elsewhere, name their folder in model.pretrained."
             ) from None
         base, adapted = published_weights(name), {key.partition(".lora_")[0] for key in saved}
+        if section["shape"].get("tie_word_embeddings", True):
+            base.pop(OUTPUT, None)
         whole = {}
         for key, weight in base.items():
             layer, _, kind = key.rpartition(".")
@@ -153,7 +157,7 @@ class Whisper(Model):
         return in_window(features, self.window(self.settings))
 
     def vocabulary_weights(self) -> set[str]:
-        return {"decoder.network.embed_tokens.weight"}
+        return {"decoder.network.embed_tokens.weight", OUTPUT}
 
     def adopt(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """Any LoRA changes in `weights` are added in, and this model's own adapters start afresh.
@@ -168,9 +172,11 @@ class Whisper(Model):
         }
 
     def standard_weights(self) -> dict[str, Tensor]:
-        """As `transformers.WhisperModel` names them, with any LoRA changes added in."""
+        """As `WhisperForConditionalGeneration` names them, with any LoRA changes added in."""
         merged = lora.merge_adapters(self.state_dict())
-        return {name.replace(".network", ""): value for name, value in merged.items()}
+        output = merged.pop(OUTPUT, merged["decoder.network.embed_tokens.weight"])
+        weights = {f"model.{name.replace('.network', '')}": value for name, value in merged.items()}
+        return weights | {"proj_out.weight": output}
 
 
 def in_window(features: Padded, window: Window) -> Padded:

@@ -15,6 +15,8 @@ from kospeech.models.layers import Size
 from kospeech.whisper.library import pretrained_folder, pretrained_json, quiet_transformers, weight_files
 
 DEFAULT = "openai/whisper-base"
+OUTPUT = "decoder.output"
+"""The name of the output layer's weight, in a model that does not use its embeddings for that."""
 
 
 class Shape(Settings):
@@ -30,6 +32,7 @@ class Shape(Settings):
     decoder_ffn_dim: Size
     max_source_positions: Size
     max_target_positions: Size
+    tie_word_embeddings: bool = True
 
     @property
     def max_frames(self) -> int:
@@ -50,7 +53,7 @@ def name_and_shape(section: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     config = pretrained_json(name)
     if config.get("model_type") != "whisper":
         raise KospeechError(f"{name} is not a Whisper model: its model_type is {config.get('model_type')}.")
-    return name, {key: config.get(key) for key in Shape.model_fields}
+    return name, {key: config[key] for key in Shape.model_fields if key in config}
 
 
 def with_needs(
@@ -72,7 +75,7 @@ def published_weights(name: str) -> dict[str, Tensor]:
     folder = pretrained_folder(name)
     try:
         with quiet_transformers() as transformers, torch.random.fork_rng(devices=[]):
-            loaded, report = transformers.WhisperModel.from_pretrained(
+            loaded, report = transformers.WhisperForConditionalGeneration.from_pretrained(
                 folder, dtype=torch.float32, output_loading_info=True, weights_only=True
             )
         if missing := sorted(report["missing_keys"]):
@@ -80,7 +83,15 @@ def published_weights(name: str) -> dict[str, Tensor]:
     except Exception as error:  # Each format of weights has errors of its own.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise KospeechError(f"Cannot load {folder} ({cause}). Download it again.") from None
-    return {key.replace(".", ".network.", 1): value for key, value in loaded.state_dict().items()}
+    weights = {key.replace(".", ".network.", 1): value for key, value in loaded.model.state_dict().items()}
+    if not loaded.config.tie_word_embeddings:
+        return weights | {OUTPUT: loaded.proj_out.weight.detach()}
+    if not torch.equal(loaded.proj_out.weight, loaded.get_input_embeddings().weight):
+        raise KospeechError(
+            f"{name} has an output layer of its own, but its config.json says that it has none. Set "
+            "tie_word_embeddings to false there."
+        )
+    return weights
 
 
 def with_original_weights(tuned: Checkpoint, share: float) -> Checkpoint:

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import faster_whisper
 import numpy as np
@@ -60,6 +61,73 @@ def test_no_runtime_lets_a_whisper_end_before_its_first_token(corpus, cli, tmp_p
     assert import_transformers().pipeline("automatic-speech-recognition", "huggingface")(clip)["text"] == "a"
 
 
+def test_a_beam_does_not_prefer_to_stop_after_one_word(corpus, cli, tmp_path):
+    path = publish(tmp_path / "base") / "model.safetensors"
+    weights = {name: 0 * weight for name, weight in load_file(path).items()}
+    weights["model.decoder.layer_norm.weight"][:] = 1
+    # Each of twelve letters has a chance of 0.62, and the end has the rest. After them, the end is sure.
+    letters, places = torch.arange(12) + ord("a") - ord("!"), torch.eye(16)[:13] - torch.eye(16)[15]
+    weights["model.decoder.embed_positions.weight"][3:16] = 1000 * places
+    weights["model.decoder.embed_tokens.weight"][letters, torch.arange(12)] = 20.5 / 8**0.5
+    weights["model.decoder.embed_tokens.weight"][256, :13] = 20 / 8**0.5
+    save_file(weights, path, {"format": "pt"})
+    cli("export", "--checkpoint", path.parent, "--format=ctranslate2", "--out=export")
+    for name in (path.parent, "export"):
+        backend = kospeech.load(name, "decode.beam=12").backend
+        (segment,) = backend.decode_untimed(clips_in(corpus / "train", 1), nbest=12)
+        assert segment.text == "abcdefghijkl"
+        assert segment.alternatives[0].score == pytest.approx(12 * np.log(0.62), abs=0.5)
+        assert max(segment.alternatives, key=lambda one: one.score).text == "a"
+
+
+def test_a_distilled_model_with_its_own_output_layer_and_search_is_exported_whole(corpus, cli, tmp_path):
+    base = publish(tmp_path / "base", tie_word_embeddings=False)
+    teachers = {"suppress_tokens": [2], "alignment_heads": [[25, 6], [1, 9]], "temperature": 0.0}
+    (base / "generation_config.json").write_text(json.dumps(teachers))
+    own = load_file(base / "model.safetensors")["proj_out.weight"]
+    for name in ("ctranslate2", "huggingface"):
+        cli(
+            "export",
+            "--checkpoint",
+            base,
+            f"--format={name}",
+            f"--out={name}",
+            "decode.max_tokens_per_second=2",
+        )
+    assert torch.equal(load_file("huggingface/model.safetensors")["proj_out.weight"], own)
+    assert json.loads(Path("ctranslate2/config.json").read_text())["alignment_heads"] == [[1, 0], [1, 1]]
+    assert kospeech.load("ctranslate2").backend.decode(clips_in(corpus / "train", 1))[0].words
+
+
+def test_ctranslate2_falls_back_to_the_cpu_only_if_the_gpu_was_not_asked_for(tuned, monkeypatch, capsys):
+    def whisper(folder, device, on_cpu=models.Whisper, **options):
+        lacking = Mock(n_mels=80, encode=Mock(side_effect=RuntimeError("libcublas.so.12 is not found")))
+        return on_cpu(folder, device, **options) if device == "cpu" else lacking
+
+    monkeypatch.setattr(models, "Whisper", whisper)
+    monkeypatch.setattr("kospeech.whisper.ctranslate2_backend.pick_device", lambda _: torch.device("cuda", 0))
+    assert kospeech.load(tuned[1]).backend.network.whisper.device == "cpu"
+    assert "libcublas.so.12" in capsys.readouterr().err
+    with pytest.raises(KospeechError, match="libcublas"):
+        kospeech.load(tuned[1], device="cuda")
+
+
+def test_a_broken_int8_export_of_an_unsure_model_is_refused(published, cli, monkeypatch):
+    command = (
+        "export",
+        "--checkpoint",
+        published,
+        "--format=ctranslate2",
+        "--int8",
+        "decode.max_tokens_per_second=3",
+    )
+    assert "agrees with the checkpoint" in cli(*command, "--out=sound").out
+    monkeypatch.setattr(
+        "kospeech.whisper.ctranslate2_converter._safe_scales", lambda rows: np.full(len(rows), 0.1)
+    )
+    assert "on 0 of 4 clips" in cli(*command, "--out=broken", status=2).err
+
+
 def test_ctranslate2_takes_a_clip_of_any_length(tuned):
     clips = [np.full(length, 0.1, np.float32) for length in (0, 1, 400, 30 * 16000)]
     backend = kospeech.load(tuned[1], "decode.beam=2").backend
@@ -83,15 +151,18 @@ def test_int8_does_not_overflow_on_a_cpu_without_vnni(published, cli):
     assert 0 < error < 0.06  # An overflow gives 0.13.
 
 
-def test_an_int8_export_is_scored_and_says_what_it_does_with_hot_words(whisper_run, cli, tmp_path):
+def test_an_int8_export_is_scored_and_says_what_it_does_with_hot_words(whisper_run, store, cli, tmp_path):
     (run := whisper_run("train.max_updates=1")).train()
     (tmp_path / "words.txt").write_text("\n".join(f"제품{number}" for number in range(99)), "utf-8")
     cli("export", "--checkpoint", run.last, "--format=ctranslate2", "--int8", "--out=out")
     assert kospeech.load("out").backend.network.whisper.compute_type.startswith("int8")
-    printed = cli("eval", "--checkpoint=out", "--json", "decode.hotwords=words.txt")
+    printed = cli("eval", "--checkpoint=out", "--data", store, "--json", "decode.hotwords=words.txt")
     assert json.loads(printed.out)["utterances"] == 6
     assert "as its prompt" in printed.err and "of the 99 hot words fit" in printed.err
-    assert "no effect" in cli("eval", "--checkpoint=out", "decode.length_penalty=1", status=2).err
+    assert (
+        "no effect"
+        in cli("eval", "--checkpoint=out", "--data", store, "decode.length_penalty=1", status=2).err
+    )
 
 
 def test_each_format_refuses_the_other_kind_of_model(tuned, learnt, cli, tmp_path):

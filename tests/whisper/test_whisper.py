@@ -159,7 +159,7 @@ def test_each_way_of_tuning_changes_only_its_weights_and_exports_them(
         for name, new in trained.model.network.standard_weights().items()
         if not torch.equal(new, before[name])
     ]
-    assert {name.split(".")[0] for name in changed} == changing
+    assert {name.split(".")[1] for name in changed if name != "proj_out.weight"} == changing
     assert all("_proj.w" in name or ".fc" in name for name in changed) == bool(trained.recipe.model.lora_rank)
     cli("export", "--checkpoint", run.last, "--format", "huggingface", "--out", "exported")
     assert_logits_match(trained, "exported", [samples_of(CLIPS[0])])
@@ -292,15 +292,20 @@ def test_a_run_first_scores_the_untuned_model_with_its_pad(whisper_run, publishe
     assert result.start_score == untuned["cer"]
 
 
-def test_text_past_the_last_position_and_a_dev_clip_past_the_window_are_named(whisper_run, tmp_path, capsys):
+def test_text_past_the_last_position_is_named_and_a_dev_clip_past_the_window_is_heard_whole(
+    whisper_run, tmp_path, capsys, cli
+):
     recordings(tmp_path / "source", {"train/short": "네", "train/wordy": "가나다" * 50})
     source = recordings(tmp_path / "source", {"dev/endless": "네"}, seconds=31)
-    whisper_run(
-        "train.max_updates=1", "data.test_share=0", "decode.max_tokens_per_second=0.1", corpus=source
-    ).train()
+    plain = "data.test_share=0", "decode.max_tokens_per_second=1", "decode.vad=false"
+    (run := whisper_run("train.max_updates=1", *plain, corpus=source)).train()
     printed = capsys.readouterr().err
     assert (
         "more than the 444 tokens that the decoder has positions for, so their ends are learnt badly: wordy."
         in printed
     )
-    assert "so their ends count as missed: endless." in printed
+    scored = json.loads(cli("eval", "--checkpoint", run.last, "--split=dev", "--out=scored", "--json").out)
+    pieces = kospeech.load(run.last).recognize(next((source / "dev").glob("endless.[!t]*")))
+    assert len(pieces.segments) > 1
+    assert (tmp_path / "scored/dev.hyp").read_text("utf-8") == f"endless :: {pieces.text}\n"
+    assert run.state()["scores"][1] == scored["cer"]

@@ -16,7 +16,7 @@ from kospeech.inference.live.chunks import Chunker
 from kospeech.inference.live.pieces import Piece, Pieces
 from kospeech.inference.live.segments import OpenSegment, Stretch
 from kospeech.inference.speech_model import STEP_SECONDS, SpeechModel
-from kospeech.inference.transcript import Alternative, Segment, Transcript
+from kospeech.inference.transcript import Segment, joined
 from kospeech.inference.word_times import group_words
 from kospeech.models.heads.head import CTC, Aligner
 from kospeech.models.subsampling import FRAMES_IN_A_STEP
@@ -110,7 +110,7 @@ class Stream:
         """What a live user would get for a clip at 16 kHz, as one segment."""
         stream = cls(backend, AudioSettings(), nbest=nbest)
         samples = stream._pieces.convert(clip, None)
-        return _joined(stream._hear(samples, is_last=True), len(clip) / SAMPLE_RATE)
+        return joined(stream._hear(samples, is_last=True), len(clip) / SAMPLE_RATE)
 
 
 def _beam_for_partials(model: SpeechModel) -> RunningBeam | None:
@@ -120,12 +120,3 @@ def _beam_for_partials(model: SpeechModel) -> RunningBeam | None:
     scorers = [(1.0, SpellingScorer(model.tokenizer, model.device)), *extra]
     beam = min(model.decode.beam, WIDEST_RUNNING_BEAM)
     return RunningBeam(scorers, model.tokenizer, beam, model.decode.length_penalty, model.device)
-
-
-def _joined(segments: list[Segment], seconds: float) -> Segment:
-    whole, words = Transcript(segments), [word for segment in segments for word in segment.words]
-    alternatives = [
-        Alternative(" ".join(one.text for one in of_rank), sum(one.score for one in of_rank))
-        for of_rank in zip(*(segment.alternatives for segment in segments), strict=False)
-    ] or [Alternative("", 0.0)]
-    return Segment(whole.text, 0.0, seconds, whole.confidence or 0.0, words, alternatives)

@@ -46,6 +46,9 @@ class LossOptions(NamedTuple):
 class Head(nn.Module, ABC):
     """The methods have long names, as a plug-in's decoder may have a layer called `loss` or `scorer`."""
 
+    ends_early = False
+    """Whether it gives a fair chance to ending after any sentence, whatever speech is left."""
+
     @abstractmethod
     def target_loss(self, encoded: Padded, batch: Batch, tokenizer: Tokenizer, options: LossOptions) -> Loss:
         """The loss of `batch.targets` given `encoded` [batch, time, size], summed over the batch."""

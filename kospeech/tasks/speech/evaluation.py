@@ -4,23 +4,23 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
-from kospeech.console import format_table, name_a_few, progress_bar, say, warn
+from kospeech.console import format_table, progress_bar, say, warn
 from kospeech.data import Loader
 from kospeech.data.audit import draft_warnings
 from kospeech.data.base_store import WHOLE_CORPUS
 from kospeech.data.store import Store, StoredUtterance
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference import SpeechModel, open_backend
-from kospeech.inference.backend import FeatureBackend
 from kospeech.scoring import RULES, Rule, Score, UtteranceScore, compare, score
 from kospeech.scoring.analysis import Group, grouped
 from kospeech.scoring.comparison import Comparison
 from kospeech.tasks.evaluator import Evaluator, ReportOptions, SplitResult, describe_search
 from kospeech.tasks.speech.conditions import Condition
+from kospeech.tasks.speech.hearing import hear_clips, hear_features
 from kospeech.tasks.speech.report import ReportedSplit, write_report
 from kospeech.tasks.task import sample_evenly
 from kospeech.text.notation import PairOrder, shows_notation
@@ -197,9 +197,8 @@ class SpeechEvaluator(Evaluator):
         dataset = self.task.evaluation_set(self.store, rows)
         plan = self.task.decoding_plan(dataset.lengths(0).source)
         with closing(Loader(dataset, self.task.settings.loader).load(plan)) as batches:
-            for batch in batches:
-                segments = cast(FeatureBackend, self.backend).decode_features(batch)
-                yield dict(zip(batch.ids, (one.text for one in segments), strict=True)), batch.skipped
+            for places, batch in zip(plan, batches, strict=True):
+                yield hear_features(self.backend, batch, self.store, rows[places]), batch.skipped
 
     def _decode_audio(self, rows: np.ndarray, condition: Condition | None) -> Iterator[Decoded]:
         for places in self.task.decoding_plan(self.task.front_end.count_frames(self.store.samples[rows])):
@@ -211,20 +210,12 @@ class SpeechEvaluator(Evaluator):
                     )
                 except UnusableUtterance as problem:
                     unread[self.store.id(row)] = str(problem)
-            segments = self.backend.decode_untimed(list(clips.values()))
-            yield dict(zip(clips, (one.text for one in segments), strict=True)), unread
+            yield hear_clips(self.backend, clips), unread
 
     def _doubts(
         self, split: str, rows: np.ndarray, references: dict[str, str], trained_on: int
     ) -> Iterator[str]:
         """The reasons why a score on these rows would mislead."""
-        if too_long := [
-            self.store.id(row) for row in rows[self.task.settings.too_long(self.store.samples[rows])]
-        ]:
-            yield (
-                f"{len(too_long):,} clips are longer than the model's window, so their ends count as missed: "
-                f"{name_a_few(too_long)}."
-            )
         if trained_on and split != "train":
             yield (
                 f"The model was trained on {trained_on:,} of the {len(rows):,} clips in {split}, so this "

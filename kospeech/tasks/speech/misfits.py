@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.console import name_a_few
 from kospeech.data.ragged import RaggedArray
 from kospeech.data.rows import Rows, StoredRows
@@ -30,15 +29,6 @@ def too_long_for_decoder(rows: Rows, most: int) -> Iterator[str]:
         yield (
             f"{len(found):,} training clips have more than the {most:,} tokens that the decoder has "
             f"positions for, so their ends are learnt badly: {name_a_few(found, NAMED)}. Cut them up."
-        )
-
-
-def too_long_to_score(rows: Rows, too_long: np.ndarray, window_frames: int) -> Iterator[str]:
-    if found := _ids(rows, too_long):
-        yield (
-            f"{len(found):,} dev clips are longer than the model's window of "
-            f"{window_frames / FRAMES_PER_SECOND:g} s, so their ends count as missed: "
-            f"{name_a_few(found, NAMED)}. Cut them up."
         )
 
 

@@ -2,11 +2,9 @@
 
 from typing import Any, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from kospeech.audio.augmentation import AugmentSettings
-from kospeech.audio.features import HOP_SAMPLES
 from kospeech.config import flatten
 from kospeech.config.settings import Clash
 from kospeech.criteria import CRITERIA, CriterionSection
@@ -86,7 +84,3 @@ class SpeechSettings(ModelSettings):
     @property
     def trained_heads(self) -> list[str]:
         return list(CRITERIA[self.criterion.name].head_weights(self.criterion, self.head_names))
-
-    def too_long(self, samples: np.ndarray) -> np.ndarray:
-        """Which clips of so many samples the model cannot hear to their end."""
-        return samples // HOP_SAMPLES > self.window.most

@@ -32,14 +32,15 @@ from kospeech.decoding.hotwords import HotwordScorer
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.hardware import DTYPES
-from kospeech.inference import SpeechModel
+from kospeech.inference import SpeechModel, TorchBackend
 from kospeech.inference.language_models import LanguageModel, choose_language_model
 from kospeech.models import MODELS, CtcHead, Model
 from kospeech.scoring import DEFAULT_RULE, Rule, score
 from kospeech.tasks.evaluator import EvaluationOptions
 from kospeech.tasks.speech.conditions import conditions_for
 from kospeech.tasks.speech.evaluation import SpeechEvaluator
-from kospeech.tasks.speech.misfits import NAMED, too_fast_for_ctc, too_long_for_decoder, too_long_to_score
+from kospeech.tasks.speech.hearing import hear_features
+from kospeech.tasks.speech.misfits import NAMED, too_fast_for_ctc, too_long_for_decoder
 from kospeech.tasks.speech.settings import SpeechSettings
 from kospeech.tasks.speech.sources import joined_if_asked, training_source
 from kospeech.tasks.stored import Prepared, StoredTask
@@ -234,7 +235,8 @@ class SpeechTask(StoredTask):
     def as_published(self) -> Self | None:
         if (model := MODELS[self.settings.model.name].as_published(self.settings.model)) is None:
             return None
-        return type(self)(self.settings.model_copy(update={"model": model}), self.tokenizer, self.corpus)
+        corpus = self.corpus | {"longest_seconds": self.settings.window.most / FRAMES_PER_SECOND}
+        return type(self)(self.settings.model_copy(update={"model": model}), self.tokenizer, corpus)
 
     def reads_like(self, other: Self) -> bool:
         return self.settings.features == other.settings.features
@@ -245,9 +247,6 @@ class SpeechTask(StoredTask):
         if any(isinstance(head, CtcHead) for head in self.recognition(model).heads.values()):
             yield from too_fast_for_ctc(model, self.front_end.size, self._training_rows, self._labels)
         yield from too_long_for_decoder(self.train_set.rows, model.max_tokens - len(self.tokenizer.prompt))
-        if self.dev_set:
-            too_long = self.settings.too_long(self.store.samples[self.store.rows("dev")])
-            yield from too_long_to_score(self.dev_set.rows, too_long, self.settings.window.most)
 
     def check_device(self, device: torch.device) -> None:
         self.settings.decode.precision_on(device)
@@ -309,12 +308,15 @@ class SpeechTask(StoredTask):
         return self.decoding_plan(self.dev_set.lengths(0).source) if self.dev_set else []
 
     def predict(self, model: Any, batch: Batch) -> dict[str, str]:
-        return self._quick_model(model).transcribe(batch)
+        dev = self.dev_set and self.dev_set.rows
+        assert isinstance(dev, StoredRows)
+        return hear_features(TorchBackend(self._quick_model(model)), batch, dev.store, dev.chosen)
 
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
         notation = self.store.notation(self.settings.text)
         rule = replace(DEFAULT_RULE, notation=notation.side)
-        result = score(self._dev_references, predictions, rule, notation.order)
+        references = {name: text for name, text in self._dev_references.items() if name in predictions}
+        result = score(references, predictions, rule, notation.order)
         samples = [
             (utterance.reference, utterance.hypothesis) for utterance in sample_evenly(result.utterances)
         ]
