@@ -10,10 +10,11 @@ import kospeech
 from kospeech.data import Loader
 from kospeech.hardware import DTYPES, autocast, compile_layers, pick_precision
 from kospeech.tasks import SpeechTask, model_input
+from kospeech.training import load_recipe, train
 from kospeech.training.ranks import Ranks
 from kospeech.training.updating import Updater
 from tests.models.zoo import ARCHITECTURES, build, random_batch
-from tests.support import NO_DROPOUT, copy_sample, finish
+from tests.support import NO_DROPOUT, copy_sample, finish, read_jsonl
 from tests.training.test_conditions import HARD
 from tests.whisper.conftest import publish
 
@@ -211,3 +212,12 @@ def test_whispers_frozen_layers_are_kept_in_half_precision(new_run, tmp_path):
         for name, weight in run.weights().items()
         if "encoder.network" in name and "lora_B" in name
     )
+
+
+def test_whisper_turbos_settings_go_through_an_evaluation(corpus, tmp_path):
+    """A random model doubts its text, so it is also asked whether it hears speech."""
+    own = f"model.pretrained={publish(tmp_path / 'w')}", f"data.corpus={corpus}", f"run.dir={tmp_path}/run"
+    quick = "train.max_updates=2", "decode.max_tokens_per_second=3", f"data.cache_dir={tmp_path}/cache"
+    result = train(load_recipe("whisper_turbo", [ON_GPU, *own, *quick]))
+    assert [line["split"] for line in read_jsonl(tmp_path / "run/metrics.jsonl")] == ["start", "train", "dev"]
+    assert kospeech.load(result.best_checkpoint).backend.model.device.type == "cuda"

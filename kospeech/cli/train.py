@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(f"Finished {result.updates:,} updates in {result.minutes:.1f} min.")
         metric = result.metric.upper()
-        unscored = "no whole dev score" if result.unreadable else "no dev set"
+        unscored = "no dev score" if result.unreadable else "no dev set"
         score = unscored if result.best_score is None else f"dev {metric} {result.best_score:.2f}"
         if result.start_score is not None:
             score += f", and {result.start_score:.2f} before training"

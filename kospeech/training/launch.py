@@ -13,6 +13,7 @@ from kospeech.files.locking import keeping_read_locks
 from kospeech.hardware import pick_device, pick_precision, tune_process
 from kospeech.models.model import weights_of
 from kospeech.tasks import TASKS, Task
+from kospeech.training.baseline import Baseline
 from kospeech.training.budget import count_budget, too_few_updates
 from kospeech.training.memory import fit_batches
 from kospeech.training.ranks import Ranks, exit_when_orphaned
@@ -29,7 +30,7 @@ from kospeech.training.resuming import (
     run_identity,
 )
 from kospeech.training.run_folder import RunFolder
-from kospeech.training.starting import initialize_from, score_first_weights
+from kospeech.training.starting import initialize_from
 from kospeech.training.state import RunState
 from kospeech.training.summary import Result, conclude, explain_finished, introduce, result_of
 from kospeech.training.trainer import Trainer
@@ -82,7 +83,7 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
             _check_before_training(trainer)
         if ranks.leads:
             _take_charge(trainer, changes)
-        state.scores = ranks.broadcast(state.scores)
+        trainer.share_scores()
         trainer.run()
         interrupted = trainer.signal if state.evaluation_due or not trainer.finished else 0
         result = result_of(task, state, folder, interrupted, len(trainer.unreadable))
@@ -142,9 +143,11 @@ def _take_charge(trainer: Trainer, changes: Changes) -> None:
     folder.write_config(recipe)
     folder.name_last_and_best(state)
     trainer.reporter = LeadingReporter(folder.path, task, state)
-    if scores_start and (evaluation := score_first_weights(task, recipe, device)):
-        state.start_score = task.as_cost(evaluation.metrics[task.metric])
+    baseline = Baseline.of_run(task, recipe) if scores_start and task.dev_set else None
+    if baseline and (evaluation := baseline.score(task, recipe, state, device)):
         trainer.reporter.started(evaluation)
+        if state.start_leads and baseline.can_stand_for(trainer.updater.model, recipe):
+            folder.save_start(baseline.checkpoint(task, recipe))
 
 
 def _check_before_training(trainer: Trainer) -> None:

@@ -44,7 +44,7 @@ class Reporter:
 
     def log_window(self, rate: float) -> None: ...
 
-    def evaluated(self, evaluation: Evaluation, pictures: Mapping[str, bytes], unread: int) -> None: ...
+    def evaluated(self, evaluation: Evaluation, pictures: Mapping[str, bytes]) -> None: ...
 
     def started(self, evaluation: Evaluation) -> None: ...
 
@@ -89,15 +89,15 @@ class LeadingReporter(Reporter):
         figures = window_metrics(self.state.window, self.task.speed_unit[1])
         self._log("train", figures | self.task.derived_figures(figures) | {"lr": rate})
 
-    def evaluated(self, evaluation: Evaluation, pictures: Mapping[str, bytes], unread: int) -> None:
-        update = self.state.update
+    def evaluated(self, evaluation: Evaluation, pictures: Mapping[str, bytes]) -> None:
+        update, unread = self.state.update, len(self.state.unread_dev)
         self._log("dev", evaluation.metrics | ({"unread": unread} if unread else {}))
         self.logs.samples(update, evaluation.samples)
         for name, picture in pictures.items():
             self.logs.picture(update, name, picture)
-        remark = " (best)" if self.state.best_updates()[:1] == [update] else ""
-        if unread:
-            remark = f" (partial, and not ranked: {unread:,} clips could not be read)"
+        remark = f", without {unread:,} clips that could not be read" if unread else ""
+        if self.state.best_updates()[:1] == [update] and not self.state.start_leads:
+            remark += " (best)"
         say(f"Update {update:,}, {self.state.seconds / 60:.1f} min: dev {_in_line(evaluation)}{remark}")
         for reference, output in evaluation.samples if evaluation.print_samples else ():
             say(f"  REF {reference}\n  HYP {output}")

@@ -25,6 +25,7 @@ def run_identity(recipe: Recipe, task: Task) -> dict[str, Any]:
 
 
 def check_same_run(saved: dict[str, Any], present: dict[str, Any], folder: Path) -> None:
+    saved = {f"model.{key}": value for key, value in IMPLIED_MODEL_SETTINGS.items()} | saved
     if differences := _differences(saved, present, "was {}, is now {}"):
         raise KospeechError(
             f"Cannot resume the run in {folder}, which differs from this one:\n{differences}"

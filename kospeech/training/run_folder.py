@@ -20,6 +20,8 @@ from kospeech.training.state import RunState
 
 RESOLVED_CONFIG = "resolved_config.yaml"
 
+_START = "start"
+"""What made a checkpoint of the model that its run started from."""
 _NAME = r"checkpoint_(?:[0-9]+|last|best)\.pt"
 _PARTIAL = re.compile(rf"(?:{_NAME}|\.{_NAME}\.kospeech){re.escape(PARTIAL_SUFFIX)}")
 _CONFIG = OutputKind("a config", lambda path: _top_keys(path) >= Recipe.model_fields.keys())
@@ -64,6 +66,15 @@ class RunFolder:
         self.tidy(state, train)
         self._unsaved.unlink(missing_ok=True)
 
+    def save_start(self, checkpoint: Checkpoint) -> None:
+        """The model that the run starts from is its best, until an update beats it."""
+        _make_way(self.best)
+        checkpoint.save(self.best, made_by=_START)
+
+    @property
+    def holds_start(self) -> bool:
+        return _is_start(self.best)
+
     def write_config(self, recipe: Recipe) -> None:
         write_text(
             self.path / RESOLVED_CONFIG, yaml.safe_dump(recipe.plain(), allow_unicode=True, sort_keys=False)
@@ -73,7 +84,7 @@ class RunFolder:
         """Another file that has one of the names is set aside, or left as it is if not to `displace`."""
         numbered, ranked = self.numbered(), state.best_updates()
         for name, update in ((self.best, ranked[0] if ranked else state.update), (self.last, state.update)):
-            if update in numbered:
+            if update in numbered and not (state.start_leads and _is_start(name)):
                 _point(name, numbered[update], displace)
         if not self.best.exists() and (remaining := [update for update in ranked if update in numbered]):
             add_name(numbered[remaining[0]], self.best)
@@ -102,7 +113,7 @@ class RunFolder:
         for update, path in self.numbered().items():
             if newest is None or update > _update(newest):
                 newest = _open(path, damaged) or newest
-        if damaged or newest is None:
+        if (damaged or newest is None) and not self.holds_start:
             best = _open(self.best, damaged)
             newest = max(filter(None, (newest, best)), key=_update, default=None)
         for path, problem in damaged.items():
@@ -152,14 +163,23 @@ def _update(checkpoint: Checkpoint) -> int:
     return checkpoint.training["state"]["update"]
 
 
-def _point(name: Path, file: Path, displace: bool) -> None:
-    if name.exists() and name.samefile(file):
-        return
-    if name.exists() and not _training(name):
-        if not displace:
-            return
+def _is_start(path: Path) -> bool:
+    return glance(path).get("made_by") == _START
+
+
+def _is_foreign(path: Path) -> bool:
+    return path.exists() and not (_training(path) or _is_start(path))
+
+
+def _make_way(name: Path) -> None:
+    if _is_foreign(name):
         warn(f"{name} is not a checkpoint of this run, so it is now {_set_aside(name, 'kept').name}.")
-    add_name(file, name)
+
+
+def _point(name: Path, file: Path, displace: bool) -> None:
+    if not (name.exists() and name.samefile(file)) and (displace or not _is_foreign(name)):
+        _make_way(name)
+        add_name(file, name)
 
 
 def _set_aside(path: Path, ending: str) -> Path:

@@ -1,4 +1,4 @@
-"""Where the weights of a new run come from, and how good they are before it trains."""
+"""Starting a new run from the weights of another."""
 
 import re
 from collections.abc import Iterable
@@ -8,13 +8,12 @@ import torch
 from torch import nn
 
 from kospeech.checkpoint import Checkpoint, load_checkpoint
-from kospeech.config import flatten, merge, resolve_path
+from kospeech.config import flatten
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
 from kospeech.models.model import weights_of
-from kospeech.tasks import TASKS, Evaluation, Task
-from kospeech.training.recipe import Recipe, check_recipe
-from kospeech.training.validation import score_alone
+from kospeech.tasks import Task
+from kospeech.training.recipe import Recipe
 
 _CHANGES_MEANING = re.compile(r"task|features\.name|model\..*heads")
 """Settings under which weights of the same shape would compute something else."""
@@ -55,34 +54,6 @@ def initialize_from(path: Path, model: nn.Module, task: Task, recipe: Recipe) ->
     say(f"Starting from the weights of {path}." + (f" These start afresh: {fresh}." if fresh else ""))
     if unused:
         warn(f"These parts of {path} are not loaded, as this model has no place for them: {unused}.")
-
-
-def score_first_weights(task: Task, recipe: Recipe, device: torch.device) -> Evaluation | None:
-    """The dev score of the trained model that a run starts from, if any, used as it is meant to be."""
-    if task.dev_set is None:
-        return None
-    checkpoint = load_checkpoint(resolve_path(recipe.train.init_from)) if recipe.train.init_from else None
-    if (first := _own_task(checkpoint, task, recipe) if checkpoint else task.as_published()) is None:
-        return None
-    say("Scoring the model that this run starts from on dev.")
-    model = first.build_model()
-    if checkpoint:
-        model.load_state_dict(weights_of(checkpoint))
-    else:
-        first.initialize(model)
-    return score_alone(task, first, model.to(device), recipe.loader)
-
-
-def _own_task(checkpoint: Checkpoint, task: Task, recipe: Recipe) -> Task | None:
-    try:
-        settings = check_recipe(merge(checkpoint.config, {"plugins": recipe.plugins}))
-    except KospeechError:  # It may need plug-ins that this run does not name.
-        settings = None
-    own = settings and TASKS[recipe.task].restore(settings, checkpoint.task)
-    if own and task.reads_like(own):
-        return own
-    say(f"{recipe.train.init_from} cannot read this run's dev batches, so it is not scored first.")
-    return None
 
 
 def _refuse_other_meaning(checkpoint: Checkpoint, recipe: Recipe, path: Path) -> None:

@@ -29,6 +29,8 @@ class RunState:
     """The dev metric by update, negated if higher is better."""
     start_score: float | None = None
     """The same, for the trained weights that the run started from."""
+    unread_dev: list[str] = field(default_factory=list)
+    """The dev rows that could not be read at some time. No score includes them, so all can be compared."""
     started_from: str | None = None
     """What `train.init_from` named when the run began."""
     window: dict[str, float] = field(default_factory=dict)
@@ -39,6 +41,11 @@ class RunState:
     @property
     def best_score(self) -> float | None:
         return min(self.scores.values(), default=None)
+
+    @property
+    def start_leads(self) -> bool:
+        """Whether the run started from trained weights, and has not yet beaten them."""
+        return self.start_score is not None and all(self.start_score <= one for one in self.scores.values())
 
     def best_updates(self) -> list[int]:
         """Best first. Of two with the same score, the later has learnt more."""

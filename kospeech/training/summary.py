@@ -20,7 +20,7 @@ class Result:
     best_checkpoint: Path
     metric: str
     best_score: float | None
-    """The task's metric on the dev set, if there is one."""
+    """The task's metric for that checkpoint on the dev set, if there is one."""
     signal: int
     """The signal that stopped the run before its end, or 0."""
     start_score: float | None = None
@@ -33,6 +33,8 @@ def result_of(task: Task, state: RunState, folder: RunFolder, signal: int = 0, u
     best, start = (
         None if cost is None else task.as_cost(cost) for cost in (state.best_score, state.start_score)
     )
+    if state.start_leads and folder.holds_start:
+        best = start
     return Result(state.update, state.seconds / 60, folder.best, task.metric, best, signal, start, unreadable)
 
 
@@ -67,12 +69,12 @@ def conclude(result: Result, trainer: Trainer) -> None:
             warn(warning)
     if result.unreadable:
         warn(f"{result.unreadable:,} clips could not be read. {folder.path / SKIPPED} lists them.")
-    best, start = state.best_score, state.start_score
-    if best is not None and start is not None and best >= start and not result.signal:
+    if state.start_leads and state.best_score is not None and not result.signal:
+        kept = f"So {folder.best.name} is that model. " if folder.holds_start else ""
         warn(
             f"Training never beat the model that it started from: dev {result.metric.upper()} "
-            f"{result.best_score:.2f} against {result.start_score:.2f}. Keep that model, or try a lower "
-            "optimizer.lr or more data."
+            f"{trainer.task.as_cost(state.best_score):.2f} against {result.start_score:.2f}. {kept}Try a "
+            "lower optimizer.lr or more data."
         )
 
 

@@ -1,7 +1,7 @@
 """The training loop. It knows its task through the `Task` interface alone."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import asdict
 from itertools import islice
@@ -13,6 +13,7 @@ from kospeech.data import Batch, Lengths, Loader, Plan
 from kospeech.data.batching import padded_sizes
 from kospeech.errors import KospeechError
 from kospeech.optim import SCHEDULES
+from kospeech.training.baseline import Baseline
 from kospeech.training.grouping import Planner, UpdateBatches
 from kospeech.training.logs import SKIPPED
 from kospeech.training.recipe import Recipe
@@ -22,7 +23,7 @@ from kospeech.training.run_folder import RunFolder
 from kospeech.training.signals import StopRequest
 from kospeech.training.state import RunState
 from kospeech.training.updating import Outcome, Updater, UpdateStats
-from kospeech.training.validation import predict_dev
+from kospeech.training.validation import evaluate, predict_dev, rescore
 
 _CAUSES = {
     "empty": "had no clip that could be read. Check the corpus, and run the same command again.",
@@ -122,6 +123,8 @@ class Trainer:
             state.window = {}
         state.evaluation_due = due and state.update > state.evaluated_at
         if state.evaluation_due:
+            if self.task.dev_set is not None:
+                self._save()  # A failure in decoding must not cost the updates.
             self._evaluate()
         if due or self.signal or every(settings.checkpoint_every):
             self._save()
@@ -167,13 +170,32 @@ class Trainer:
             if self.signal:
                 return
             self._count_unreadable(skipped)
-            evaluation, plan = task.evaluate(predictions), task.dev_plan()
-            if not skipped:
+            if skipped.keys() - state.unread_dev:
+                self._leave_out_of_dev(skipped)
+            if evaluation := evaluate(task, predictions, state):
                 state.scores[state.update] = task.as_cost(evaluation.metrics[task.metric])
-            shown = task.dev_set.fetch(plan[len(plan) // 2][:1], 0) if self.ranks.leads else None
-            self.reporter.evaluated(evaluation, task.pictures(model, shown) if shown else {}, len(skipped))
+                plan, leads = task.dev_plan(), self.ranks.leads
+                shown = task.dev_set.fetch(plan[len(plan) // 2][:1], 0) if leads else None
+                self.reporter.evaluated(evaluation, task.pictures(model, shown) if shown else {})
             model.train()
         state.evaluation_due, state.evaluated_at = False, state.update
+
+    def _leave_out_of_dev(self, unread: Iterable[str]) -> None:
+        """The earlier scores include those rows, so the models that are still there are scored again."""
+        state, task, recipe, device = self.state, self.task, self.recipe, self.updater.device
+        state.unread_dev, state.start_score = sorted({*state.unread_dev, *unread}), None
+        if self.ranks.leads:
+            if state.scores:
+                rescore(task, task.build_model().to(device), state, self.folder, recipe.loader)
+            if self.folder.holds_start and (baseline := Baseline.at(self.folder.best, task, recipe)):
+                baseline.score(task, recipe, state, device)
+        self.share_scores()
+
+    def share_scores(self) -> None:
+        """Give every rank what the leader has found by itself."""
+        state = self.state
+        found = state.scores, state.start_score, state.unread_dev
+        state.scores, state.start_score, state.unread_dev = self.ranks.broadcast(found)
 
     def _agree(self) -> None:
         """Take the leader's clock and anyone's signal, so that all ranks make the same decisions."""

@@ -35,23 +35,32 @@ def predict_dev(
     return predictions, skipped
 
 
-def score_alone(task: Task, own_task: Task, model: nn.Module, loader: LoaderSettings) -> Evaluation | None:
-    """On this rank, the score on the dev split of `task` of a model with its `own_task`. None if partial."""
-    own_task.dev_set = task.dev_set
-    predictions, skipped = predict_dev(own_task, model.eval(), loader, Ranks())
-    return None if skipped else task.evaluate(predictions)
+def predict_alone(task: Task, model: nn.Module, loader: LoaderSettings, state: RunState) -> dict[str, str]:
+    """On this rank. Rows that cannot be read are added to those that the run leaves out."""
+    predictions, skipped = predict_dev(task, model.eval(), loader, Ranks())
+    state.unread_dev = sorted({*state.unread_dev, *skipped})
+    return predictions
+
+
+def evaluate(task: Task, predictions: dict[str, str], state: RunState) -> Evaluation | None:
+    """On the rows that have always been readable, if there are any."""
+    unread = set(state.unread_dev)
+    readable = {name: text for name, text in predictions.items() if name not in unread}
+    return task.evaluate(readable) if readable else None
 
 
 def rescore(task: Task, model: nn.Module, state: RunState, folder: RunFolder, loader: LoaderSettings) -> None:
     """Replace the run's scores with those that its kept checkpoints get now. `model` is overwritten."""
-    kept, scores = folder.numbered(), {}
+    kept, heard, scores = folder.numbered(), {}, {}
     for update in filter(kept.__contains__, state.scores):
         try:
             model.load_state_dict(weights_of(load_checkpoint(kept[update])))
         except KospeechError as error:
             warn(f"{error} It is no longer ranked.")
             continue
-        if evaluation := score_alone(task, task, model, loader):
+        heard[update] = predict_alone(task, model, loader, state)
+    for update, predictions in heard.items():
+        if evaluation := evaluate(task, predictions, state):
             score = evaluation.metrics[task.metric]
             scores[update] = task.as_cost(score)
             say(

@@ -7,8 +7,9 @@ import pytest
 import torch
 
 from kospeech.errors import KospeechError
+from kospeech.tasks import Evaluation
 from tests.data.test_prepare import numbered, recordings
-from tests.support import contents
+from tests.support import assert_identical, contents, read_jsonl
 
 
 def test_a_finished_run_is_not_changed(new_run, capsys):
@@ -68,14 +69,27 @@ def test_a_run_stops_when_too_many_clips_cannot_be_read(without_features):
         run.train()
 
 
-def test_a_partial_dev_score_is_never_ranked(without_features, capsys):
+def test_an_unreadable_dev_clip_is_left_out_of_every_score(without_features, capsys, cli):
     run, source = without_features
     run.train("train.max_updates=6")
-    next((source / "dev").rglob("*.opus")).unlink()
-    capsys.readouterr()
-    assert run.train().unreadable == 1
-    assert list(run.state()["scores"]) == [6]
-    assert "(partial, and not ranked: 1 clips" in capsys.readouterr().err
+    (lost := min((source / "dev").rglob("*.opus"))).unlink()
+    assert run.train("train.keep_best=2").unreadable == 1
+    assert "without 1 clips that could not be read" in capsys.readouterr().err
+    cli("eval", "--checkpoint", run.folder / "checkpoint_6.pt", "--split=dev", "--out=scored")
+    rest = [one for one in read_jsonl("scored/dev.jsonl") if one["id"] != lost.stem]
+    cer = 100 * sum(one["errors"] for one in rest) / sum(one["reference_length"] for one in rest)
+    assert list(scores := run.state()["scores"]) == [6, 12]
+    assert scores[6] == pytest.approx(cer)
+
+
+def test_a_failure_in_an_evaluation_loses_no_update(new_run, monkeypatch):
+    run = new_run("train.max_updates=2")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("kospeech.tasks.SpeechTask.predict", lambda *_: 1 / 0)
+        run.train()
+    weights = run.weights()
+    assert run.train().best_score is not None
+    assert_identical(run.weights(), weights)
 
 
 def test_text_that_ctc_cannot_fit_is_named_before_training(new_run, capsys, tmp_path):
@@ -105,6 +119,25 @@ def test_the_first_weights_are_scored_and_tuning_that_harms_is_reported(tuning, 
     assert "Training never beat the model that it started from" in capsys.readouterr().err
     assert tuning.train("train.max_updates=3", "decode.ctc_weight=0.9").start_score == result.start_score
     assert "is not loaded again" in capsys.readouterr().err
+
+
+def test_the_first_model_is_the_best_until_an_update_beats_it(tuning, learnt, cli, monkeypatch):
+    result = tuning.train("optimizer.lr=1")
+    assert result.best_score == result.start_score < tuning.state()["scores"][2]
+    assert_identical(torch.load(tuning.best)["model"], learnt.weights())
+    assert (
+        json.loads(cli("eval", "--checkpoint", tuning.best, "--split=dev", "--json").out)["cer"]
+        == result.best_score
+    )
+    monkeypatch.setattr("kospeech.tasks.SpeechTask.evaluate", lambda *_: Evaluation({"cer": -1.0}, []))
+    assert tuning.train("train.max_updates=3").best_score == -1
+    assert tuning.best.samefile(tuning.last)
+    assert not list(tuning.folder.glob("*.kept"))
+
+
+def test_a_smaller_model_is_not_replaced_by_the_one_that_it_started_from(tuning):
+    tuning.train("model.encoder.layers=1", "optimizer.lr=1")
+    assert tuning.best.samefile(tuning.last)
 
 
 def test_other_first_weights_cannot_be_loaded_into_a_run(tuning, learnt):
