@@ -7,6 +7,13 @@ import pytest
 from kospeech.cli import main
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """transformers reads the types of torch.cuda as it loads, so it must load before a GPU is faked."""
+    if any("test_gpu" in argument for argument in config.args):
+        from transformers import WhisperModel  # noqa: F401
+
+
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
     from tests.support import copy_sample
