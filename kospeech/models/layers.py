@@ -48,7 +48,8 @@ class Recomputing(nn.Module):
 
     def run(self, layer: Callable[..., Tensor], *inputs: Any) -> Tensor:
         if self.recomputes and torch.is_grad_enabled():
-            return checkpoint(layer, *inputs, use_reentrant=False)
+            # No shape in a layer depends on its values, so torch need not compare the two passes.
+            return checkpoint(layer, *inputs, use_reentrant=False, determinism_check="none")
         return layer(*inputs)
 
 
