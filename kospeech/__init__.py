@@ -37,7 +37,7 @@ def load(checkpoint: str | Path, *overrides: str, device: "str | torch.device | 
     """Open a checkpoint or an export for transcription.
 
     Each override is `key=value`, such as `"decode.beam=5"`. `device` is `cpu`, `cuda` or `cuda:N`. By default
-    it is a GPU, if there is one.
+    it is a GPU, if there is one that works.
     """
     from kospeech.inference import Recognizer, SavedModel, SpeechModel, open_backend
 

@@ -40,7 +40,7 @@ class TrainSettings(Settings):
     clip_norm: float | None = Field(5.0, gt=0)
     """A gradient with a larger norm is scaled down to this. Null turns clipping off."""
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
-    """It is `auto`, `cpu`, `cuda` or `cuda:N`. With `auto`, a GPU is used when there is one."""
+    """It is `auto`, `cpu`, `cuda` or `cuda:N`. With `auto`, a GPU is used if torch can compute on it."""
     precision: Precision = "auto"
     """With `auto`, it is bf16 on Ampere or later GPUs and on CPUs that have the instructions, fp16 on Volta
     and Turing, and otherwise fp32. Evaluation follows `decode.precision`."""
