@@ -80,6 +80,18 @@ def noise_alone(noises: dict[str, np.ndarray]) -> None:
     print_table(("Seconds taken for speech", "peak 0.01", "0.1", "0.5", "1"), rows)
 
 
+def short_clips(clips: list[np.ndarray], noises: dict[str, np.ndarray]) -> None:
+    """Each clip is in one of the noises, which take turns. Then that noise is heard with no clip in it."""
+    rows = []
+    for snr in SNRS:
+        skipped = taken = 0
+        for number, (clip, noise) in enumerate(zip(clips, itertools.cycle(noises.values()))):
+            skipped += not heard(mixed(clip, clip.var(), noise, snr, number)).any()
+            taken += heard(mixed(0 * clip, clip.var(), noise, snr, number)).any()
+        rows.append((f"{snr} dB", str(skipped), str(taken)))
+    print_table((f"Of {len(clips)} short clips", "Speech skipped", "Noise alone decoded"), rows)
+
+
 def an_hour(clips: list[np.ndarray], noise: np.ndarray) -> None:
     audio, is_clip = joined(clips)
     audio, process = mixed(audio, audio[is_clip].var(), noise, 10, 0), psutil.Process()
@@ -141,6 +153,7 @@ def main() -> None:
         return
     sounds = [samples for samples, _ in clips]
     speech_kept(sounds, noises)
+    short_clips(sounds, noises)
     noise_alone(noises)
     an_hour(sounds, noises[paths[-1].stem])
 

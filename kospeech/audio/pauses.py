@@ -19,7 +19,7 @@ WINDOW = 1875
 OPENING = 24
 SURE_FRAMES = 5
 
-POSSIBLE, LIKELY, SURE = 0.15, 0.7, 0.95
+POSSIBLE, FAINT, LIKELY, SURE = 0.15, 0.3, 0.7, 0.95
 SILENCE_DB = -80
 
 
@@ -57,16 +57,19 @@ def cut_at_pauses(
             used = min([edge, *(first for first, _ in spans[len(done) :])]) * FRAME_SAMPLES
             held, offset = held[used:], offset + used
     is_clip = keep_whole and not offset and 0 < len(held) <= max_seconds * SAMPLE_RATE
-    if is_clip and (not vad or _opens_with_speech(held) or _spans(held, longest, vad)):
+    if is_clip and (not vad or _may_be_speech(held)):
         yield AudioSpan(0.0, held)
     elif len(held) and not is_clip:
         yield from (piece(*span) for span in _spans(held, longest, vad))
 
 
-def _opens_with_speech(samples: np.ndarray) -> bool:
-    """Most clips do, and then the detector need not hear the rest."""
-    sure = np.flatnonzero(speech_probabilities(samples, OPENING) > SURE)
-    return bool((sure[SURE_FRAMES - 1 :] - sure[: 1 - SURE_FRAMES] < PAUSE).any())
+def _may_be_speech(clip: np.ndarray) -> bool:
+    """A clip that somebody hands over is very likely speech, so a faint sign of it is enough."""
+    for frames in (OPENING, None):  # Most clips open with speech, and then the rest need not be heard.
+        chances = speech_probabilities(clip, frames)
+        if (chances > FAINT).sum() >= SURE_FRAMES or (chances > SURE).sum() >= 2:
+            return True
+    return False
 
 
 def _spans(samples: np.ndarray, longest: int, vad: bool) -> list[tuple[int, int]]:

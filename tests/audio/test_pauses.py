@@ -65,6 +65,16 @@ def test_a_short_clip_that_holds_speech_stays_whole_with_its_pauses(sentences):
     assert pieces_of(audio, 20) == [(0, len(audio) / 16000)]
 
 
+@pytest.mark.parametrize(
+    ("chance", "frames", "pieces"), [(0.4, 6, 1), (0.99, 2, 1), (0.4, 2, 0), (0.2, 60, 0)]
+)
+def test_a_short_clip_is_decoded_on_a_faint_sign_of_speech(chance, frames, pieces, monkeypatch):
+    chances = np.zeros(125)
+    chances[40 : 40 + frames] = chance
+    monkeypatch.setattr("kospeech.audio.pauses.speech_probabilities", lambda _, most=None: chances[:most])
+    assert len(pieces_of(noise(4, 0.1))) == pieces
+
+
 def test_with_no_pause_or_no_detector_pieces_fit_the_limit_and_nothing_is_lost(sentences):
     for audio, vad in ((np.concatenate(sentences), True), (RINGBACK, False)):
         lengths = [end - start for start, end in pieces_of(audio, vad=vad)]
