@@ -1,8 +1,9 @@
 """Subtitles that can be read: cut at pauses, into cues of a few seconds and two short lines."""
 
 import html
+import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
@@ -16,6 +17,8 @@ PAUSE_SECONDS = 1.0
 LINGER_SECONDS = 0.5
 """How long a cue stays after its last word, unless the next is due."""
 
+_SRT_MARKUP = re.compile(r"<(?=/?[A-Za-z])|\{(?=\\)|--(?=>)|&(?=#?\w+;)")
+
 
 class Cue(NamedTuple):
     start: float
@@ -24,11 +27,13 @@ class Cue(NamedTuple):
 
 
 def as_srt(segments: Sequence[Segment]) -> str:
-    return "".join(f"{number}\n{_written(cue, ',')}" for number, cue in enumerate(cues(segments), 1))
+    return "".join(
+        f"{number}\n{_written(cue, ',', _for_srt)}" for number, cue in enumerate(cues(segments), 1)
+    )
 
 
 def as_vtt(segments: Sequence[Segment]) -> str:
-    return "WEBVTT\n\n" + "".join(_written(cue, ".") for cue in cues(segments))
+    return "WEBVTT\n\n" + "".join(_written(cue, ".", _for_vtt) for cue in cues(segments))
 
 
 def cues(segments: Sequence[Segment]) -> list[Cue]:
@@ -88,9 +93,18 @@ def _lines(words: list[Word], prefix: str) -> list[str]:
     return min(halves, key=lambda lines: max(map(len, lines)))
 
 
-def _written(cue: Cue, decimal_mark: str) -> str:
+def _written(cue: Cue, decimal_mark: str, escape: Callable[[str], str]) -> str:
     times = " --> ".join(_timestamp(seconds, decimal_mark) for seconds in (cue.start, cue.end))
-    return "\n".join([times, *(html.escape(line, quote=False) for line in cue.lines)]) + "\n\n"
+    return "\n".join([times, *map(escape, cue.lines)]) + "\n\n"
+
+
+def _for_srt(line: str) -> str:
+    """SRT has no escapes, so an invisible word joiner breaks up whatever a player would take for markup."""
+    return _SRT_MARKUP.sub("\\g<0>\u2060", line)
+
+
+def _for_vtt(line: str) -> str:
+    return html.escape(line, quote=False)
 
 
 def _timestamp(seconds: float, decimal_mark: str) -> str:

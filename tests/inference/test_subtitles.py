@@ -32,4 +32,11 @@ def test_cues_are_cut_at_a_pause_and_keep_text_as_text():
         "01:00:00.000 --> 01:00:00.400\n[1] 네\n\n",
     )
     assert transcript.to_vtt() == f"WEBVTT\n\n{first}{second}"
+    first = first.replace("&lt;b&gt; --&gt;", "<\u2060b> --\u2060>")
     assert transcript.to_srt() == f"1\n{first}2\n{second}".replace(".", ",")
+
+
+def test_srt_has_ordinary_signs_as_they_are_and_webvtt_escapes_them():
+    transcript = Transcript([Segment("R&B 3<5 <기생충>", 0, 2, 1, [], [])])
+    assert "\nR&B 3<5 <기생충>\n" in transcript.to_srt()
+    assert "\nR&amp;B 3&lt;5 &lt;기생충&gt;\n" in transcript.to_vtt()
