@@ -1,6 +1,6 @@
 """Choosing, of the right ways to write a reference and a hypothesis, the two that are most alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, product
 
 import numpy as np
@@ -8,15 +8,18 @@ from rapidfuzz.distance import Levenshtein
 
 from kospeech.text.numbers import MAX_READINGS, with_readings
 
+_SECTION_CHARACTERS = 1000
+_AGREEMENT = 3
+"""Where two texts agree for so many characters on both sides, no reading changes how they line up."""
+
 
 def closest_forms(reference: Sequence[tuple[str, ...]], hypothesis: str) -> tuple[str, str]:
     """`reference` is in parts, each with the sides of its pair."""
-    heard = _kept_apart(with_readings(hypothesis))
+    written = "".join(ways[0] for ways in _kept_apart(with_readings(hypothesis)))
 
     def closest(parts: Sequence[tuple[str, ...]]) -> tuple[str, str]:
-        said = _closest(
-            _kept_apart(part for sides in parts for part in _ways(sides)), "".join(ways[0] for ways in heard)
-        )
+        said = _closest(_kept_apart(part for sides in parts for part in _ways(sides, hypothesis)), written)
+        heard = _kept_apart(with_readings(hypothesis, said))
         return " ".join(said.split()), " ".join(_closest(heard, said).split())
 
     # One number may span pairs, as in (3)/(삼)만, and then only its whole spelling shows its value.
@@ -34,9 +37,9 @@ def _kept_apart(parts: Iterable[list[str]]) -> list[list[str]]:
     return marked
 
 
-def _ways(sides: tuple[str, ...]) -> list[list[str]]:
+def _ways(sides: tuple[str, ...], other: str) -> list[list[str]]:
     if len(sides) == 1:
-        return list(with_readings(sides[0]))
+        return list(with_readings(sides[0], other))
     return [
         [
             "".join(way)
@@ -48,9 +51,39 @@ def _ways(sides: tuple[str, ...]) -> list[list[str]]:
 
 def _closest(parts: list[list[str]], other: str) -> str:
     """One way for each part, at the least edit distance from `other`. Of equals, the first is taken."""
+    return "".join(_closest_in(*section) for section in _sections(parts, other.replace(" ", "")))
+
+
+def _sections(parts: list[list[str]], other: str) -> Iterator[tuple[list[list[str]], str]]:
+    """The search takes the square of its length, so long texts are cut where their first ways agree."""
+    if len(other) <= _SECTION_CHARACTERS:
+        yield parts, other
+        return
+    places = []  # For each character, its place in `other`, and for how far the two agree around it.
+    for run in Levenshtein.opcodes("".join(ways[0] for ways in parts).replace(" ", ""), other, score_hint=1):
+        size, other_size = run.src_end - run.src_start, run.dest_end - run.dest_start
+        for step in range(size):
+            agreement = min(step, size - step, _AGREEMENT) if run.tag == "equal" else 0
+            places.append((run.dest_start + min(step, other_size), agreement))
+    section: list[list[str]] = []
+    done, begun, other_begun = 0, 0, 0
+    for ways in (one for part in parts for one in ([part] if part[1:] else map(list, part[0]))):
+        # The longer a section grows, the less agreement it takes to end it.
+        if done < len(places) and (done - begun) << places[done][1] >= _SECTION_CHARACTERS:
+            yield section, other[other_begun : places[done][0]]
+            section, begun, other_begun = [], done, places[done][0]
+        if section and not section[-1][1:] and not ways[1:]:
+            section[-1] = [section[-1][0] + ways[0]]
+        else:
+            section.append(ways)
+        done += len(ways[0].replace(" ", ""))
+    yield section, other[other_begun:]
+
+
+def _closest_in(parts: list[list[str]], other: str) -> str:
     if all(len(ways) == 1 for ways in parts):
         return "".join(ways[0] for ways in parts)
-    target = np.array([ord(one) for one in other if one != " "], int)
+    target = np.array(list(map(ord, other)), int)
     # `rests[n][k]` is the least cost of the last `n` parts against the last `k` characters.
     rests = [np.arange(len(target) + 1)]
     for ways in reversed(parts[1:]):

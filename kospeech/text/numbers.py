@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from itertools import islice, product
 
+from kospeech.text.hangul import is_syllable
+
 MAX_DIGITS = 20
 MAX_READINGS = 400
 
@@ -24,9 +26,25 @@ _NUMBER = re.compile(
     rf"|(?:(?<![가-힣])[천만] ?(?={_DIGITS}[십백천]))?{_TERM.pattern}(?:(?<![0-9]) ?{_TERM.pattern})*+"
 )
 
+_COUNTERS = (
+    "년 월 일 시 분 초 주 달 박 세 살 개 명 인 마리 사람 가지 번 째 회 차 등 위 급 호 층 동 반 학년 학기 교시 기 대 권 장 "
+    "쪽 페이지 편 부 절 곡 잔 병 그릇 통 벌 켤레 송이 군데 곳 칸 줄 배 점 승 패 표 건 종 단계 평 도 원 달러 엔 유로 위안 "
+    "프로 퍼센트 킬로 미터 센티 밀리 그램 리터 톤 바퀴 걸음 끼 여"
+)
+_COUNTER = re.compile(rf" ?(?:{'|'.join(_COUNTERS.split())})")
+_PARTICLE = re.compile(
+    r"(?:[은는이가을를과와의에로만씩쯤]|으로|에서|부터|까지|보다|밖에|입니다|이[다고며나면야요]|예요){1,2}(?![가-힣])"
+)
+_JOINED = re.compile(r"(?:(?<![가-힣])제|[0-9][가-힣]{1,2})$")
+"""What a number may follow within a word, as in 제3 and 3대1."""
+_ALSO_IN_WORDS = re.compile(r"[^십둘셋넷0-9]|하나|[^0-9][만조]")
 
-def with_readings(text: str) -> Iterator[list[str]]:
-    """The text in parts, each with the ways to write it. The first way is the text's own."""
+
+def with_readings(text: str, other: str = "") -> Iterator[list[str]]:
+    """The text in parts, each with the ways to write it. The first way is the text's own.
+
+    A reading is left out if the `other` text has it there as part of a word, as 만나러 has 만.
+    """
     done = 0
     for found in _NUMBER.finditer(text):
         # Units that do not fall, as in 100만 200만, are those of several numbers.
@@ -35,7 +53,9 @@ def with_readings(text: str) -> Iterator[list[str]]:
             if between := text[done : number.start()]:
                 yield [" " if done and between in ("~", "-") else between]
             written, done = re.sub("[ -]", "", number[0]) if found["telephone"] else number[0], number.end()
-            yield list(dict.fromkeys([written, *_of_number(written, text[done : done + 2].lstrip()[:1])]))
+            before, after = text[max(number.start() - 4, 0) : number.start()], text[done : done + 8]
+            ways = dict.fromkeys([written, *_of_number(written, after.lstrip()[:1])])
+            yield [way for way in ways if way == written or not _is_in_word(before, way, after, other)]
     if text[done:]:
         yield [text[done:]]
 
@@ -44,6 +64,17 @@ def read_aloud(text: str) -> str:
     """With each number in its plainest reading."""
     return "".join(
         next((way for way in ways if not re.search("[0-9]", way)), ways[0]) for ways in with_readings(text)
+    )
+
+
+def _is_in_word(before: str, reading: str, after: str, other: str) -> bool:
+    """Many words hold a short reading by chance. Before a counter it is a number, however it is spaced."""
+    if not _ALSO_IN_WORDS.fullmatch(reading) or _COUNTER.match(after):
+        return False
+    last, following = before.rstrip()[-1:], after.lstrip()[:1]
+    ends_word = is_syllable(last) and not _JOINED.search(before) and last + reading in other
+    return ends_word or (
+        is_syllable(following) and not _PARTICLE.match(after) and reading + following in other
     )
 
 

@@ -3,7 +3,7 @@ from itertools import chain
 
 import pytest
 
-from kospeech.scoring import compare, get_rule, score
+from kospeech.scoring import compare, fair, get_rule, score
 
 FAIR = get_rule("fair")
 DIGITS = ["", *"일이삼사오육칠팔구"]
@@ -72,6 +72,9 @@ def test_every_right_reading_of_a_number_is_free_and_every_other_number_costs():
         ("1, 2, 3, 4, 5, 6", "하나 둘 셋 넷 다섯 여섯"),
         ("02-123-4567", "021234567"),
         ("3~4개 중 2개", "삼사 개 중 두 개"),
+        ("그때3명이 4차산업을", "그때세명이 사차산업을"),
+        ("제3의 길에서 3대1로", "제삼의 길에서 삼대일로"),
+        ("5는 12제자와 7 공주", "오는 열두제자와 칠 공주"),
     ],
 )
 def test_what_a_reader_calls_equal_has_no_error(reference, hypothesis):
@@ -92,6 +95,38 @@ def test_what_a_reader_calls_equal_has_no_error(reference, hypothesis):
 )
 def test_digits_that_look_or_sound_alike_are_still_another_number(pair):
     assert errors(*pair) and errors(*reversed(pair))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("만나러 가", "10000나러 가"),
+        ("만나러", "10000 나러"),
+        ("만 원 들고 만나러", "10000원 들고 10000나러"),
+        ("오늘", "5늘"),
+        ("회사에 가", "회4에 가"),
+        ("하지만", "하지10000"),
+        ("하나님", "1님"),
+        ("백화점", "100화점"),
+    ],
+)
+def test_a_syllable_of_a_word_is_not_a_number(pair):
+    assert errors(*pair) and errors(*reversed(pair))
+
+
+def test_a_long_line_is_searched_in_short_sections_and_gets_the_same_score(monkeypatch):
+    draw, said, heard = random.Random(0), [], []
+    for _ in range(150):
+        words = ["".join(draw.choices("가나다라마바자차카타", k=draw.randint(2, 5))) for _ in range(3)]
+        digits, readings = writings(draw.randint(1, 10 ** draw.choice([1, 2, 5])))
+        said += *words, f"{draw.choice(digits + readings)}명"
+        heard += *(word for word in words if draw.random() > 0.15), f"{draw.choice(digits + readings)}명"
+    sizes, search = [], fair._closest_in
+    monkeypatch.setattr(fair, "_closest_in", lambda *given: sizes.append(len(given[1])) or search(*given))
+    in_sections = errors(" ".join(said), " ".join(heard))
+    assert max(sizes) < 500
+    monkeypatch.setattr(fair, "_SECTION_CHARACTERS", 10**6)
+    assert in_sections == errors(" ".join(said), " ".join(heard))
 
 
 def test_the_length_does_not_depend_on_the_hypothesis_so_systems_can_be_compared():
