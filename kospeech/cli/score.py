@@ -6,14 +6,17 @@ import sys
 from pathlib import Path
 from typing import Any, get_args
 
+from kospeech.cli.whole_texts import are_whole_texts, read_whole_text
 from kospeech.scoring import DEFAULT_RULE, RULES, Score, compare, get_rule, score
 from kospeech.scoring.listing import read_listing
 from kospeech.scoring.matching import match_hypotheses
-from kospeech.text.notation import PairOrder, guess_pair_order
+from kospeech.text.notation import PairOrder, guess_pair_order, is_in_notation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "A file holds 'ID TEXT', 'PATH :: TEXT', 'PATH<TAB>TEXT' or 'TEXT (ID)' lines."
+    parser.epilog = (
+        "A file holds 'ID TEXT', 'PATH :: TEXT', 'PATH<TAB>TEXT' or 'TEXT (ID)' lines, or subtitles."
+    )
     parser.add_argument("references", metavar="REF", type=Path, help="transcripts, raw or normalised")
     parser.add_argument("hypotheses", metavar="HYP", type=Path, help="a recogniser's output")
     parser.add_argument(
@@ -30,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how the references write a pair such as (3시)/(세 시) (default: %(default)s)",
     )
     parser.add_argument(
-        "--plain", action="store_true", help="the texts are ordinary writing, with no notation"
+        "--plain", action="store_true", help="read no marks, and allow a whole text with no ids"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -38,22 +41,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     every_rule = args.rule.lower() == "all"
     rules = list(RULES.values()) if every_rule else [get_rule(args.rule)]
-    rules = [rule.for_plain_text() if args.plain else rule for rule in rules]
-    references = read_listing(args.references)
     paths = [args.hypotheses, args.against] if args.against else [args.hypotheses]
-    systems = [match_hypotheses(references, read_listing(path)) for path in paths]
+    if are_whole_texts([args.references, *paths], args.plain):
+        references, *systems = (
+            {args.references.name: read_whole_text(one)} for one in (args.references, *paths)
+        )
+    else:
+        references = (listing := read_listing(args.references)).texts
+        systems = [match_hypotheses(listing, read_listing(path)) for path in paths]
 
-    likely_order = guess_pair_order(references.texts.values())
+    if args.plain or not any(is_in_notation([*texts.values()]) for texts in (references, *systems)):
+        rules = [rule.for_plain_text() for rule in rules]
+
+    likely_order = guess_pair_order(references.values())
     if likely_order not in (None, args.pair_order):
         print(
-            f"Warning: most pairs in {references.path} have their digits on the side read as pronunciation. "
+            f"Warning: most pairs in {args.references} have their digits on the side read as pronunciation. "
             f"Try --pair-order {likely_order}.",
             file=sys.stderr,
         )
 
     results = {
-        rule.name: [score(references.texts, system, rule, args.pair_order) for system in systems]
-        for rule in rules
+        rule.name: [score(references, system, rule, args.pair_order) for system in systems] for rule in rules
     }
     if args.json:
         by_rule = {name: _as_json(*scores) for name, scores in results.items()}

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from kospeech.errors import KospeechError
-from kospeech.scoring.resampling import bootstrap_interval, permutation_p_value
 from kospeech.scoring.totals import Score
+from kospeech.scoring.uncertainty import difference_test, tally, voices_of
 
 SIGNIFICANCE = 0.05
 
@@ -17,9 +17,9 @@ class Comparison:
     difference: float
     """The first CER minus the second, in points: negative when the first is better."""
     interval: tuple[float, float]
-    """The bootstrap 95% interval of the difference."""
+    """The 95% interval of the difference."""
     p_value: float
-    """From a two-sided permutation test."""
+    """From a two-sided t-test."""
     wins: int
     """The utterances in which the first system has fewer errors."""
     losses: int
@@ -41,7 +41,7 @@ class Comparison:
             f"Difference  {self.difference:+.2f} points of CER, {first} minus {second} "
             f"(95% interval {low:+.2f} to {high:+.2f})\n"
             f"Utterances  {first} wins {self.wins:,}, loses {self.losses:,} and ties {self.ties:,}\n"
-            f"Verdict     {verdict} (paired permutation test, p = {self.p_value:.4f})"
+            f"Verdict     {verdict} (paired t-test, p = {self.p_value:.4f})"
         )
 
 
@@ -49,13 +49,16 @@ def compare(first: Score, second: Score) -> Comparison:
     """Test two scores of the same references under the same rule."""
     if first.rule != second.rule or _references(first) != _references(second):
         raise KospeechError("A paired test needs two scores of the same references under the same rule.")
-    other_errors = {utterance.id: utterance.errors for utterance in second.utterances}
-    differences = [utterance.errors - other_errors[utterance.id] for utterance in first.utterances]
-    lengths = [utterance.reference_length for utterance in first.utterances]
+    by_id = {utterance.id: utterance for utterance in second.utterances}
+    others = [by_id[utterance.id] for utterance in first.utterances]
+    differences = [one.errors - other.errors for one, other in zip(first.utterances, others, strict=True)]
+    units = tally(first.utterances)
+    units[:, 0] -= tally(others)[:, 0]
+    interval, p_value = difference_test(units, voices_of(first.utterances, first.speakers))
     return Comparison(
         difference=first.cer - second.cer,
-        interval=bootstrap_interval(differences, lengths),
-        p_value=permutation_p_value(differences),
+        interval=interval,
+        p_value=p_value,
         wins=sum(difference < 0 for difference in differences),
         losses=sum(difference > 0 for difference in differences),
         ties=differences.count(0),

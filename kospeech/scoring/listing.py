@@ -1,29 +1,38 @@
 """Files that list one utterance a line, in the forms that recognisers and corpora write."""
 
+import csv
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import mode
 
+from kospeech.audio.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from kospeech.errors import KospeechError
-from kospeech.files.text import read_lines
+from kospeech.files.text import read_text, split_lines
 
-FILE_SUFFIX = re.compile(r"\.(?:pcm|raw|wavp?|flac|ogg|opus|mp3|m4a|aac|sph|webm|mp4|txt)$", re.IGNORECASE)
+_SUFFIXES = sorted(AUDIO_SUFFIXES | VIDEO_SUFFIXES | {".wavp", ".txt"})
+FILE_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, _SUFFIXES))})$", re.IGNORECASE)
 
 _COMMENT = re.compile(r"#\s|;;")
-_HEADER = re.compile(
-    r"(?:(?:utt(?:erance)?[_ ]?)?id|key|path|audio|file(?:[_ ]?name)?|파일명?|경로)\s+"
-    r"(?:text|transcript(?:ion)?|sentence|ref(?:erence)?|hyp(?:othesis)?|전사|문장|텍스트)",
-    re.IGNORECASE,
+_KEY_NAME = re.compile(r"(?i:(?:utt(?:erance)?[_ ]?)?id|key|path|audio|file(?:[_ ]?name)?|파일명?|경로)")
+_TEXT_NAME = re.compile(
+    r"(?i:text|transcript(?:ion)?|sentence|ref(?:erence)?|hyp(?:othesis)?|전사|문장|텍스트)"
 )
+_HEADER = re.compile(rf"{_KEY_NAME.pattern}\s+{_TEXT_NAME.pattern}")
 _SCLITE = re.compile(r"(?P<text>.*)\((?P<key>[^()]+)\)")
 _NOTATION_AT_END = re.compile(r"(?:\)(?:\s*+/++\s*+)?\(|/\(|\([A-Z]{2}:)[^()]*+\)$")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _DIGIT = re.compile(r"\d")
-_OTHER_SEPARATOR = re.compile(r"(?:\S*?|.*?\.[a-z]{3,4})[,;|]")
+_OTHER_SEPARATOR = re.compile(r'(?:\S*?|.*?\.[a-z]{3,4}"?)([,;|])')
 _KOREAN_WORD = re.compile(r"[가-힣]+[.,?!]*(?:\s|$)")
+_KEY = re.compile(r"[^\t:]++\t|.*?::|[^\s:]*[0-9A-Za-z](?:[ ,;|]|$)|.*\([^()]*[0-9A-Za-z]\)$")
+_KEY_LAST = re.compile(r"[^\t]*[가-힣][.?!]?\t(?=.*[A-Za-z])(?=.*[0-9])[!-~]+")
+_SURE_KEY = re.compile(r"(?:[^\t:]++\t|.*?::|(?=\S*[A-Za-z])(?=\S*[0-9._/])\S*[0-9A-Za-z](?: |$))")
 _FORMS = "Write lines as 'ID TEXT', 'PATH :: TEXT', 'PATH<TAB>TEXT' or 'TEXT (ID)'."
+
+Split = Callable[[str], tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -37,16 +46,22 @@ class Listing:
 
 def read_listing(path: Path) -> Listing:
     """Read a file in any of the four forms. A line with a key alone has an empty text."""
-    lines = {number: line for number, line in read_lines(path) if not _COMMENT.match(line)}
-    if lines and _HEADER.fullmatch(lines[min(lines)].replace('"', "")):
+    rows = (content := read_text(path)).split("\n")
+    lines = {
+        number: line
+        for number, line in split_lines(content, str(path))
+        if line.strip('",;\t') and not _COMMENT.match(line)
+    }
+    first = rows[min(lines) - 1] if lines else ""  # As it was written, because its first cell may be empty.
+    if (by_header := _form_of_header(first)) or _HEADER.fullmatch(first.replace('"', "").strip()):
         del lines[min(lines)]
     if not lines:
         raise KospeechError(f"{path} lists no utterances. {_FORMS}")
-    split = _choose_form(lines.values())
+    split = by_header or _choose_form(lines.values())
     listing = Listing(path, {}, {})
     for number, line in lines.items():
         try:
-            key, text = map(str.strip, split(line))
+            key, text = map(str.strip, split(rows[number - 1] if by_header else line))
         except ValueError as problem:
             raise KospeechError(f"{path}, line {number}: {problem}. {_FORMS}") from None
         if key in listing.lines:
@@ -58,7 +73,31 @@ def read_listing(path: Path) -> Listing:
     return listing
 
 
-def _choose_form(lines: Collection[str]) -> Callable[[str], tuple[str, str]]:
+def is_prose(text: str) -> bool:
+    """Whether most of its lines have no id or path."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    keyed = sum(bool(_KEY.match(line)) for line in lines)
+    return 2 * keyed < len(lines) and not _form_of_header(lines[0])
+
+
+def without_key(line: str) -> str:
+    """A lone line may as well begin with a word such as AI, so only a clear id or path is taken off."""
+    return line[key.end() :] if (key := _SURE_KEY.match(line)) else line
+
+
+def _form_of_header(line: str) -> Split | None:
+    """For a table whose header names a column of ids and one of texts, among any others."""
+    for separator in "\t,;":
+        names = [name.strip() for name in _cells(line, separator)]
+        keys, texts = (
+            [n for n, name in enumerate(names) if kind.fullmatch(name)] for kind in (_KEY_NAME, _TEXT_NAME)
+        )
+        if keys and len(texts) == 1:
+            return partial(_split_table, separator, len(names), keys[0], texts[0])
+    return None
+
+
+def _choose_form(lines: Collection[str]) -> Split:
     """Choose for the whole file, since one line can mislead: a transcript, too, may end in brackets."""
     telling = [line for line in lines if not _is_key_alone(line)] or lines
 
@@ -70,13 +109,18 @@ def _choose_form(lines: Collection[str]) -> Callable[[str], tuple[str, str]]:
     if most(_looks_like_sclite):
         return _split_sclite
     if most(lambda line: "\t" in line):
-        return _split_at_tab
+        return (
+            (lambda line: _split_at_tab(line, key_last=True)) if most(_KEY_LAST.fullmatch) else _split_at_tab
+        )
     if most(_KOREAN_WORD.match):
         return partial(
-            _refuse, "it starts with a Korean word, not an id (put a tab after an id of that kind)"
+            _refuse,
+            "it starts with a Korean word, not an id (put a tab after an id of that kind, or add --plain to "
+            "score the whole text as one)",
         )
     if most(_OTHER_SEPARATOR.match):
-        return partial(_refuse, "the columns are separated by commas, semicolons or bars")
+        separator = mode(found[1] for found in map(_OTHER_SEPARATOR.match, telling) if found)
+        return partial(_split_table, separator, 2, 0, 1)
     return _split_at_space
 
 
@@ -105,11 +149,24 @@ def _split_sclite(line: str) -> tuple[str, str]:
     return match["key"], match["text"]
 
 
-def _split_at_tab(line: str) -> tuple[str, str]:
+def _split_at_tab(line: str, key_last: bool = False) -> tuple[str, str]:
     key, *columns = (_unquote(column) for column in line.split("\t") if column.strip())
     if len(columns) > 1:
         raise ValueError(f"it has {len(columns) + 1} tab-separated columns, so the text could be any of them")
-    return key, "".join(columns)
+    return (columns[0], key) if key_last and columns else (key, "".join(columns))
+
+
+def _split_table(separator: str, width: int, key: int, text: int, line: str) -> tuple[str, str]:
+    cells = [*_cells(line, separator), *[""] * width]
+    if any(map(str.strip, cells[width:])):
+        raise ValueError(f"it has more than {width} columns; quote a text that holds {separator!r}")
+    return cells[key], cells[text]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == "\t":
+        return list(map(_unquote, line.split("\t")))
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _unquote(column: str) -> str:

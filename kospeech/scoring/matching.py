@@ -42,8 +42,8 @@ def match_hypotheses(references: Listing, hypotheses: Listing) -> dict[str, str]
 
 
 def _endings(key: str) -> list[str]:
-    """`a/b/c.wav` ends in `a/b/c`, `b/c` and `c`."""
-    parts = FILE_SUFFIX.sub("", key).replace("\\", "/").split("/")[-32:]  # No real tree is deeper.
+    """`a/b/c.wav` ends in `a/b/c`, `b/c` and `c`. Case is ignored, as on Windows."""
+    parts = FILE_SUFFIX.sub("", key).lower().replace("\\", "/").split("/")[-32:]  # No real tree is deeper.
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 

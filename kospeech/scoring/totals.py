@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -10,8 +10,8 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 
 from kospeech.errors import KospeechError, UnusableUtterance
-from kospeech.scoring.resampling import bootstrap_interval
 from kospeech.scoring.rules import DEFAULT_RULE, Rule
+from kospeech.scoring.uncertainty import guess_speakers, rate_interval, tally, voices_of
 from kospeech.scoring.utterance import UtteranceScore
 from kospeech.text.hangul import to_jamo
 from kospeech.text.notation import PairOrder
@@ -31,6 +31,8 @@ class Score:
     """Why each reference that was left out here could not be scored."""
     rejected: int
     """How many utterances were left out, here or earlier."""
+    speakers: Mapping[str, str | None] = field(default_factory=dict)
+    """By id, where they are known."""
 
     def with_rejected(self, count: int) -> "Score":
         """This score, also owning up to `count` clips that were rejected before they could be decoded."""
@@ -70,11 +72,8 @@ class Score:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        """The bootstrap 95% interval of the CER."""
-        return bootstrap_interval(
-            [utterance.errors for utterance in self.utterances],
-            [utterance.reference_length for utterance in self.utterances],
-        )
+        """The 95% interval of the CER."""
+        return rate_interval(tally(self.utterances), voices_of(self.utterances, self.speakers))
 
     @property
     def substitutions(self) -> int:
@@ -116,6 +115,7 @@ class Score:
     def summary(self) -> str:
         """The score as plain text, with all that is needed to compare it with another."""
         low, high = self.interval
+        voices = len(set(voices_of(self.utterances, self.speakers)))
         rows = {
             "CER": f"{self.cer:.2f}% (95% interval {low:.2f} to {high:.2f})",
             "Rule": f"{self.rule.name}: {self.rule.description}",
@@ -124,7 +124,8 @@ class Score:
             "WER": f"{self.wer:.2f}% of {self.reference_words:,} words "
             f"(sWER, which forgives spacing, {self.swer:.2f}%)",
             "Jamo": f"{self.jamo_error_rate:.2f}%",
-            "Utterances": f"{len(self.utterances):,}",
+            "Utterances": f"{len(self.utterances):,}"
+            + (f", taken to be by {voices:,} speakers" if 1 < voices < len(self.utterances) else ""),
         }
         if self.rejected:
             examples = _some([f"{key} ({reason})" for key, reason in self.rejections.items()])
@@ -143,8 +144,12 @@ def score(
     hypotheses: Mapping[str, str],
     rule: Rule = DEFAULT_RULE,
     pair_order: PairOrder = "spelling_first",
+    speakers: Mapping[str, str | None] | None = None,
 ) -> Score:
-    """Score `hypotheses` against raw transcripts, both by id. The rule normalises both sides."""
+    """Score `hypotheses` against raw transcripts, both by id. The rule normalises both sides.
+
+    The interval allows for the `speakers` of the ids. If none is given, they are guessed from the ids.
+    """
     utterances, rejections = [], {}
     for key, raw in references.items():
         try:
@@ -162,7 +167,8 @@ def score(
         )
     missing = [utterance.id for utterance in utterances if utterance.id not in hypotheses]
     unmatched = [key for key in hypotheses if key not in references]
-    return Score(rule, utterances, missing, unmatched, rejections, rejected=len(rejections))
+    speakers = speakers if speakers and any(speakers.values()) else guess_speakers(references)
+    return Score(rule, utterances, missing, unmatched, rejections, len(rejections), speakers)
 
 
 def error_rate(pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> float:

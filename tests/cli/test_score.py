@@ -78,3 +78,30 @@ def test_scoring_never_imports_torch():
     imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
     assert "rapidfuzz" in imported
     assert "torch" not in imported
+
+
+MEETING = "김철수: 회의를 시작하겠습니다.\n이영희: 2024년 R&B(음악) 매출은\n좋았습니다.\n김철수: 네.\n"
+CUES = (
+    "1\n00:00:01,000 --> 00:00:03,000\n[0] 회의를\n시작하겠습니다\n\n"
+    "2\n00:00:04,000 --> 00:00:08,000\n[1] 2024년 R&B(음악) 매출이 <i>좋았습니다</i> 네\n"
+)
+HEARD = "회의를 시작하겠습니다 2024년 R&B(음악) 매출이 좋았습니다 네"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.srt", CUES), ("a.txt", HEARD), ("a.tsv", f"my talks/a.wma\t{HEARD}\n")]
+)
+def test_a_meetings_text_is_scored_as_one_against_its_subtitles_or_its_transcript(run, name, content):
+    Path("meeting.txt").write_text(MEETING, "cp949")
+    Path(name).write_text(content, "utf-8")
+    for files in (f"meeting.txt {name}", f"{name} meeting.txt"):
+        result = json.loads(run(f"{files} --plain --json").out)
+        assert (result["errors"], result["reference_length"], result["utterances"]) == (1, 31, 1)
+
+
+def test_a_list_of_clips_is_not_scored_against_subtitles(run):
+    Path("a.srt").write_text(CUES, "utf-8")
+    assert "ref.trn seems to list utterances" in run("ref.trn a.srt", status=2).err
+    Path("named.txt").write_text("녹음1 네\n녹음2 아니요\n", "utf-8")
+    for files in ("ref.trn spoken.trn", "named.txt named.txt"):
+        assert json.loads(run(f"{files} --plain --json").out)["utterances"] == 2

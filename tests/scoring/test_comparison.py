@@ -20,15 +20,15 @@ def test_a_small_but_steady_gain_is_significant_though_the_intervals_overlap():
     assert "new is better" in compare(worse, better).summary("old", "new")
 
 
-def test_the_p_value_agrees_with_the_exact_sign_test():
+def test_eight_wins_to_two_may_be_chance():
     comparison = compare(wrong_in(range(2)), wrong_in(range(2, 10)))
-    assert comparison.p_value == pytest.approx(2 * (1 + 10 + 45) / 2**10, abs=0.01)
+    assert comparison.p_value == pytest.approx(0.073, abs=0.002)  # t = 6 / √11
     assert "may be chance" in comparison.summary()
 
 
 def test_a_system_does_not_differ_from_itself():
     comparison = compare(wrong_in(range(9)), wrong_in(range(9)))
-    assert (comparison.difference, comparison.interval, comparison.p_value) == (0, (0, 0), 1)
+    assert (comparison.difference, sum(comparison.interval), comparison.p_value) == (0, 0, 1)
 
 
 @pytest.mark.parametrize("other", [score({"u0": "맞아"}, {}), score(REFERENCES, {}, RULES["espnet"])])

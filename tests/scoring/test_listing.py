@@ -40,6 +40,20 @@ def test_a_spreadsheets_quotes_are_undone_and_a_transcripts_are_kept(read):
     assert read('"id"\t"text"\n"u1"\t"네, ""응"""\nu2\t"왜" 그래') == {"u1": '네, "응"', "u2": '"왜" 그래'}
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        'u1,"네, 맞아"\n,\nu2,응 그래\nu3,',
+        "u1;네, 맞아\nu2;응 그래\nu3;",
+        "네, 맞아\tu1\n응 그래\tu2\n\tu3",
+        ',화자,문장,파일명\n0,김,"네, 맞아",u1\n1,이,응 그래,u2\n2,박,,u3',
+        "text\tID\tseconds\n네, 맞아\tu1\t1\n응 그래\tu2\t2\n\tu3\t3",
+    ],
+)
+def test_a_table_is_read_as_a_spreadsheet_saves_it(read, content):
+    assert read(content) == {"u1": "네, 맞아", "u2": "응 그래", "u3": ""}
+
+
 def test_a_header_and_comments_are_not_utterances(read):
     assert read("# beam 4\nID\tText\nu1\t네\n;; done") == {"u1": "네"}
 
@@ -51,9 +65,9 @@ def test_a_header_and_comments_are_not_utterances(read):
         ("a :: 네\nb :: 응\nc 왜", "line 3: the other lines start with 'PATH ::'"),
         ("네 (u1)\n응 (u2)\n왜 그래", r"line 3: the other lines end in '\(ID\)'"),
         ("a.pcm\t네\t5 7", "line 1: it has 3 tab-separated columns"),
-        ("u1,네 맞아\nu2,응", "line 1: the columns are separated by commas"),
+        ("u1,네 맞아\nu2,응, 그래", "line 2: it has more than 2 columns"),
+        ("id\tref\thyp\nu1\t네\t응", "line 1: it has 3 tab-separated columns"),
         ("네 맞아\n그래, 가자", "line 1: it starts with a Korean word, not an id"),
-        ("my clips/a.wav;네\nmy clips/b.wav;응", "line 1: the columns are separated by commas"),
         ("\n", "lists no utterances"),
     ],
 )
