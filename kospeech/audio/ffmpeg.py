@@ -115,8 +115,12 @@ def _placed(container: Any, track: Any) -> Iterator[tuple[tuple[float, str, str]
     cause: Cause = "damage" if _name_of(container) in _NEVER_PAUSE else "pause"
     clock, ended = Clock((container.start_time or 0) / _MICROSECONDS, cause), None
     for (start, seconds, frame), after in pairwise(chain(_sounds(container, track), [_Sound(None, 0, None)])):
-        is_between = None not in (ended, start, after.start)
-        if is_between and abs(ended + seconds - after.start) < JITTER_SECONDS < abs(start - ended):
+        if (
+            ended is not None
+            and start is not None
+            and after.start is not None
+            and abs(ended + seconds - after.start) < JITTER_SECONDS < abs(start - ended)
+        ):
             start = ended  # Its neighbours agree, so one damaged timestamp moves nothing.
         ended = None if start is None else start + seconds
         if gap := clock.place(start, seconds):

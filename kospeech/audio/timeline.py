@@ -19,8 +19,11 @@ class Timeline:
 
     def blocks(self, parts: Iterable[Stretch | Gap], channel: int | None) -> Iterator[np.ndarray]:
         for part in parts:
-            is_gap = isinstance(part, Gap)
-            for block in self._silence(part) if is_gap else convert_blocks(part.blocks, part.rate, channel):
+            if isinstance(part, Gap):
+                blocks = self._silence(part)
+            else:
+                blocks = convert_blocks(part.blocks, part.rate, channel)
+            for block in blocks:
                 self.samples += len(block)
                 yield block
 

@@ -119,6 +119,12 @@ def test_an_absurd_gap_is_closed_and_named(capsys):
     assert "jumps by 9,999,998 s at 2.0 s" in capsys.readouterr().err
 
 
+def test_one_wrong_timestamp_moves_nothing():
+    data = bytearray(muxed("mpegts", "aac", {0: LOW, 2: HIGH}, pes_payload_size="0"))
+    data[data.index(b"\0\0\1\xc0", len(data) // 3) + 11] += 100  # Its time is 18 seconds later.
+    assert heard(bytes(data)) == [LOW, LOW, HIGH, HIGH]
+
+
 def test_sound_that_runs_ahead_of_its_clock_is_brought_back_and_not_cut():
     starts = {round(1.984 * place, 3): LOW for place in range(20)}
     assert len(samples_of(muxed("matroska", "pcm_s16le", starts))) / 16000 == pytest.approx(39.7, abs=0.11)
