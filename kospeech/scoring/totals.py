@@ -144,21 +144,24 @@ def score(
     hypotheses: Mapping[str, str],
     rule: Rule = DEFAULT_RULE,
     pair_order: PairOrder = "spelling_first",
+    plain: Collection[str] = (),
     speakers: Mapping[str, str | None] | None = None,
 ) -> Score:
     """Score `hypotheses` against raw transcripts, both by id. The rule normalises both sides.
 
+    The ids in `plain` are those of ordinary writing, in a corpus that has notation too.
     The interval allows for the `speakers` of the ids. If none is given, they are guessed from the ids.
     """
-    utterances, rejections = [], {}
+    utterances, rejections, plain_rule = [], {}, rule.for_plain_text()
     for key, raw in references.items():
+        own = plain_rule if key in plain else rule
         try:
-            reference = rule.reference(raw, pair_order)
+            reference = own.reference(raw, pair_order)
         except UnusableUtterance as rejection:
             rejections[key] = rejection.reason
             continue
-        hypothesis = rule.hypothesis(hypotheses.get(key, ""), pair_order)
-        forms = rule.closest_forms(raw, hypotheses[key], pair_order) if hypothesis else None
+        hypothesis = own.hypothesis(hypotheses.get(key, ""), pair_order)
+        forms = own.closest_forms(raw, hypotheses[key], pair_order) if hypothesis else None
         utterances.append(UtteranceScore(key, reference, hypothesis, rule, forms))
     if not utterances:
         raise KospeechError(
