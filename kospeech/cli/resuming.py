@@ -29,7 +29,7 @@ _MODEL_FILES = ".pt", ".bin", ".onnx", ".safetensors", "config.json"
 def method_of(checkpoint: Path, recognizer: Recognizer) -> Method:
     """A file counts by its content, because a run saves new weights under the same name."""
     settings = dict(
-        flatten({"decode": recognizer.backend.settings.plain(), "audio": recognizer.audio.plain()})
+        flatten({"decode": recognizer.backend.settings.plain(), "audio": recognizer.audio.model_dump()})
     )
     del settings["decode.batch_seconds"]  # It is lowered when memory has run out, and changes no text.
     for key in ("decode.lm", "decode.hotwords"):

@@ -63,5 +63,5 @@ class ModelLabels:
 def how_it_was_read(recording: Path, audio: AudioSettings, channel: int | None = None) -> dict[str, Any]:
     """The keys of a manifest by which `prepare` hears the same. `channel` is for `audio.channel=each`."""
     channel = channel if audio.channel == "each" else audio.channel
-    reading = {} if channel is None else {"channel": channel}
+    reading = {key: one for key, one in (("channel", channel), ("track", audio.track)) if one is not None}
     return reading | (audio.pcm._asdict() if recording.suffix.lower() in RAW_SUFFIXES else {})

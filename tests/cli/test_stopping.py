@@ -62,6 +62,7 @@ def test_continue_refuses_other_settings_and_other_weights_under_the_same_name(t
     transcribe(*options)
     Path("out/a.txt").unlink()
     assert "another decode.beam" in transcribe(*options, "decode.beam=3", status=2).err
+    assert "another audio.track" in transcribe(*options, "audio.track=1", status=2).err
     assert "2 of the 3" in transcribe(*options, "decode.batch_seconds=50").err
     saved = torch.load("model.pt")
     next(iter(saved["model"].values())).add_(1)

@@ -172,12 +172,12 @@ def test_a_folder_has_its_links_followed_and_what_is_skipped_named(transcribe, c
     shutil.copy(clips[0], "elsewhere/a.opus")
     (tmp_path / "folder/linked").symlink_to("../elsewhere")
     (tmp_path / "folder/loop").symlink_to(".")
-    (tmp_path / "folder/talk.amr").touch()
+    (tmp_path / "folder/talks.zip").touch()
     os.mkfifo("folder/pipe.wav")
-    result = json.loads(transcribe("folder", "--json").out)
+    result = json.loads(transcribe("folder", "--json", status=2).out)
     assert [file["path"] for file in result["files"]] == ["folder/linked/a.opus"]
-    assert [file["path"] for file in result["skipped"]] == ["folder/pipe.wav", "folder/talk.amr"]
-    assert "not an ordinary file" in transcribe("folder/pipe.wav", status=2).err
+    assert [file["path"] for file in result["skipped"]] == ["folder/talks.zip"]
+    assert ["not an ordinary file" in file["error"] for file in result["failed"]] == [True]
 
 
 def test_unedited_drafts_are_counted_and_are_no_references(transcribe, cli, learnt, clips, tmp_path):
@@ -199,7 +199,7 @@ def drafted(clips, monkeypatch, cli):
     """Three recordings in `in`, in which the model hears the same text."""
     heard = Segment("(네) R&B 좋아요", 0, 0.5, 1.0, [], [])
     for method in ("decode", "decode_untimed"):
-        monkeypatch.setattr(TorchBackend, method, lambda _, pieces, nbest: [heard] * len(pieces))
+        monkeypatch.setattr(TorchBackend, method, lambda _, pieces, nbest=1: [heard] * len(pieces))
     Path("in").mkdir()
     for name, clip in zip("abc", clips, strict=False):
         shutil.copy(clip, f"in/{name}.opus")
