@@ -18,7 +18,7 @@ def test_text_json_and_report_give_the_search_settings(cli, learnt):
     assert (search["beam"], search["ctc_weight"]) == (3, 0.5)
 
 
-def test_a_baseline_gets_the_same_clips_and_beam_and_the_paired_test(cli, learnt):
+def test_a_baseline_gets_the_same_clips_and_beam_and_the_paired_test(cli, learnt, corpus):
     cli(
         "export",
         "--checkpoint",
@@ -31,10 +31,9 @@ def test_a_baseline_gets_the_same_clips_and_beam_and_the_paired_test(cli, learnt
     settings = "--split=train", "decode.beam=2"
     command = "eval", "--checkpoint", learnt.last, "--baseline=early.pt", *settings, "--out=late"
     both = json.loads(cli(*command, "--json").out)
-    cli("eval", "--checkpoint=early.pt", *settings, "--out=early")
-    scored = json.loads(
-        cli("score", "late/train.ref", "late/train.hyp", "--against=early/train.hyp", "--json").out
-    )
+    cli("eval", "--checkpoint=early.pt", "--data", corpus, *settings, "--out=early", "data.cache_dir=cache")
+    (early,) = Path("early").glob("*.hyp")
+    scored = json.loads(cli("score", "late/train.ref", "late/train.hyp", "--against", early, "--json").out)
     assert both["comparison"] == scored["comparison"]
     assert both["cer"] == scored["cer"] < both["baseline"]["cer"] == scored["against"]["cer"]
     assert [both["baseline"]["search"][key] for key in ("beam", "ctc_weight")] == [2, 0]

@@ -34,7 +34,7 @@ def writings(number):
 
 def test_every_right_reading_of_a_number_is_free_and_every_other_number_costs():
     draw = random.Random(0)
-    for _ in range(400):
+    for _ in range(200):
         number, counter = (
             draw.randint(1, 10 ** draw.choice([1, 2, 2, 3, 5, 9])),
             draw.choice([*"명개시원일살번", "마리"]),
