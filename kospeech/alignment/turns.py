@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kospeech.corpora.speaker_names import PLACEHOLDER, _may_be_name
+from kospeech.corpora.speaker_names import PLACEHOLDER, may_be_name
 
 _TIME = r"[\[(]?\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?[\])]?"
 _OPENING = re.compile(rf"(?:{_TIME}(?=\s|$)|\d{{1,3}}[.)](?=\s)|[-–—~](?!\d)|[•*#>○◯●▶■□◆◇※]|\s)*")
@@ -84,7 +84,7 @@ def _marks_of(texts: list[str]) -> list[re.Pattern[str]]:
 
 
 def _is_somebody(name: str) -> bool:
-    return _may_be_name(name) and not _NOBODY.fullmatch(name)
+    return may_be_name(name) and not _NOBODY.fullmatch(name)
 
 
 def _without_opening(text: str) -> str:

@@ -8,7 +8,6 @@ from itertools import chain, groupby, pairwise
 from typing import Any, BinaryIO, NamedTuple
 
 from kospeech.audio.clock import JITTER_SECONDS, Cause, Clock, Gap, Stretch
-from kospeech.audio.formats import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 from kospeech.errors import UnusableUtterance
 
 BLOCK_FRAMES = 1 << 19  # Nearly every clip fits in one block.

@@ -16,7 +16,7 @@ import soundfile
 from kospeech.audio import headers
 from kospeech.audio.clock import Gap, Stretch
 from kospeech.audio.ffmpeg import BLOCK_FRAMES, open_track
-from kospeech.audio.formats import RAW_SUFFIXES as RAW_SUFFIXES
+from kospeech.audio.formats import RAW_SUFFIXES
 from kospeech.audio.locator import AudioLocator, FileContent
 from kospeech.audio.settings import AudioSettings
 from kospeech.errors import KospeechError, UnusableUtterance

@@ -7,7 +7,7 @@ from kospeech.cli.arguments import add_checkpoint, positive, split_overrides
 from kospeech.cli.outputs import add_output, output_guard, protect_store, recipe_inputs
 from kospeech.errors import KospeechError
 from kospeech.files.text import stream_lines
-from kospeech.text.notation import NotationSettings, strip_notation
+from kospeech.text.notation import NotationSettings, shows_notation, strip_notation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +69,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _sentences(path: Path, notation: NotationSettings) -> Iterator[str]:
-    texts = filter(None, (strip_notation(line, notation) for _, line in stream_lines(path)))
+    unmarked = notation.for_plain_text() if notation.notation == "auto" else notation
+    lines = (line for _, line in stream_lines(path))
+    texts = filter(
+        None, (strip_notation(one, notation if shows_notation(one) else unmarked) for one in lines)
+    )
     if (first := next(texts, None)) is None:
         raise KospeechError(f"{path} holds no text. Give a file with a sentence on each line.")
     yield first

@@ -204,7 +204,7 @@ class _Results:
             self._write_sheet(self._args.sheet, skipped)
         if self._labels and (self._has_results or not self._failed):
             say(self._labels.write())
-        return 2 if self._failed else 0
+        return 2 if self._failed or skipped else 0
 
     def _write_sheet(self, path: Path, skipped: list[dict[str, str]]) -> None:
         if self._failed and not self._has_results and path.exists():

@@ -10,7 +10,7 @@ from kospeech.cli.recordings import Found
 from kospeech.cli.resuming import Method
 from kospeech.console import warn
 from kospeech.corpora.drafts import draft_fields, record_drafts
-from kospeech.corpora.readers.subtitles import _UNSPOKEN
+from kospeech.corpora.readers.subtitles import UNSPOKEN
 from kospeech.errors import KospeechError
 from kospeech.files.writing import append_json_lines, appended_records, write_text
 from kospeech.inference import Segment, Transcript
@@ -101,7 +101,7 @@ def as_json(path: Path, transcript: Transcript) -> dict[str, Any]:
 def _labels(transcript: Transcript, form: str) -> list[str]:
     """The texts that `prepare` may read from a file in this format."""
     if form in ("srt", "vtt"):
-        return [_UNSPOKEN.sub(" ", "\n".join(cue.lines)) for cue in cues(transcript.segments)]
+        return [UNSPOKEN.sub(" ", "\n".join(cue.lines)) for cue in cues(transcript.segments)]
     return [transcript.text, *(segment.text for segment in transcript.segments if form == "json")]
 
 

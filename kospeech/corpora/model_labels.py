@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from kospeech.audio.recordings import RAW_SUFFIXES
+from kospeech.audio.formats import RAW_SUFFIXES
 from kospeech.audio.settings import AudioSettings
 from kospeech.corpora.drafts import DRAFT, draft_digest, draft_fields
 from kospeech.errors import KospeechError

@@ -97,6 +97,7 @@ class TranscriptRecord:
     problem: UnusableUtterance | None = None
     sheet: str | None = None
     pcm: PcmFormat | None = None
+    track: int | None = None
     is_draft: bool = False
     written_in: WrittenIn | None = None
     layout: str = field(default="", init=False)
@@ -111,7 +112,7 @@ class TranscriptRecord:
         return tidy_path(self.audio or "").rpartition("/")[0]
 
     def locate(self, clip: SourceFile) -> AudioLocator:
-        return AudioLocator(clip.file, clip.member, self.channel, self.start, self.end, self.pcm)
+        return AudioLocator(clip.file, clip.member, self.channel, self.start, self.end, self.pcm, self.track)
 
     @property
     def is_segment(self) -> bool:

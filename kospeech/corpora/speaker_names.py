@@ -37,7 +37,7 @@ def take_names(cues: Sequence[Cue]) -> list[Cue]:
     counts = Counter(
         match["name"].strip() for cue in cues for match in map(_PREFIX.match, cue.lines) if match
     )
-    names = {name for name in counts if _may_be_name(name)}
+    names = {name for name in counts if may_be_name(name)}
     is_sure = any(counts[name] > 1 or _ROLE.fullmatch(name) for name in names)
     is_usual = sum(counts[name] for name in names) > max(1, 2 * len(cues) / 3)
     names = (names if is_sure or is_usual else set()) | {cue.voice for cue in cues if cue.voice}
@@ -57,7 +57,7 @@ def _split(line: str, names: set[str]) -> tuple[str | None, str]:
     return (name, line[match.end() :]) if match and (name := match["name"].strip()) in names else (None, line)
 
 
-def _may_be_name(prefix: str) -> bool:
+def may_be_name(prefix: str) -> bool:
     words = prefix.partition("(")[0].strip()
     is_other = _IN_A_SENTENCE.search(words) or _HEADING.search(words) or len(words.split()) > _MOST_WORDS
     return bool(_ROLE.fullmatch(words)) or not is_other

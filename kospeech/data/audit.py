@@ -125,7 +125,7 @@ def write_flags(store: Store, found: Audit) -> None:
 
 def draft_warnings(store: Store, splits: Iterable[str]) -> Iterator[str]:
     for split in splits:
-        if split != "train" and (count := store.origin.drafts.get(split)):
+        if count := store.origin.drafts.get(split):
             yield (
                 f"{count:,} of the {len(store.rows(split)):,} references in {split} are unedited drafts that "
                 "a model wrote. A CER on them is agreement with that model, not accuracy. Correct them "

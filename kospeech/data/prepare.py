@@ -82,7 +82,7 @@ class SpeechPreparation(Preparation[Store]):
         reading = dict.fromkeys(self.data.KEYED_ONLY_IF_SET) | prepared.origin.reading
         del reading["exclude"]
         apply_exclusions(prepared, self.data.exclude)
-        used = dict(flatten({"data": reading, "audio": prepared.origin.audio}))
+        used = dict(flatten({"data": reading, "audio": prepared.audio.model_dump()}))
         for section, settings in given.items():
             for key, value in flatten(settings.model_dump(mode="json", exclude_unset=True), f"{section}."):
                 if value != used.get(key, value):

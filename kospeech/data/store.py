@@ -56,14 +56,14 @@ class StoredUtterance:
 
     def to_json(self) -> dict[str, Any]:
         record = {name: getattr(self, name) for name in self.__slots__}
-        place = {name: getattr(self.audio, name) for name in ("member", "channel", "start", "end")}
+        place = {name: getattr(self.audio, name) for name in ("member", "channel", "start", "end", "track")}
         place["pcm"] = self.audio.pcm and self.audio.pcm._asdict()
         place["plain"] = record.pop("plain") or None
         return record | {"audio": self.audio.file} | {k: v for k, v in place.items() if v is not None}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
-        place = {name: record.pop(name, None) for name in ("member", "channel", "start", "end")}
+        place = {name: record.pop(name, None) for name in ("member", "channel", "start", "end", "track")}
         pcm = PcmFormat(**record.pop("pcm")) if "pcm" in record else None
         audio = AudioLocator(record.pop("audio"), **place, pcm=pcm)
         return cls(audio=audio, **record)

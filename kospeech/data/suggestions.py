@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from kospeech.audio.formats import RAW_SUFFIXES
 from kospeech.audio.reading import AudioSettings
-from kospeech.audio.recordings import RAW_SUFFIXES
 from kospeech.corpora import Rejection
 from kospeech.data.store import StoredUtterance
 from kospeech.files.names import suffix_of

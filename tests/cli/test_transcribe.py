@@ -173,6 +173,7 @@ def test_a_folder_has_its_links_followed_and_what_is_skipped_named(transcribe, c
     (tmp_path / "folder/linked").symlink_to("../elsewhere")
     (tmp_path / "folder/loop").symlink_to(".")
     (tmp_path / "folder/talks.zip").touch()
+    assert "unpack it first" in transcribe("folder", status=2).err
     os.mkfifo("folder/pipe.wav")
     result = json.loads(transcribe("folder", "--json", status=2).out)
     assert [file["path"] for file in result["files"]] == ["folder/linked/a.opus"]
@@ -235,3 +236,15 @@ def test_json_lines_are_drafts(transcribe, drafted):
     transcribe("in", "--out=out", "--json")
     Path("all.jsonl").write_bytes(b"".join(path.read_bytes() for path in Path("out").glob("*.json")))
     assert drafts_in("all.jsonl") == [True] * 3
+
+
+def test_eval_counts_every_draft_that_it_scores(transcribe, drafted, cli, learnt):
+    transcribe("in/a.opus", "--sheet=s.xlsx")
+    printed = cli("eval", "--checkpoint", learnt.last, "--data=s.xlsx", "--split=all", "--out=o", "--json")
+    assert json.loads(printed.out)["drafts"] == 1 and "unedited drafts" in printed.err
+
+
+def test_a_manifest_leads_back_to_the_same_track(transcribe, drafted, cli):
+    transcribe("in", "audio.track=1", "--manifest=m.jsonl")
+    cli("prepare", "m.jsonl", "--out=store")
+    assert Store(Path("store")).entry(0).audio.track == 1

@@ -7,6 +7,7 @@ import pytest
 
 from kospeech.data.arrays import transcripts
 from kospeech.data.store import Store
+from kospeech.tasks import SpeechTask
 from kospeech.text.notation import NotationSettings, is_in_notation
 from tests.data.recordings import numbered, recordings
 from tests.support import read_jsonl
@@ -95,8 +96,21 @@ def test_ordinary_writing_is_scored_as_it_is_written(cli, new_run, tmp_path):
     run.train()
     result = json.loads(cli("eval", "--checkpoint", run.last, "--json", "--out=out").out)
     assert [row["reference"] for row in read_jsonl("out/test.jsonl")] == list(PROSE.values())
-    again = json.loads(cli("score", "out/test.ref", "out/test.hyp", "--plain", "--json").out)
+    again = json.loads(cli("score", "out/test.ref", "out/test.hyp", "--json").out)
     assert again["cer"] == result["cer"]
+
+
+def test_each_source_is_scored_in_its_own_notation(cli, new_run):
+    for name, texts in ("books", PROSE), ("talks", MARKED):
+        recordings(Path(name), {f"{split}/{split}{n}": texts[n] for split in ("train", "dev") for n in texts})
+    run = new_run("train.max_updates=1", "data.test_share=0", corpus="[books, talks]")
+    right = {f"dev{n}": text for n, text in (PROSE | {"m": "3시에 봐", "n": "진짜 좋아"}).items()}
+    task = SpeechTask.set_up(run.recipe(), 0)
+    assert task.evaluate(right).metrics["cer"] == 0 < task.evaluate(right | {"devb": "A"}).metrics["cer"]
+    run.train()
+    for _ in range(2):  # The second must know the files of the first for its own.
+        cli("eval", "--checkpoint", run.last, "--split=dev", "--out=out")
+    assert {row["id"]: row["reference"] for row in read_jsonl("out/dev.jsonl")} == right
 
 
 def test_the_notation_of_a_run_is_not_that_of_another_corpus(cli, new_run):

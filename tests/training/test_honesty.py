@@ -8,7 +8,7 @@ import torch
 
 from kospeech.errors import KospeechError
 from kospeech.tasks import Evaluation
-from tests.data.test_prepare import numbered, recordings
+from tests.data.recordings import numbered, recordings
 from tests.support import assert_identical, contents, read_jsonl
 
 

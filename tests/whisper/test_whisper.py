@@ -16,7 +16,7 @@ from kospeech.tasks import SpeechTask, model_input
 from kospeech.tensors import Batch, pad
 from kospeech.training import load_recipe
 from kospeech.whisper.library import import_transformers, pretrained_folder
-from tests.data.test_prepare import recordings
+from tests.data.recordings import recordings
 from tests.support import ROOT, assert_identical, finish, load_trained
 
 CLIPS = sorted((ROOT / "data/sample/test").rglob("*.opus"))[:3]

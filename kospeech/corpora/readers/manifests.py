@@ -94,6 +94,8 @@ def _read(
     transcript = transcript_from(document, line, fields, split_in_name(document.stem), in_milliseconds)
     if _is_by_model(record):
         transcript.is_draft = record.get("draft") in (None, draft_digest(str(transcript.text)))
+    if isinstance(track := record.get("track"), int) and track >= 0:
+        transcript.track = track
     if pcm := {key: record[key] for key in PcmFormat._fields if record.get(key) is not None}:
         try:
             transcript.pcm = validate(AudioSettings, pcm).pcm

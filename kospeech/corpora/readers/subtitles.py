@@ -12,7 +12,7 @@ from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.subtitles import MAX_SUBTITLE_BYTES, SUBTITLE_SUFFIXES, parse_cues
 from kospeech.files.tree import SourceFile
 
-_UNSPOKEN = re.compile(r"\[[^\[\]]*\]|(?<!/)\([^()]*\)(?!/)|[♪♬♫<>]|^\s*-(?!\d)", re.MULTILINE)
+UNSPOKEN = re.compile(r"\[[^\[\]]*\]|(?<!/)\([^()]*\)(?!/)|[♪♬♫<>]|^\s*-(?!\d)", re.MULTILINE)
 _AUTOMATIC = re.compile(r"<[0-9:.]+><c>")
 """YouTube's speech recognition gives each word its time in this way."""
 
@@ -40,7 +40,7 @@ def read_subtitles(source: Source, settings: CorpusSettings) -> Iterator[Transcr
         unrolled, is_draft = unroll(cues), _AUTOMATIC.search(content) is not None
         rolling += [document] * (unrolled != cues)
         cues = end_at_next(take_names(unrolled))
-        spoken = [cue._replace(text=text) for cue in cues if (text := _UNSPOKEN.sub(" ", cue.text).strip())]
+        spoken = [cue._replace(text=text) for cue in cues if (text := UNSPOKEN.sub(" ", cue.text).strip())]
         if len(spoken) < len(cues):
             source.notes.append(f"{len(cues) - len(spoken):,} cue(s) of {document} only describe a sound.")
         for start, end, text, voice in spoken:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from kospeech.audio.conversion import Converter, as_block, join
-from kospeech.audio.piped import is_file
+from kospeech.audio.piped import TELLING_BYTES, is_file
 from kospeech.audio.reading import SAMPLE_RATE, AudioSettings
 from kospeech.audio.recordings import decode_raw
 from kospeech.errors import KospeechError
@@ -31,7 +31,7 @@ class Pieces:
         """A piece that is refused changes nothing."""
         rate, spare = self._rate if sample_rate is None else sample_rate, self._spare
         if isinstance(piece, bytes | bytearray) or (isinstance(piece, memoryview) and piece.itemsize == 1):
-            if not self.seconds and is_file(bytes(piece[:12])):
+            if not self.seconds and is_file(bytes(piece[:TELLING_BYTES])):
                 raise KospeechError(
                     "These bytes begin a file. A stream takes samples, or PCM with no header."
                 )

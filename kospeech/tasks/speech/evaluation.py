@@ -23,7 +23,7 @@ from kospeech.tasks.speech.conditions import Condition
 from kospeech.tasks.speech.hearing import hear_clips, hear_features
 from kospeech.tasks.speech.report import ReportedSplit, write_report
 from kospeech.tasks.task import sample_evenly
-from kospeech.text.notation import PairOrder, shows_notation
+from kospeech.text.notation import NotationSettings, shows_notation
 
 Decoded = tuple[dict[str, str], dict[str, str]]
 """By id, the texts of a batch, and why each of its other clips could not be read."""
@@ -46,17 +46,17 @@ class SpeechEvaluator(Evaluator):
         model: SpeechModel,
         store: Store,
         rule: Rule,
-        pair_order: PairOrder,
+        notation: NotationSettings,
         conditions: Sequence[Condition] = (),
     ) -> None:
-        self.task, self.model, self.store, self.rule, self.pair_order = task, model, store, rule, pair_order
+        self.task, self.model, self.store, self.rule, self.notation = task, model, store, rule, notation
         self.conditions = conditions
         self.backend = open_backend(model)
         self.search = model.decode.in_use(model.trained_heads, model.tokenizer.no_speech is not None)
         self._warn_of_other_side()
 
     def for_baseline(self, task: Any, model: SpeechModel) -> Self:
-        return type(self)(task, model, self.store, self.rule, self.pair_order, self.conditions)
+        return type(self)(task, model, self.store, self.rule, self.notation, self.conditions)
 
     def splits(self, asked: str | None) -> list[str]:
         """By default the test splits. Another corpus that has none of its own is scored whole."""
@@ -88,13 +88,13 @@ class SpeechEvaluator(Evaluator):
         hypotheses, seconds = self.decode(split, rows)
 
         rejected = store.origin.rejected
-        result = score(references, hypotheses, self.rule, self.pair_order)
+        plain = {clip for clip, entry in entries.items() if entry.is_plain_under(self.notation)}
+        speakers = {clip: entry.speaker for clip, entry in entries.items()}
+        reading = self.rule, self.notation.order, plain, speakers
+        result = score(references, hypotheses, *reading)
         result = result.with_rejected(rejected.get(split, 0) if splits == [split] else sum(rejected.values()))
         harder = [
-            (
-                condition,
-                score(references, self.decode(split, rows, condition)[0], self.rule, self.pair_order),
-            )
+            (condition, score(references, self.decode(split, rows, condition)[0], *reading))
             for condition in self.conditions
         ]
         sources = dict(zip(entries, map(store.source_name, rows.tolist()), strict=True))
@@ -116,6 +116,7 @@ class SpeechEvaluator(Evaluator):
                 "speed": speed,
                 "search": self.search,
                 "trained_on": trained_on,
+                "drafts": sum(store.origin.drafts.get(name, 0) for name in splits),
                 **({"sources": [group._asdict() for group in by_source]} if by_source else {}),
                 **({"conditions": [_figures(*pair) for pair in harder]} if harder else {}),
             },
@@ -133,10 +134,13 @@ class SpeechEvaluator(Evaluator):
     def lists(self, lines: list[str], records: list[dict[str, Any]], field: str) -> bool:
         """A listing has the texts as they were written, and its records have them under a rule."""
         listed = {key: text for key, _, text in (line.partition(" :: ") for line in lines)}
-        rules = [*RULES.values(), *(rule.for_plain_text() for rule in RULES.values())]
+        rules = [(rule, rule.for_plain_text()) for rule in RULES.values()]
         return any(
-            all(rule.hypothesis(listed.get(record["id"], ""), order) == record[field] for record in records)
-            for rule in rules
+            all(
+                any(one.hypothesis(listed.get(record["id"], ""), order) == record[field] for one in both)
+                for record in records
+            )
+            for both in rules
             for order in ("spelling_first", "pronunciation_first")
         )
 

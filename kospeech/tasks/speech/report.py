@@ -95,7 +95,9 @@ def _split(
         "name": result.split,
         "score": result.score,
         "trained_on": result.trained_on,
-        "drafts": store.origin.drafts.get(result.split, 0),
+        "drafts": store.origin.drafts.get(result.split, 0)
+        if result.split in store.splits
+        else sum(store.origin.drafts.values()),
         "conditions": result.conditions,
         "snr_picture": _snr_picture(result, say),
         "by_duration": rates(lambda clip: duration_band(entries[clip].duration)),

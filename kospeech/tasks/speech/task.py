@@ -25,7 +25,7 @@ from kospeech.data.frozen import FrozenOutput, frozen_digest
 from kospeech.data.prepare import SpeechPreparation
 from kospeech.data.ragged import RaggedArray
 from kospeech.data.rows import StoredRows
-from kospeech.data.store import Store
+from kospeech.data.store import Store, StoredUtterance
 from kospeech.data.subsets import training_rows, weighted
 from kospeech.decoding.hotword_file import choose_hotwords
 from kospeech.decoding.hotwords import HotwordScorer
@@ -91,7 +91,11 @@ class SpeechTask(StoredTask):
         found = audit(store, ensure_labels(store, settings.text)[0] if "train" in store.splits else None)
         write_flags(store, found)
         figures = asdict(found) | {"flags": Counter(flag.flag for flag in found.flags), "out": store.folder}
-        return Prepared(figures, list(describe_audit(found, out)), list(draft_warnings(store, store.splits)))
+        return Prepared(
+            figures,
+            list(describe_audit(found, out)),
+            list(draft_warnings(store, [name for name in store.splits if name != "train"])),
+        )
 
     @classmethod
     def set_up(cls, settings: SpeechSettings, seed: int) -> Self:
@@ -100,7 +104,7 @@ class SpeechTask(StoredTask):
         store = preparation.open()
         if not data.resumed_store:
             preparation.warn_if_stale(store, SOURCE_CHECK_SECONDS)
-        for warning in draft_warnings(store, store.splits):
+        for warning in draft_warnings(store, [name for name in store.splits if name != "train"]):
             warn(warning)
         chosen = _within_window(store, training_rows(store, data.max_hours), settings)
         tokenizer, labels = ensure_labels(store, settings.text)
@@ -123,7 +127,7 @@ class SpeechTask(StoredTask):
         task._frozen = rows.front_end if isinstance(rows.front_end, FrozenOutput) else None
         task._trained_on = np.sort(store.digests(chosen))
         task.dev_set = task.evaluation_set(store, store.rows("dev")) if "dev" in store.splits else None
-        task.max_unreadable = data.max_rejected * (len(rows) + len(task._dev_references))
+        task.max_unreadable = data.max_rejected * (len(rows) + len(task._dev_entries))
         _ = task.language_model, task.hotwords  # A wrong file should show now, and not at the first save.
         return task
 
@@ -165,7 +169,7 @@ class SpeechTask(StoredTask):
         return {
             "data.corpus": f"{sizes} utterances, fingerprint {self.store.fingerprint[:12]}",
             "training utterances": len(self._training_rows),
-            "dev utterances": len(self._dev_references),
+            "dev utterances": len(self._dev_entries),
             "augment.join": self.settings.augment.join.plain()
             if self.settings.augment.join.share
             else {"share": 0.0},
@@ -302,7 +306,7 @@ class SpeechTask(StoredTask):
 
     def evaluator(self, model: SpeechModel, store: Store, options: EvaluationOptions) -> SpeechEvaluator:
         rule, conditions = self.rule_for(store, options.rule), list(conditions_for(options.conditions, store))
-        return SpeechEvaluator(self, model, store, rule, store.notation(self.settings.text).order, conditions)
+        return SpeechEvaluator(self, model, store, rule, store.notation(self.settings.text), conditions)
 
     def dev_plan(self) -> Plan:
         return self.decoding_plan(self.dev_set.lengths(0).source) if self.dev_set else []
@@ -315,8 +319,9 @@ class SpeechTask(StoredTask):
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
         notation = self.store.notation(self.settings.text)
         rule = replace(DEFAULT_RULE, notation=notation.side)
-        references = {name: text for name, text in self._dev_references.items() if name in predictions}
-        result = score(references, predictions, rule, notation.order)
+        entries = [entry for entry in self._dev_entries if entry.id in predictions]
+        plain = {entry.id for entry in entries if entry.is_plain_under(notation)}
+        result = score({one.id: one.raw_text for one in entries}, predictions, rule, notation.order, plain)
         samples = [
             (utterance.reference, utterance.hypothesis) for utterance in sample_evenly(result.utterances)
         ]
@@ -327,9 +332,9 @@ class SpeechTask(StoredTask):
         return rule.for_plain_text() if store.notation(self.settings.text).notation == "plain" else rule
 
     @cached_property
-    def _dev_references(self) -> dict[str, str]:
+    def _dev_entries(self) -> list[StoredUtterance]:
         rows = self.store.rows("dev").tolist() if self.dev_set else []
-        return {entry.id: entry.raw_text for entry in map(self.store.entry, rows)}
+        return list(map(self.store.entry, rows))
 
     def pictures(self, model: Any, batch: Batch) -> dict[str, bytes]:
         picture = self._quick_model(model).attention_picture(batch)
@@ -346,10 +351,11 @@ def _within_window(store: Store, rows: np.ndarray, settings: SpeechSettings) -> 
     too_long = settings.too_long(store.samples[rows])
     if ids := [store.id(row) for row in rows[too_long].tolist()]:
         window = f"the model's window of {settings.window.most / FRAMES_PER_SECOND:g} s"
+        remedy = "`kospeech align --checkpoint openai/whisper-base FOLDER --out clips.jsonl` can cut them"
         if too_long.all():
-            raise KospeechError(f"Every training clip is longer than {window}. Cut them up.")
+            raise KospeechError(f"Every training clip is longer than {window}. {remedy}.")
         warn(
             f"Leaving out {len(ids):,} training clips that are longer than {window}: "
-            f"{name_a_few(ids, NAMED)}."
+            f"{name_a_few(ids, NAMED)}. {remedy}."
         )
     return rows[~too_long]
