@@ -293,8 +293,9 @@ def test_a_run_first_scores_the_untuned_model_with_its_pad(whisper_run, publishe
 
 
 def test_text_past_the_last_position_is_named_and_a_dev_clip_past_the_window_is_heard_whole(
-    whisper_run, tmp_path, capsys, cli
+    whisper_run, tmp_path, capsys, cli, monkeypatch
 ):
+    monkeypatch.setattr("kospeech.whisper.tokens.WhisperTokenizer.decode", lambda *_: "네")
     recordings(tmp_path / "source", {"train/short": "네", "train/wordy": "가나다" * 50})
     source = recordings(tmp_path / "source", {"dev/endless": "네"}, seconds=31)
     plain = "data.test_share=0", "decode.max_tokens_per_second=1", "decode.vad=false"
