@@ -1,14 +1,12 @@
 """Train Korean speech recognisers, fast, on batches with almost no padding."""
 
 import random
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kospeech.errors import KospeechError
-from kospeech.moved import MovedModules
 
 if TYPE_CHECKING:
     import torch
@@ -18,8 +16,6 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["KospeechError", "load", "load_translator"]
-
-sys.meta_path.append(MovedModules())
 
 
 @contextmanager

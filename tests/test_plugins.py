@@ -4,10 +4,11 @@ import json
 
 import pytest
 import soundfile
+import torch
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.models import MODELS
+from kospeech.models import MODELS, Model
 from kospeech.registry import Registry
 from tests.support import ROOT
 
@@ -74,6 +75,14 @@ def test_an_encoder_a_head_with_its_own_search_and_an_export_format(new_run, cli
     cli("export", *own, "--format=head_names", "--out=heads.txt")
     assert (tmp_path / "heads.txt").read_text() == "first_token"
     assert "already exists" in cli("export", *own, "--format=head_names", "--out=heads.txt", status=2).err
+
+
+def test_a_head_that_is_a_plain_layer_is_named():
+    class Plain(Model):
+        encode, ctc = None, torch.nn.Linear(2, 3)
+
+    with pytest.raises(KospeechError, match=r"Plain\.ctc should be a Head"):
+        Plain(None, 2, 2).named_heads()
 
 
 def test_the_example_head_is_trained_and_takes_part_in_the_search(corpus, cli, tmp_path):

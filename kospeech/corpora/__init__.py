@@ -7,8 +7,6 @@ from kospeech.corpora.records import Corpus, Rejection, TranscriptRecord, Uttera
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
 
-Transcript = TranscriptRecord
-
 __all__ = [
     "READERS",
     "READER_REVISION",
@@ -16,7 +14,6 @@ __all__ = [
     "CorpusSettings",
     "Rejection",
     "Source",
-    "Transcript",
     "TranscriptRecord",
     "Utterance",
     "assign_splits",

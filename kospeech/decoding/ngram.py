@@ -1,6 +1,6 @@
 """An n-gram language model over a tokenizer's ids, with interpolated modified Kneser-Ney smoothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from kospeech.decoding.counting import Level, Pruning, count_ngrams, find_keys
+from kospeech.decoding.counting import Level, find_keys
 
 FEW_ROWS = 32
 
@@ -27,10 +27,6 @@ class NgramModel:
             )
             self._tables.append(table)
             self._left_over.append(1 - table.sum(axis=1, dtype=np.float64))
-
-    @classmethod
-    def fit(cls, sentences: Iterable[Sequence[int]], size: int, start: int, end: int, order: int) -> Self:
-        return cls(count_ngrams(sentences, size, start, end, order, Pruning()).levels, size)
 
     def state(self) -> dict[str, Any]:
         return {

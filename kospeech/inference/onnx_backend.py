@@ -13,10 +13,15 @@ from kospeech.errors import KospeechError
 from kospeech.inference.runtimes import RUNTIMES, ExportedNetwork
 from kospeech.inference.speech_model import Recognized, SpeechModel
 from kospeech.inference.torch_backend import TorchBackend
+from kospeech.models import CtcHead
 from kospeech.models.heads.head import CTC
 from kospeech.tensors import Padded, pad
 
 GRAPH = "model.onnx"
+
+
+class _ScoresAsTheyAre(nn.Identity, CtcHead):
+    pass
 
 
 @RUNTIMES.register("onnx")
@@ -40,7 +45,7 @@ class OnnxNetwork(ExportedNetwork):
             self.session = onnxruntime.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors have no common class.
             raise KospeechError(f"Cannot load {folder / GRAPH} ({error}). Export the model again.") from None
-        self.ctc = nn.Identity()
+        self.ctc = _ScoresAsTheyAre()
 
     def backend(self, model: SpeechModel) -> "OnnxBackend":
         return (LiveOnnxBackend if model.settings.streams else OnnxBackend)(model, self)

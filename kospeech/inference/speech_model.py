@@ -170,11 +170,6 @@ class SpeechModel(TrainedModel):
         return self.settings.decode
 
     @property
-    def model(self) -> Model:
-        """An earlier name of `network`."""
-        return self.network
-
-    @property
     def device(self) -> torch.device:
         return next(self.network.parameters(), torch.empty(0)).device
 

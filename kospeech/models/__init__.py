@@ -5,10 +5,7 @@ from kospeech.models.heads import DECODERS, HEADS, CtcHead, Decoder, Head, Linea
 from kospeech.models.heads.decoder import Advance, DecoderState
 from kospeech.models.model import MODELS, Model, ModelSection
 from kospeech.models.subsampling import SUBSAMPLERS, Subsampler
-from kospeech.moved import moved_names
 from kospeech.tensors import Padded
-
-__getattr__ = moved_names(__name__)
 
 __all__ = [
     "DECODERS",
@@ -28,11 +25,4 @@ __all__ = [
     "ModelSection",
     "Padded",
     "Subsampler",
-    "conformer",
-    "listener",
-    "speller",
-    "text_to_text",
-    "transformer_decoder",
-    "transformer_encoder",
-    "whisper",
 ]

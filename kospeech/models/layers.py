@@ -9,10 +9,6 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from kospeech.moved import moved_names
-
-__getattr__ = moved_names(__name__)
-
 CACHE_CELLS = 2**21
 
 Size = Annotated[int, Field(ge=1)]

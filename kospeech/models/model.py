@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from kospeech.checkpoint import Checkpoint
 from kospeech.config import Choice
+from kospeech.errors import KospeechError
 from kospeech.models.encoders.encoder import ENCODERS, EncoderSection, PretrainedEncoder
 from kospeech.models.encoders.streaming import StreamingConformer
-from kospeech.models.heads import DECODERS, HEADS, CtcHead, DecoderSection, Head, HeadSections, LinearCtc
+from kospeech.models.heads import DECODERS, HEADS, DecoderSection, Head, HeadSections, LinearCtc
 from kospeech.models.heads.head import CTC, DECODER
 from kospeech.models.past import Past
 from kospeech.models.subsampling import SUBSAMPLERS, SubsamplerSection
@@ -38,16 +39,6 @@ class Model(nn.Module, ABC):
     own_heads: ClassVar[tuple[str, ...]] = (CTC,)
     """The attributes that hold its heads. The class states them, so that a config is checked without it."""
     reads_text: ClassVar[bool] = False
-    has_ctc: ClassVar[bool] = True
-    has_decoder: ClassVar[bool] = False
-    """A plug-in may state these two in place of `own_heads`."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if "own_heads" not in vars(cls):
-            flags = dict.fromkeys(cls.own_heads, True) | {CTC: cls.has_ctc, DECODER: cls.has_decoder}
-            cls.own_heads = tuple(name for name, is_there in flags.items() if is_there)
-        cls.has_ctc, cls.has_decoder = CTC in cls.own_heads, DECODER in cls.own_heads
 
     def __init__(self, settings: Any, input_size: int, vocabulary_size: int) -> None:
         super().__init__()
@@ -58,8 +49,12 @@ class Model(nn.Module, ABC):
         return cls.own_heads
 
     def named_heads(self) -> dict[str, Head]:
-        modules = {name: getattr(self, name) for name in self.own_heads}
-        return {name: one if isinstance(one, Head) else _PlainCtc(one) for name, one in modules.items()}
+        heads = {name: getattr(self, name) for name in self.own_heads}
+        if others := [name for name, head in heads.items() if not isinstance(head, Head)]:
+            raise KospeechError(
+                f"{type(self).__name__}.{others[0]} should be a Head, such as kospeech.models.LinearCtc."
+            )
+        return heads
 
     @classmethod
     def complete(cls, config: dict[str, Any]) -> dict[str, Any]:
@@ -130,17 +125,6 @@ class StreamingModel(Protocol):
 
     def encode_next(self, chunk: Padded, past: Past) -> Padded:
         """The same steps, a chunk at a time. `chunk` has a whole number of steps, with any padding."""
-
-
-class _PlainCtc(CtcHead):
-    """A plug-in's `ctc` may be any module that gives the logits, such as a `nn.Linear`."""
-
-    def __init__(self, logits: nn.Module) -> None:
-        super().__init__()
-        self.logits = logits
-
-    def forward(self, values: Tensor) -> Tensor:
-        return self.logits(values)
 
 
 @MODELS.register("ctc")

@@ -1,11 +1,9 @@
 """Tasks, which tie a dataset, a model, a criterion and a metric together."""
 
-from kospeech.moved import moved_names
 from kospeech.tasks.speech import SpeechTask
 from kospeech.tasks.task import TASKS, Evaluation, Task
 from kospeech.tensors import model_input
 
 TASKS.lazy("translation", "kospeech.translation")
-__getattr__ = moved_names(__name__)
 
-__all__ = ["TASKS", "Evaluation", "SpeechTask", "Task", "TranslationTask", "model_input"]
+__all__ = ["TASKS", "Evaluation", "SpeechTask", "Task", "model_input"]

@@ -75,10 +75,9 @@ class Batch:
         augmentation = self.augmentation and self.augmentation.moved(move)
         return replace(self, source=source, targets=targets, augmentation=augmentation)
 
-    def pinned(self) -> Self:
+    def pin_memory(self) -> Self:
+        """torch's `DataLoader` calls this."""
         return self.moved(lambda tensor: tensor.pin_memory())
-
-    pin_memory = pinned  # The name that torch's DataLoader calls.
 
     def to(self, device: torch.device) -> Self:
         return self.moved(lambda tensor: to_device(tensor, torch.device(device)))

@@ -38,10 +38,6 @@ class TextSettings(NotationSettings):
         """The settings that the ids of a text depend on, apart from the vocabulary file."""
         return self.model_dump(mode="json", exclude=None if self.unit == "word" else {"words"})
 
-    def decisive(self) -> dict[str, Any]:
-        """An earlier name of `cache_key_fields`."""
-        return self.cache_key_fields()
-
 
 class Tokenizer(ABC):
     """Spells text in ids. `pad` may equal `end`, so masks must come from lengths."""

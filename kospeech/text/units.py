@@ -1,12 +1,10 @@
 """The tokenizer interface, with every built-in unit registered."""
 
-from kospeech.moved import moved_names
 from kospeech.text.characters import PAD_TOKEN, JamoTokenizer, SyllableTokenizer, WordTokenizer
 from kospeech.text.subwords import SubwordTokenizer
 from kospeech.text.tokenizer import UNITS, TextSettings, Tokenizer, restore_tokenizer, save_tokenizer
 
 UNITS.lazy("whisper", "kospeech.whisper")
-__getattr__ = moved_names(__name__)
 
 __all__ = [
     "PAD_TOKEN",
@@ -16,7 +14,6 @@ __all__ = [
     "SyllableTokenizer",
     "TextSettings",
     "Tokenizer",
-    "WhisperTokenizer",  # noqa: F822
     "WordTokenizer",
     "restore_tokenizer",
     "save_tokenizer",

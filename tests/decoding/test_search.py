@@ -8,10 +8,17 @@ import pytest
 import torch
 
 from kospeech.decoding import CtcPrefixScorer, NgramModel, RepetitionScorer, beam_search
+from kospeech.decoding.counting import Pruning, count_ngrams
 from kospeech.models import Padded
 from tests.models.zoo import TOKENIZER, build, random_batch
 
 START, END = TOKENIZER.start, TOKENIZER.end
+
+
+def ngrams_of(sentences, order):
+    return NgramModel(
+        count_ngrams(sentences, len(TOKENIZER), START, END, order, Pruning()).levels, len(TOKENIZER)
+    )
 
 
 def next_scores(scorer, ids, start=START):
@@ -44,7 +51,7 @@ def test_a_beam_of_one_without_ctc_is_greedy(architecture):
 def test_a_wide_beam_equals_exhaustive_search(architecture):
     settings = "decode.beam=100", "decode.ctc_weight=0.4", "decode.length_penalty=1.5", "decode.lm_weight=0.2"
     task, model = build(architecture, *settings, "decode.max_tokens_per_second=7")
-    language_model = NgramModel.fit([[1, 2], [1, 1, 3], [0]], len(TOKENIZER), START, END, 3)
+    language_model = ngrams_of([[1, 2], [1, 1, 3], [0]], 3)
     recognition, batch = (
         replace(task.recognition(model), language_model=language_model),
         random_batch().take([1]),
@@ -98,7 +105,7 @@ def test_a_model_that_never_ends_is_bounded_by_its_audio_and_writes_no_unused_id
 @pytest.mark.parametrize("order", [1, 2, 4, 9])
 def test_a_language_model_s_probabilities_sum_to_one_after_any_history(order):
     sentences = np.random.default_rng(0).integers(0, 4, (40, 4)).tolist()
-    model = NgramModel.from_state(NgramModel.fit(sentences, len(TOKENIZER), START, END, order).state())
+    model = NgramModel.from_state(ngrams_of(sentences, order).state())
     for history in ([], sentences[0], [4, 4], [0, 0, 0, 0, 0, 0, 1]):
         probabilities = next_scores(model, history).exp()
         assert probabilities.sum().item() == pytest.approx(1, abs=1e-5)
@@ -107,7 +114,7 @@ def test_a_language_model_s_probabilities_sum_to_one_after_any_history(order):
 
 def test_a_language_model_uses_as_much_history_as_its_order_allows():
     sentences = [[0, 1, 1, 2], [3, 1, 1, 3]] * 10
-    short, long = (NgramModel.fit(sentences, len(TOKENIZER), START, END, order) for order in (3, 4))
+    short, long = (ngrams_of(sentences, order) for order in (3, 4))
     assert next_scores(short, [0, 1, 1])[2] == pytest.approx(next_scores(short, [3, 1, 1])[2])
     assert next_scores(long, [0, 1, 1])[2].exp() > 0.7 > 0.2 > next_scores(long, [3, 1, 1])[2].exp()
 
@@ -158,7 +165,7 @@ def test_ctc_greedy_search_takes_the_best_path_alone_and_in_a_batch():
 @pytest.mark.parametrize("architecture", ["las", "location", "conformer"])
 def test_finished_utterances_leave_the_batch_and_no_result_changes(architecture, monkeypatch):
     task, model = build(architecture, "decode.beam=3", "decode.length_penalty=3", "decode.max_repeats=3")
-    language_model = NgramModel.fit([[1, 2], [1, 1, 3], [0]], len(TOKENIZER), START, END, 3)
+    language_model = ngrams_of([[1, 2], [1, 1, 3], [0]], 3)
     recognition, rows = replace(task.recognition(model), language_model=language_model), []
     model.decoder.embedding.register_forward_hook(lambda _, tokens, __: rows.append(len(tokens[0])))
     narrowed = recognition.search(random_batch())
