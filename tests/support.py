@@ -20,6 +20,7 @@ from kospeech.training.restoring import restore
 ROOT = Path(__file__).parents[1]
 TINY = ROOT / "tests" / "tiny.yaml"
 NO_DROPOUT = ("model.encoder.dropout=0", "model.decoder.dropout=0")
+HARD = "augment.noise.chance=0.6", "augment.rooms.chance=0.6", "augment.telephone=0.4"
 FOREVER = "train.max_updates=1000000"
 
 
@@ -138,3 +139,7 @@ def assert_identical(weights, others):
 def contents(folder):
     """The bytes of every file under `folder`, by its path from there."""
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def noise(seconds, level=0.1, seed=0):
+    return np.random.default_rng(seed).normal(0, level, int(16000 * seconds)).astype(np.float32)

@@ -14,8 +14,7 @@ from kospeech.training import load_recipe, train
 from kospeech.training.ranks import Ranks
 from kospeech.training.updating import Updater
 from tests.models.zoo import ARCHITECTURES, build, random_batch
-from tests.support import NO_DROPOUT, copy_sample, finish, read_jsonl
-from tests.training.test_conditions import HARD
+from tests.support import HARD, NO_DROPOUT, copy_sample, finish, read_jsonl
 from tests.whisper.conftest import publish
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

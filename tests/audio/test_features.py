@@ -9,12 +9,9 @@ import torchaudio
 from kospeech.audio.augmentation import Augmentation, AugmentSettings
 from kospeech.audio.features import LogMel
 from kospeech.errors import KospeechError
+from tests.support import noise
 
 FRONT_END = LogMel(LogMel.Settings())
-
-
-def noise(seconds, level=0.1, seed=0):
-    return np.random.default_rng(seed).normal(0, level, int(16000 * seconds)).astype(np.float32)
 
 
 def babble(seconds):

@@ -6,8 +6,7 @@ import pytest
 import soundfile
 
 from kospeech.audio.pauses import cut_at_pauses
-from tests.audio.test_features import noise
-from tests.support import ROOT
+from tests.support import ROOT, noise
 
 SECONDS = np.arange(130 * 16000) / 16000
 RINGBACK = (np.sin(2 * np.pi * 440 * SECONDS) + np.sin(2 * np.pi * 480 * SECONDS)) * (SECONDS % 3 < 1) / 4

@@ -12,7 +12,7 @@ from kospeech.audio.locator import AudioLocator
 from kospeech.corpora import CorpusSettings, Utterance, assign_splits
 from kospeech.errors import KospeechError
 from kospeech.text.hangul import to_jamo
-from tests.corpora.test_corpus import create, read, reasons, texts
+from tests.corpora.support import create, read, reasons, texts
 
 
 def records(*rows):

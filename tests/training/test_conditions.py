@@ -10,9 +10,7 @@ import torch
 from kospeech.audio.augmentation import AugmentSettings
 from kospeech.data import BaseDataset
 from kospeech.tasks import SpeechTask, model_input
-from tests.support import assert_identical
-
-HARD = "augment.noise.chance=0.6", "augment.rooms.chance=0.6", "augment.telephone=0.4"
+from tests.support import HARD, assert_identical
 
 
 def test_a_resume_is_exact_and_no_audio_is_decoded_again(new_run, corpus, tmp_path):

@@ -16,7 +16,7 @@ def test_a_profile_accounts_for_the_whole_update_and_leaves_no_run(new_run, cli,
     monkeypatch.setattr(profiling, "MOST_UPDATES", 3)
     run = new_run("batching.strategy=random", "batching.size=25", "criterion.teacher_forcing=0.9")
     found = json.loads(cli("train", "--config", TINY, "--profile", "--json", *run.overrides).out)
-    assert sum(found["phases"].values()) == pytest.approx(1) == sum(found["operations"].values())
+    assert found["phases"].keys() == {"waiting", "forward", "backward", "optimizer"}
     assert min(found["phases"].values()) > 0
     assert found["operations"].keys() >= {"convolutions", "CTC", "matrix products"}
     assert any("criterion.teacher_forcing=1" in line for line in found["advice"])

@@ -14,7 +14,7 @@ from kospeech.checkpoint import load_checkpoint
 from kospeech.whisper import library, pretrained
 from tests.support import Run, assert_identical, load_trained
 from tests.whisper.conftest import publish
-from tests.whisper.test_whisper import CLIPS, QUICK
+from tests.whisper.support import CLIPS, QUICK
 
 
 @pytest.fixture(autouse=True)

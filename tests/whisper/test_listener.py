@@ -12,7 +12,7 @@ from kospeech.tasks import SpeechTask
 from kospeech.training import load_recipe
 from kospeech.whisper.pretrained import published_weights
 from tests.support import assert_identical, load_trained, read_jsonl
-from tests.whisper.test_whisper import CLIPS, batch_of, samples_of
+from tests.whisper.support import CLIPS, batch_of, samples_of
 
 PLAIN = "augment.speed=0", "augment.warp=0"
 

@@ -34,5 +34,6 @@ def test_its_commands_run_and_print_the_audit_that_it_shows(published, cli, tmp_
             cli(*words, QUICK)
     written = {path.name for path in (tmp_path / "practice").iterdir()}
     assert written >= {"store", "baseline.html", "run", "report.html", "model.pt"}
+    monkeypatch.setattr("kospeech.whisper.tokens.WhisperTokenizer.decode", lambda *_: "네")
     exec(*blocks("tutorial.md", "python"))
-    assert capsys.readouterr().out.endswith("\n")
+    assert set(capsys.readouterr().out.split()) == {"네"}

@@ -9,30 +9,13 @@ import torch
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.audio.locator import AudioLocator
-from kospeech.audio.reading import AudioSettings, read_audio
 from kospeech.models import Padded
 from kospeech.tasks import SpeechTask, model_input
-from kospeech.tensors import Batch, pad
 from kospeech.training import load_recipe
 from kospeech.whisper.library import import_transformers, pretrained_folder
 from tests.data.recordings import recordings
-from tests.support import ROOT, assert_identical, finish, load_trained
-
-CLIPS = sorted((ROOT / "data/sample/test").rglob("*.opus"))[:3]
-QUICK = "decode.max_tokens_per_second=3"
-
-
-def samples_of(path):
-    return read_audio(AudioLocator(str(path)), AudioSettings())
-
-
-def batch_of(trained, clips):
-    source = pad([trained.task.front_end.extract(clip) for clip in clips], 0, np.float16)
-    targets = pad(
-        [np.array(trained.task.tokenizer.encode("안녕" * (n + 1))) for n in range(len(clips))], 0, np.int64
-    )
-    return Batch([str(n) for n in range(len(clips))], *source, *targets)
+from tests.support import assert_identical, finish, load_trained
+from tests.whisper.support import CLIPS, QUICK, batch_of, samples_of
 
 
 def windows(trained, clips):
