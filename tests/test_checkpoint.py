@@ -1,8 +1,10 @@
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import pytest
+import soundfile
 import torch
 
 import kospeech
@@ -28,6 +30,23 @@ def test_a_checkpoint_and_a_store_of_every_released_format_still_work(fixture, c
     assert (
         "Computing features" not in cli("train", "--config", ROOT / "tests/tiny.yaml", *resumed.overrides).err
     )
+
+
+@pytest.mark.parametrize("arguments", ["model.pt", "model.pt decode.lm=lm.pt", "onnx", "ctranslate2"])
+def test_a_released_export_and_language_model_give_the_same_text(arguments, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests/fixtures/exports-v1")
+    expected = json.loads(Path("expected.json").read_text("utf-8"))
+    clip, heard = soundfile.read(ROOT / expected["audio"], dtype="float32")[0], expected["heard"][arguments]
+    found = kospeech.load(*arguments.split()).backend.decode_untimed([clip])[0].alternatives[0]
+    assert (found.text, found.score) == (heard["text"], pytest.approx(heard["score"], abs=0.05))
+
+
+def test_a_released_export_loses_its_corpus_when_it_is_exported_again(cli):
+    released = ROOT / "tests/fixtures/exports-v1/model.pt"
+    cli("export", "--checkpoint", released, "--out=again.pt")
+    source = torch.load(released)["task"]["corpus"]["sources"][0].encode()
+    assert source in released.read_bytes() and source not in Path("again.pt").read_bytes()
+    assert torch.load("again.pt")["task"]["language_model"] is None
 
 
 def test_a_checkpoint_opens_with_plain_torch_and_no_code(learnt):
