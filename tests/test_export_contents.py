@@ -52,7 +52,13 @@ def runs(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("model", "kind"),
-    [("own", "kospeech"), ("whisper", "kospeech"), ("whisper", "ctranslate2"), ("whisper", "huggingface")],
+    [
+        ("own", "kospeech"),
+        ("own", "onnx"),
+        ("whisper", "kospeech"),
+        ("whisper", "ctranslate2"),
+        ("whisper", "huggingface"),
+    ],
 )
 def test_an_export_holds_no_path_speaker_digest_or_sentence(runs, cli, model, kind):
     source = runs[model].last
@@ -67,10 +73,10 @@ def test_an_export_holds_no_path_speaker_digest_or_sentence(runs, cli, model, ki
     assert kospeech.load("out").backend.model.language_model is None
 
 
-def test_a_language_model_goes_in_when_it_is_named_and_then_stays(runs, cli):
-    cli("export", "--checkpoint", runs["own"].last, "--out=without.pt")
+def test_a_language_model_goes_in_only_when_it_is_named(runs, cli):
     cli("export", "--checkpoint", runs["own"].last, "--out=with.pt", "decode.lm=transcripts")
-    cli("export", "--checkpoint=with.pt", "--out=again.pt", "--half")
+    assert "decode.lm=built-in" in cli("export", "--checkpoint=with.pt", "--out=without.pt").err
+    cli("export", "--checkpoint=with.pt", "--out=again.pt", "--half", "decode.lm=built-in")
     models = [kospeech.load(name).backend.model for name in ("without.pt", "with.pt", "again.pt")]
     assert [(bool(one.language_model), one.decode.length_penalty) for one in models] == [
         (False, 0),

@@ -1,13 +1,16 @@
 import argparse
 from collections.abc import Iterable, Iterator
-from itertools import chain, count
+from itertools import chain, count, islice
 from pathlib import Path
 
 from kospeech.cli.arguments import add_checkpoint, positive, split_overrides
 from kospeech.cli.outputs import add_output, output_guard, protect_store, recipe_inputs
 from kospeech.errors import KospeechError
 from kospeech.files.text import stream_lines
-from kospeech.text.notation import NotationSettings, shows_notation, strip_notation
+from kospeech.text.notation import NotationSettings, is_in_notation, strip_notation
+
+DECIDING_LINES = 20_000
+"""Whether a file is in AI Hub's notation is decided from so many."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,11 +72,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _sentences(path: Path, notation: NotationSettings) -> Iterator[str]:
-    unmarked = notation.for_plain_text() if notation.notation == "auto" else notation
     lines = (line for _, line in stream_lines(path))
-    texts = filter(
-        None, (strip_notation(one, notation if shows_notation(one) else unmarked) for one in lines)
-    )
+    opening = list(islice(lines, DECIDING_LINES))
+    if notation.notation == "auto" and not is_in_notation(opening):
+        notation = notation.for_plain_text()
+    texts = filter(None, (strip_notation(line, notation) for line in chain(opening, lines)))
     if (first := next(texts, None)) is None:
         raise KospeechError(f"{path} holds no text. Give a file with a sentence on each line.")
     yield first

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from kospeech.console import warn
 from kospeech.errors import KospeechError
 from kospeech.export.format import ExportFormat
-from kospeech.inference import SavedModel, Segment, SpeechModel, open_backend
+from kospeech.inference import SavedModel, SpeechModel, open_backend
 
 LEAD = 4
 """The check ends once the clips of one outcome outnumber the others by so many."""
@@ -28,11 +28,14 @@ def check_export(export: ExportFormat, model: SpeechModel, clips: Iterable[np.nd
     exported = _plainly(SpeechModel.load(saved))
     original = replace(_plainly(model, exported), trained_heads=exported.trained_heads)
     backends, is_rounded = list(map(open_backend, (original, exported))), export.half or export.int8
-    agreeing, changes, faults = 0, [], []
+    agreeing, unsure, changes, faults = 0, 0, [], []
     for clip in clips:  # One at a time, so that no difference comes from a batch's padding.
         ours, theirs = (backend.decode_once([clip], 1, timed=False)[0] for backend in backends)
         change = f"'{ours.text}' became '{theirs.text}'"
-        if _agree(ours, theirs, is_rounded):
+        by_confidence = is_rounded and ours.confidence <= SURE and ours.text != theirs.text
+        if by_confidence and math.isclose(ours.confidence, theirs.confidence, rel_tol=CONFIDENCE_CHANGE):
+            agreeing, unsure = agreeing + 1, unsure + 1
+        elif Levenshtein.normalized_distance(ours.text, theirs.text) <= (ROUNDED if is_rounded else EXACT):
             agreeing += 1
             changes += [change] if ours.text != theirs.text else []
         else:
@@ -47,13 +50,8 @@ def check_export(export: ExportFormat, model: SpeechModel, clips: Iterable[np.nd
         )
     if differing := faults + changes:
         warn(f"In the export, {differing[0]}. Measure it with `kospeech eval --baseline`.")
-    return f"It {tally}."
-
-
-def _agree(ours: Segment, theirs: Segment, is_rounded: bool) -> bool:
-    if is_rounded and ours.confidence <= SURE and ours.text != theirs.text:
-        return math.isclose(ours.confidence, theirs.confidence, rel_tol=CONFIDENCE_CHANGE)
-    return Levenshtein.normalized_distance(ours.text, theirs.text) <= (ROUNDED if is_rounded else EXACT)
+    note = f" On {unsure} of them the model is unsure, so its confidence was compared, and not its text."
+    return f"It {tally}.{note if unsure else ''}"
 
 
 def _plainly(model: SpeechModel, like: SpeechModel | None = None) -> SpeechModel:

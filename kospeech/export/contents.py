@@ -12,13 +12,8 @@ from kospeech.inference import SavedModel
 
 _OF_THE_RUN = {"run", "train", "batching", "loader", "optimizer", "schedule", "augment", "dataset", "audio"}
 _OF_ANY_CORPUS = {
-    "dev_share",
-    "test_share",
-    "max_held_out",
-    "split_seed",
-    "source",
-    "target",
-    "max_characters",
+    *("dev_share", "test_share", "max_held_out", "split_seed", "store_features"),
+    *("source", "target", "max_characters"),
 }
 """Of the `data` section. By these, `eval --data` draws the test split that the run did not train on."""
 _NAMING_FILES = {"lm", "hotwords", "pretrained", "vocabulary"}
@@ -28,7 +23,7 @@ _NO_CORPUS: dict[str, Any] = {"store": None, "sources": [], "fingerprint": None,
 def without_unnamed_language_model(saved: SavedModel) -> SavedModel:
     """Its n-grams spell out the text that it learnt, so it goes in only if the command names it."""
     own = saved.config.get("decode", {}).get("lm")
-    if own in (None, BUILT_IN) or "decode.lm" in saved.changed_keys:
+    if own is None or "decode.lm" in saved.changed_keys:
         return saved
     name = TRANSCRIPTS if own == TRANSCRIPTS else BUILT_IN
     say(

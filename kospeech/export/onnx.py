@@ -57,7 +57,7 @@ class OnnxExport(RuntimeExport):
         kept: dict[str, Any] = {
             key: config[key] for key in ("task", "plugins", "data", "text") if key in config
         }
-        decode: dict[str, Any] = model.decode.plain() | {
+        decode: dict[str, Any] = config["decode"] | {
             "ctc_weight": None,
             "head_weights": {},
             "precision": "auto",

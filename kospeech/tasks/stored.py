@@ -15,7 +15,10 @@ from kospeech.files.outputs import OutputGuard
 from kospeech.tasks.evaluator import EvaluationOptions, Evaluator
 from kospeech.tasks.task import TASKS, Task
 
-_OF_ANY_CLIP = {"trim_silence", "max_seconds"}
+_OF_ONE_CORPUS = [
+    *(("text", key) for key in ("notation", "pair_order")),
+    *(("audio", key) for key in ("channel", "track", "pcm_rate", "pcm_encoding", "pcm_channels")),
+]
 
 
 class Prepared(NamedTuple):
@@ -62,12 +65,9 @@ class StoredTask(Task):
         is_own = str(resolve_path(source)) in state["corpus"]["sources"]
         keys = *fields["data"].default.CARRIED_OVER, *(["exclude"] if is_own else [])
         carried = {key: value for key, value in config["data"].items() if key in keys}
-        if text := config.get("text"):  # The notation of one corpus says nothing of another's.
-            text.pop("notation", None)
-            if text.get("pair_order") == "spelling_first":
-                del text["pair_order"]
-        if "audio" in config and not is_own:  # Nor does the form of its files.
-            config["audio"] = {key: config["audio"][key] for key in config["audio"].keys() & _OF_ANY_CLIP}
+        if not is_own:  # How one corpus is written and recorded says nothing of another.
+            for name, key in _OF_ONE_CORPUS:
+                config.get(name, {}).pop(key, None)
         return config | {"data": carried | {"corpus": [source], "max_rejected": 1.0}}
 
     @cached_property

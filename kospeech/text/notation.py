@@ -97,10 +97,13 @@ _SURE_SIGN = re.compile(
     \)\s?/\s?\( | [가-힣]/\([가-힣] | /\((?:noise|bgm)\) | \((?:NO|SN|FP|SP): | \(\([\s가-힣xX]*+\)\)
     | (?<![^\s.,?!])[blonu]/(?![A-Za-z0-9]) | (?<!\S)[어아음그저뭐]/(?!\S) | (?<!\S)([가-힣])[가-힣]?\+\ ?\1
     | @(?:웃음|목청|박수|노래|이름\d*+|상호명?\d*+)(?!\w) | &[a-z-]{4,30}+\d*+& | \#@?(?:이름|주소|소속)\d*+\#
+    | \((?=[^()]*?\d)[^()]*+\)\([가-힣\s]++\) | \([가-힣\s]++\)\((?=[^()]*?\d)[^()]*+\)
     | \{(?:laughing|clearing|singing|applauding)\}
     """,
     re.VERBOSE,
 )
+_NO_ACCIDENT = 3
+"""So many transcripts with a sure sign."""
 _ANY_MARK = re.compile(r"[(){}/@&#（）／]")
 _DIGIT = re.compile(r"\d")
 _WORD_CHARACTER = re.compile(r"\w")
@@ -176,9 +179,9 @@ def shows_notation(raw: str) -> bool:
 def is_in_notation(transcripts: Sequence[str]) -> bool:
     """Whether these are in AI Hub's notation. A stray sign among much ordinary writing does not count."""
     sure = sum(map(shows_notation, transcripts))
-    if not sure or 100 * sure >= len(transcripts):
+    if not sure or (100 if sure >= _NO_ACCIDENT else 10) * sure >= len(transcripts):
         return sure > 0
-    return 4 * sure >= sum(map(is_altered_by_notation, transcripts))
+    return (4 if sure >= _NO_ACCIDENT else 1) * sure >= sum(map(is_altered_by_notation, transcripts))
 
 
 def is_altered_by_notation(raw: str) -> bool:

@@ -19,7 +19,6 @@ from kospeech.training.validation import evaluate, predict_alone
 
 LIKE_SIZE = 1.2
 """Adapters or another vocabulary make a model no more than so much larger."""
-_OF_THE_MODEL = "model", "criterion", "decode"
 _OF_THE_CORPUS = "store", "sources", "fingerprint", "test_ids_hash"
 
 
@@ -70,10 +69,14 @@ class Baseline:
         return _kind(self.config) == _kind(recipe.plain()) and _size(self.model) <= LIKE_SIZE * _size(model)
 
     def checkpoint(self, task: Task, recipe: Recipe) -> Checkpoint:
-        """With the corpus of the run, so that `eval` scores it there."""
-        config = recipe.plain() | {key: self.config[key] for key in self.config.keys() & _OF_THE_MODEL}
-        state, corpus = self.task.state(), task.state().get("corpus", {})
-        if corpus:
+        """With the corpus of the run, so that `eval` scores it there, and its search if that fits."""
+        state, of_run = self.task.state(), task.state()
+        fits = all(state.get(key) == of_run.get(key) for key in ("tokenizer", "trained_heads"))
+        own = {"model"} if fits else {"model", "criterion", "decode"}
+        config = recipe.plain() | {key: self.config[key] for key in self.config.keys() & own}
+        if fits:
+            state |= {key: of_run[key] for key in of_run.keys() & {"language_model", "hotwords"}}
+        if corpus := of_run.get("corpus"):
             state = merge(state, {"corpus": {key: corpus[key] for key in corpus.keys() & _OF_THE_CORPUS}})
         return Checkpoint(self.task.saved_weights(self.model), config, state)
 

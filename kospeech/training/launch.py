@@ -27,6 +27,7 @@ from kospeech.training.resuming import (
     check_same_run,
     keeping_architecture,
     keeping_as_many,
+    keeping_notation,
     run_identity,
 )
 from kospeech.training.run_folder import RunFolder
@@ -95,7 +96,7 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
 def _set_up(recipe: Recipe, folder: RunFolder) -> tuple[Recipe, Task]:
     kind, saved = TASKS[recipe.task], glance(folder.last)
     if saved.get("training") and saved["config"]["task"] == recipe.task:
-        recipe = keeping_architecture(recipe, saved["config"], folder.last)
+        recipe = keeping_architecture(keeping_notation(recipe, saved["config"]), saved["config"], folder.last)
         return recipe, kind.set_up(kind.resuming(recipe, saved["task"]), recipe.run.seed)
     if recipe.train.init_from:
         first = resolve_path(recipe.train.init_from)

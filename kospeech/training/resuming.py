@@ -64,6 +64,13 @@ def keeping_as_many(recipe: Recipe, saved: dict[str, Any]) -> Recipe:
     return recipe.model_copy(update={"train": recipe.train.model_copy(update=kept)})
 
 
+def keeping_notation(recipe: Any, saved: dict[str, Any]) -> Any:
+    """`auto` does not decide again for a run that has begun under a notation."""
+    text, was = getattr(recipe, "text", None), saved.get("text", {})
+    kept = {key: was[key] for key in ("notation", "pair_order") if getattr(text, key, None) == "auto"}
+    return recipe.model_copy(update={"text": text.model_copy(update=kept)}) if text and kept else recipe
+
+
 def keeping_architecture(recipe: Any, saved: dict[str, Any], origin: Path) -> Any:
     """Trained weights keep the normalisation that they learnt under, whatever the recipe has since become."""
     encoder = getattr(getattr(recipe, "model", None), "encoder", None)

@@ -135,6 +135,8 @@ class RunFolder:
         guard.claim(self.path / RESOLVED_CONFIG, _CONFIG)
         guard.claim(self.path / SKIPPED, _SKIPPED)
         write_text(self._unsaved, "")
+        if self.holds_start:  # It is that of an attempt which never saved.
+            self.best.unlink()
 
 
 def _top_keys(path: Path) -> set[str]:

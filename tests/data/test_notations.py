@@ -1,10 +1,12 @@
 """Each source is read in the notation that it is written in, for training and for scoring."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
+from kospeech.cli.train_lm import _sentences
 from kospeech.data.arrays import transcripts
 from kospeech.data.store import Store
 from kospeech.tasks import SpeechTask
@@ -118,3 +120,33 @@ def test_the_notation_of_a_run_is_not_that_of_another_corpus(cli, new_run):
     run.train()
     cli("eval", "--checkpoint", run.last, "--data", recordings(Path("books"), PROSE), "--out=out")
     assert [row["reference"] for row in read_jsonl(*Path("out").glob("*.jsonl"))] == list(PROSE.values())
+
+
+def test_a_pair_with_no_slash_is_notation_and_one_stray_sign_is_not():
+    assert is_in_notation(["오늘 (3시)(세 시)에 만나요", "네"]) and is_in_notation(["(세 시)(3시)에"])
+    for filler in (30, 300):
+        assert not is_in_notation([*["네"] * filler, "은행(서울)(본점)", "성적은 A+", "부모/(보호자) 서명"])
+
+
+def test_the_pair_order_of_a_run_is_not_that_of_another_corpus(cli, new_run):
+    (run := new_run("train.max_updates=1", "text.pair_order=pronunciation_first")).train()
+    recordings(Path("talks"), {"a": "(5시)/(다섯 시)"})
+    cli("eval", "--checkpoint", run.last, "--data=talks", "--split=all", "--out=out")
+    assert [row["reference"] for row in read_jsonl("out/talks-all.jsonl")] == ["5시"]
+
+
+def test_a_run_resumes_under_its_notation_when_its_cache_has_gone(cli, new_run):
+    recordings(Path("books"), PROSE)
+    run = new_run(*WHOLE, corpus=Path("books"))
+    run.train("train.max_updates=1", "text.notation=spelling")
+    shutil.rmtree(f"{run.folder}-cache")
+    assert run.train("train.max_updates=2").updates == 2
+
+
+@pytest.mark.parametrize(
+    ("lines", "read"),
+    [(["b/ (3시)/(세 시)에", "이제/ 학교* 가"], ["3시에", "이제 학교 가"]), (["성적은 A+"], ["성적은 A+"])],
+)
+def test_a_text_for_a_language_model_is_decided_as_a_whole(lines, read, tmp_path):
+    (tmp_path / "text.txt").write_text("\n".join(lines), "utf-8")
+    assert list(_sentences(tmp_path / "text.txt", NotationSettings())) == read
