@@ -12,8 +12,8 @@ from peers import lhotse_planner, speechbrain_planner
 
 from kospeech.cli.arguments import print_table
 from kospeech.data import STRATEGIES, BatchingSettings, Lengths, Plan, plan_epoch
-from kospeech.data.batching import padding_share
-from kospeech.data.length_table import read_lengths
+from kospeech.data.batches.length_table import read_lengths
+from kospeech.data.batches.plans import padding_share
 
 EPOCHS = 3
 

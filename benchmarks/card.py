@@ -15,9 +15,9 @@ from kospeech.hardware import autocast, pick_precision, wait_for
 from kospeech.models.layers import Dropout
 from kospeech.tasks import SpeechTask
 from kospeech.training import load_recipe
-from kospeech.training.memory import LARGEST_SECONDS, fits, largest_fitting
-from kospeech.training.ranks import Ranks
-from kospeech.training.updating import Updater
+from kospeech.training.distributed.ranks import Ranks
+from kospeech.training.planning.memory import LARGEST_SECONDS, fits, largest_fitting
+from kospeech.training.run.updating import Updater
 
 EXTREMES = Lengths(np.array([50, 300, 560, *[3100] * 16]), np.array([2, 18, 35, *[260] * 16]))
 """From KsponSpeech's shortest clips to its longest, with enough text for a vocabulary of nearly its size."""

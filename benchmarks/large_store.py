@@ -17,13 +17,13 @@ import numpy as np
 from common import command, conversation_lengths, print_hardware, read_metrics
 
 from kospeech.audio.features import build_front_end
-from kospeech.audio.locator import AudioLocator
+from kospeech.audio.io.locator import AudioLocator
 from kospeech.corpora import READER_REVISION
-from kospeech.data.arrays import ensure_labels, features_folder, write_labels
-from kospeech.data.base_store import REJECTED
-from kospeech.data.ragged import RaggedArray, shard_path, write_arrays
-from kospeech.data.reuse import NO_STAMP
-from kospeech.data.store import INDEX, MANIFEST, Origin, Store, StoredUtterance, write_store
+from kospeech.data.prepare.arrays import ensure_labels, features_folder, write_labels
+from kospeech.data.prepare.reuse import NO_STAMP
+from kospeech.data.store.base import REJECTED
+from kospeech.data.store.ragged import RaggedArray, shard_path, write_arrays
+from kospeech.data.store.speech import INDEX, MANIFEST, Origin, Store, StoredUtterance, write_store
 from kospeech.text.notation import NotationSettings
 from kospeech.training import load_recipe
 

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 import kospeech
 from kospeech.cli.arguments import print_table
 from kospeech.inference import Recognizer, SavedModel, Word
-from kospeech.inference.word_times import group_words
+from kospeech.inference.backends.word_times import group_words
 from kospeech.scoring import score
 from kospeech.training.restoring import restore
 

@@ -17,7 +17,7 @@ import torch
 from common import ROOT, conversation_lengths, in_scratch, print_hardware, write_corpus
 
 import kospeech
-from kospeech.audio.reading import AudioSettings, stream_audio
+from kospeech.audio.io.reading import AudioSettings, stream_audio
 from kospeech.cli.arguments import print_table
 from kospeech.inference import Stream
 from kospeech.training import load_recipe, train

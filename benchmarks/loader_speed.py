@@ -15,7 +15,7 @@ from common import conversation_lengths, in_scratch, print_hardware, spread, wri
 
 from kospeech.console import console
 from kospeech.data import Loader, plan_epoch
-from kospeech.data.uploading import Packer
+from kospeech.data.batches.uploading import Packer
 from kospeech.hardware import pick_device, tune_process
 from kospeech.tasks import SpeechTask
 from kospeech.training import load_recipe

@@ -17,7 +17,7 @@ import soundfile
 from common import print_hardware, run_json
 from word_times import RATE, speech_edges
 
-from kospeech.data.store import Store
+from kospeech.data.store.speech import Store
 from kospeech.files.outputs import json_records
 
 SLACK = 0.1

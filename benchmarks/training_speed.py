@@ -22,13 +22,13 @@ from peers import SpeechBrainLas, speechbrain_planner
 from kospeech.cli.arguments import print_table
 from kospeech.console import console
 from kospeech.data import Lengths, Loader, Plan, plan_epoch
-from kospeech.data.batching import padded_sizes, padding_share
-from kospeech.data.length_table import read_lengths
+from kospeech.data.batches.length_table import read_lengths
+from kospeech.data.batches.plans import padded_sizes, padding_share
 from kospeech.hardware import pick_device, pick_precision, tune_process, wait_for
 from kospeech.tasks import SpeechTask
 from kospeech.training import load_recipe
-from kospeech.training.ranks import Ranks
-from kospeech.training.updating import Updater
+from kospeech.training.distributed.ranks import Ranks
+from kospeech.training.run.updating import Updater
 
 FP32, UNSTORED = "train.precision=fp32", "data.store_features=false"
 BASELINE, OURS = "baseline", "+ stored features"

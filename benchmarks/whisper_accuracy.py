@@ -9,7 +9,7 @@ from common import print_hardware, run_json
 
 from kospeech.cli import main as kospeech
 from kospeech.cli.arguments import print_table
-from kospeech.data.store import Store
+from kospeech.data.store.speech import Store
 from kospeech.inference import SavedModel
 from kospeech.scoring import score
 from kospeech.training.restoring import restore

@@ -13,7 +13,7 @@ from common import print_hardware
 
 import kospeech
 from kospeech.cli import main as run
-from kospeech.data.store import Store
+from kospeech.data.store.speech import Store
 from kospeech.inference import SavedModel
 from kospeech.scoring import compare, score
 from kospeech.training.restoring import restore

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from common import print_hardware, run_json
 
-from kospeech.data.store import Store
+from kospeech.data.store.speech import Store
 from kospeech.files.writing import write_json_lines
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from kospeech.audio.reading import AudioSettings, stream_audio
+from kospeech.audio.io.reading import AudioSettings, stream_audio
 from kospeech.checkpoint import load_checkpoint
 from kospeech.inference import SavedModel
 from kospeech.training import load_recipe, train

@@ -11,8 +11,8 @@ from kospeech.data import Loader
 from kospeech.hardware import DTYPES, autocast, compile_layers, pick_precision
 from kospeech.tasks import SpeechTask, model_input
 from kospeech.training import load_recipe, train
-from kospeech.training.ranks import Ranks
-from kospeech.training.updating import Updater
+from kospeech.training.distributed.ranks import Ranks
+from kospeech.training.run.updating import Updater
 from tests.models.zoo import ARCHITECTURES, build, random_batch
 from tests.support import HARD, NO_DROPOUT, copy_sample, finish, read_jsonl
 from tests.whisper.conftest import publish

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
 
-from kospeech.audio.locator import AudioLocator, PcmFormat
+from kospeech.audio.io.locator import AudioLocator, PcmFormat
 from kospeech.config import Settings
 from kospeech.errors import KospeechError
 

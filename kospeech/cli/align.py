@@ -117,7 +117,7 @@ def _align(recognizer: "Recognizer", journal: "Journal", recording: Path, min_sc
     from kospeech.alignment import align_words, loudness, read_script
     from kospeech.alignment.manifest import clip_records
     from kospeech.audio.features import FRAMES_PER_SECOND
-    from kospeech.audio.reading import stream_audio
+    from kospeech.audio.io.reading import stream_audio
 
     try:
         script = read_script(script_path := _script_of(recording))

@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _kept(path: Path, best: int | None) -> list[Path]:
     from kospeech.checkpoint import load_checkpoint
-    from kospeech.training.run_folder import RunFolder
-    from kospeech.training.state import RunState
+    from kospeech.training.run.folder import RunFolder
+    from kospeech.training.run.state import RunState
 
     folder = RunFolder(path)
     numbered, training = folder.numbered(), load_checkpoint(folder.last).training

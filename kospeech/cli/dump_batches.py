@@ -11,14 +11,14 @@ from kospeech.cli.outputs import add_output, output_guard, protect_store, recipe
 from kospeech.config.loading import config_files
 from kospeech.console import say
 from kospeech.data import STRATEGIES, Lengths, Loader, Plan, plan_epoch
-from kospeech.data.batching import padding_share
-from kospeech.data.length_table import read_lengths
+from kospeech.data.batches.length_table import read_lengths
+from kospeech.data.batches.plans import padding_share
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard, OutputKind, json_records
 from kospeech.files.writing import atomic_write, write_json_lines
 from kospeech.tasks import TASKS, SpeechTask
-from kospeech.training.grouping import Planner
-from kospeech.training.memory import LARGEST_SECONDS
+from kospeech.training.planning.grouping import Planner
+from kospeech.training.planning.memory import LARGEST_SECONDS
 from kospeech.training.recipe import Recipe, load_recipe
 
 ROWS_SHOWN = 8

@@ -54,10 +54,10 @@ def run(args: argparse.Namespace) -> None:
 
 def _some_clips(corpus: dict[str, Any]) -> list[Any]:
     """Short ones from the run's corpus, or from the sample if that has gone."""
-    from kospeech.audio.locator import AudioLocator
-    from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, read_audio
+    from kospeech.audio.io.locator import AudioLocator
+    from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings, read_audio
     from kospeech.config import resolve_path
-    from kospeech.data.store import Store
+    from kospeech.data.store.speech import Store
     from kospeech.tasks.task import sample_evenly
 
     with suppress(KospeechError):

@@ -15,8 +15,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from kospeech.audio.piped import read_pipe
-from kospeech.audio.reading import SAMPLE_RATE, AudioSettings, stream_audio
+from kospeech.audio.io.piped import read_pipe
+from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings, stream_audio
 from kospeech.cli.arguments import print_json
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError, UnusableUtterance

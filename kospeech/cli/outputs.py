@@ -40,7 +40,7 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
 
 def output_guard(args: argparse.Namespace, overrides: list[str]) -> OutputGuard:
     """A guard that protects every other path among the arguments, and the files that settings name."""
-    from kospeech.training.run_folder import is_run_checkpoint
+    from kospeech.training.run.folder import is_run_checkpoint
 
     guard = OutputGuard(args.overwrite, is_run_checkpoint, locks=True)
     given = _leaves([value for name, value in vars(args).items() if name not in args.outputs])

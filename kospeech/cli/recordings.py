@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from kospeech.audio.formats import AUDIO_SUFFIXES, MPEG_FRAME, VIDEO_SUFFIXES, has_mark
-from kospeech.audio.piped import TELLING_BYTES, is_file
+from kospeech.audio.io.formats import AUDIO_SUFFIXES, MPEG_FRAME, VIDEO_SUFFIXES, has_mark
+from kospeech.audio.io.piped import TELLING_BYTES, is_file
 from kospeech.console import warn
 from kospeech.files.names import is_litter, suffix_of
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from kospeech.audio.reading import SAMPLE_RATE
+from kospeech.audio.io.reading import SAMPLE_RATE
 from kospeech.config import flatten
 from kospeech.console import say
 from kospeech.files.writing import append_json_lines, appended_records
 from kospeech.hub import is_hub_name
 from kospeech.inference import Backend, Recognizer, Segment, Word
-from kospeech.inference.transcript import Alternative
+from kospeech.inference.output.transcript import Alternative
 from kospeech.tensors import fill_batches, longest_first
 
 Method = dict[str, Any]

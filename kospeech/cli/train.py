@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from kospeech.training import load_recipe, train
-    from kospeech.training.ranks import Ranks
+    from kospeech.training.distributed.ranks import Ranks
 
     recipe = load_recipe(args.config, args.overrides)
     if args.plan:
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _plan(recipe: Any, ranks: int, as_json: bool) -> None:
     from kospeech.console import warn
-    from kospeech.training.forecast import forecast
+    from kospeech.training.planning.forecast import forecast
 
     plan = forecast(recipe, ranks)
     for warning in plan.warnings:
@@ -88,8 +88,8 @@ def _plan(recipe: Any, ranks: int, as_json: bool) -> None:
 
 def _profile(recipe: Any, as_json: bool) -> None:
     from kospeech.tasks import TASKS
-    from kospeech.training.advice import advise
-    from kospeech.training.profiling import profile
+    from kospeech.training.planning.advice import advise
+    from kospeech.training.planning.profiling import profile
 
     found = profile(recipe)
     advice = list(advise(found, recipe))

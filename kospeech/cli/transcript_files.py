@@ -14,7 +14,7 @@ from kospeech.corpora.readers.subtitles import UNSPOKEN
 from kospeech.errors import KospeechError
 from kospeech.files.writing import append_json_lines, appended_records, write_text
 from kospeech.inference import Segment, Transcript
-from kospeech.inference.subtitles import cues
+from kospeech.inference.output.subtitles import cues
 
 SUFFIXES = {"text": ".txt", "json": ".json", "srt": ".srt", "vtt": ".vtt"}
 RECORD = ".kospeech-transcribed"

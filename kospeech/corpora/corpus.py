@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from kospeech.audio.reading import AUDIO_SUFFIXES
+from kospeech.audio.io.reading import AUDIO_SUFFIXES
 from kospeech.corpora.drafts import RecordedDrafts
 from kospeech.corpora.finder import landmarks
 from kospeech.corpora.ids import assign_ids

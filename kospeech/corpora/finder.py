@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
-from kospeech.audio.formats import VIDEO_SUFFIXES
+from kospeech.audio.io.formats import VIDEO_SUFFIXES
 from kospeech.errors import UnusableUtterance
 from kospeech.files.names import suffix_of
 from kospeech.files.tree import SourceFile

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from kospeech.audio.formats import RAW_SUFFIXES
+from kospeech.audio.io.formats import RAW_SUFFIXES
 from kospeech.audio.settings import AudioSettings
 from kospeech.corpora.drafts import DRAFT, draft_digest, draft_fields
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputKind, json_records
 from kospeech.files.writing import write_json_lines
-from kospeech.inference.transcript import Transcript
+from kospeech.inference.output.transcript import Transcript
 
 _LOOP = re.compile(r"(.{4,}?)\1\1")
 """A model is very sure of a phrase that it is stuck on, so confidence does not catch these."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from kospeech.audio.locator import AudioLocator
-from kospeech.audio.reading import AUDIO_SUFFIXES
+from kospeech.audio.io.locator import AudioLocator
+from kospeech.audio.io.reading import AUDIO_SUFFIXES
 from kospeech.corpora.finder import differ_in_one_folder, landmarks
 from kospeech.corpora.records import Rejection, TranscriptRecord
 from kospeech.corpora.source import Source

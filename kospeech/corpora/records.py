@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kospeech.audio.locator import AudioLocator, PcmFormat
+from kospeech.audio.io.locator import AudioLocator, PcmFormat
 from kospeech.errors import UnusableUtterance
 from kospeech.files.names import tidy_path
 from kospeech.files.tree import SourceFile

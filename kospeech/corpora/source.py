@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from kospeech.audio.formats import VIDEO_SUFFIXES
-from kospeech.audio.reading import AUDIO_SUFFIXES
+from kospeech.audio.io.formats import VIDEO_SUFFIXES
+from kospeech.audio.io.reading import AUDIO_SUFFIXES
 from kospeech.corpora.finder import Finder, Match, exact_match
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.archives import ARCHIVE_NAME, slices_of

@@ -1,8 +1,8 @@
 """From utterances to padded batches: the prepared store, datasets, batch plans and the loader."""
 
-from kospeech.data.batching import STRATEGIES, BatchingSettings, Lengths, plan_epoch
-from kospeech.data.dataset import DATASETS, BaseDataset, Dataset, Example
-from kospeech.data.loader import Loader, LoaderSettings
+from kospeech.data.batches.dataset import DATASETS, BaseDataset, Dataset, Example
+from kospeech.data.batches.loader import Loader, LoaderSettings
+from kospeech.data.batches.plans import STRATEGIES, BatchingSettings, Lengths, plan_epoch
 from kospeech.tensors import Batch, Plan
 from kospeech.text.units import PAD_TOKEN
 

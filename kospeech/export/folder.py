@@ -15,7 +15,7 @@ from kospeech.files.names import is_litter
 from kospeech.files.outputs import OutputGuard, OutputKind
 from kospeech.files.writing import explain_write_errors, partial_path
 from kospeech.inference import SpeechModel
-from kospeech.inference.runtimes import RECORD, RECORD_KIND, save_record
+from kospeech.inference.backends.runtimes import RECORD, RECORD_KIND, save_record
 
 _READY = ".kospeech-ready"
 """In an export's folder, it has the files of a whole new export that have yet to move in."""

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from kospeech.audio.reading import SAMPLE_RATE
+from kospeech.audio.io.reading import SAMPLE_RATE
 from kospeech.checkpoint import Checkpoint
 from kospeech.config import merge
 from kospeech.console import say
@@ -24,8 +24,8 @@ from kospeech.export.live_graph import INPUTS, OUTPUTS, LiveGraph
 from kospeech.export.onnx_rnn import replace_rnns
 from kospeech.files.outputs import OutputGuard
 from kospeech.inference import SpeechModel
-from kospeech.inference.onnx_backend import GRAPH
-from kospeech.inference.runtimes import require_extra
+from kospeech.inference.backends.onnx import GRAPH
+from kospeech.inference.backends.runtimes import require_extra
 from kospeech.inference.speech_model import FAMILIAR_STRETCH, STEP_SECONDS
 from kospeech.models.heads.head import CTC
 from kospeech.text.units import Tokenizer

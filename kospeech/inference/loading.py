@@ -19,7 +19,7 @@ from kospeech.decoding import SEARCHES
 from kospeech.decoding.settings import BUILT_IN, TRANSCRIPTS, for_search
 from kospeech.errors import KospeechError
 from kospeech.hardware import pick_device
-from kospeech.inference.runtimes import RECORD, RUNTIMES, load_record
+from kospeech.inference.backends.runtimes import RECORD, RUNTIMES, load_record
 from kospeech.models.model import weights_of
 from kospeech.registry import Registry
 

@@ -5,14 +5,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
 
-from kospeech.audio.pauses import AudioSpan
-from kospeech.audio.reading import SAMPLE_RATE, AudioSettings
+from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings
+from kospeech.audio.speech.pauses import AudioSpan
 from kospeech.errors import KospeechError
-from kospeech.inference.backend import Backend
+from kospeech.inference.backends.backend import Backend
 from kospeech.inference.live.stream import Stream, StreamingBackend
+from kospeech.inference.output.transcript import Segment, Transcript
 from kospeech.inference.sources import Audio, Source
 from kospeech.inference.speech_model import CANNOT_STREAM
-from kospeech.inference.transcript import Segment, Transcript
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from kospeech.audio.features import (
     FrontEnd,
     build_front_end,
 )
-from kospeech.audio.live_features import LiveMel
+from kospeech.audio.features.live import LiveMel
 from kospeech.audio.settings import AudioSettings
 from kospeech.checkpoint import Checkpoint
 from kospeech.config import Settings, merge, validate
@@ -30,10 +30,10 @@ from kospeech.decoding.hotwords import HotwordScorer
 from kospeech.decoding.scorers import ends_in_loop
 from kospeech.errors import KospeechError
 from kospeech.hardware import decoding_in
+from kospeech.inference.backends.loops import Repeating, says_twice
 from kospeech.inference.language_models import LanguageModel, choose_language_model
 from kospeech.inference.loading import SavedModel, TrainedModel
-from kospeech.inference.loops import Repeating, says_twice
-from kospeech.inference.transcript import Alternative, Segment, Word
+from kospeech.inference.output.transcript import Alternative, Segment, Word
 from kospeech.models import MODELS, Head, Model, ModelSection
 from kospeech.models.heads.head import CTC, DECODER, Attender
 from kospeech.models.layers import at_least_fp32

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from statistics import mode
 
-from kospeech.audio.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES
+from kospeech.audio.io.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from kospeech.errors import KospeechError
 from kospeech.files.text import read_text, split_lines
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from kospeech.config import resolve_path
 from kospeech.console import say, warn
 from kospeech.corpora import READER_REVISION
-from kospeech.data.cache import Preparation
+from kospeech.data.prepare.preparation import Preparation
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.tasks.evaluator import EvaluationOptions, Evaluator

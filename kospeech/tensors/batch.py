@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kospeech.audio.augmentation import Augmentation
-from kospeech.audio.conditions import Conditions
+from kospeech.audio.augment.augmentation import Augmentation
+from kospeech.audio.augment.conditions import Conditions
 from kospeech.audio.features import FrontEnd
-from kospeech.audio.samples import FULL_SCALE, samples_in
+from kospeech.audio.features.samples import FULL_SCALE, samples_in
 from kospeech.hardware import to_device
 from kospeech.tensors.padding import valid_steps
 

@@ -2,6 +2,6 @@
 
 from kospeech.training.launch import train
 from kospeech.training.recipe import Recipe, load_recipe
-from kospeech.training.summary import Result
+from kospeech.training.run.summary import Result
 
 __all__ = ["Recipe", "Result", "load_recipe", "train"]

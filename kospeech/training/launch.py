@@ -13,13 +13,14 @@ from kospeech.files.locking import keeping_read_locks
 from kospeech.hardware import pick_device, pick_precision, tune_process
 from kospeech.models.model import weights_of
 from kospeech.tasks import TASKS, Task
-from kospeech.training.baseline import Baseline
-from kospeech.training.budget import count_budget, too_few_updates
-from kospeech.training.memory import fit_batches
-from kospeech.training.ranks import Ranks, exit_when_orphaned
+from kospeech.training.distributed.ranks import Ranks, exit_when_orphaned
+from kospeech.training.planning.budget import count_budget, too_few_updates
+from kospeech.training.planning.memory import fit_batches
 from kospeech.training.recipe import Recipe
-from kospeech.training.reporting import LeadingReporter, Reporter
-from kospeech.training.resuming import (
+from kospeech.training.run.baseline import Baseline
+from kospeech.training.run.folder import RunFolder
+from kospeech.training.run.reporting import LeadingReporter, Reporter
+from kospeech.training.run.resuming import (
     Changes,
     changed_settings,
     check_first_weights,
@@ -30,13 +31,12 @@ from kospeech.training.resuming import (
     keeping_notation,
     run_identity,
 )
-from kospeech.training.run_folder import RunFolder
-from kospeech.training.starting import initialize_from
-from kospeech.training.state import RunState
-from kospeech.training.summary import Result, conclude, explain_finished, introduce, result_of
-from kospeech.training.trainer import Trainer
-from kospeech.training.updating import Updater
-from kospeech.training.validation import rescore
+from kospeech.training.run.starting import initialize_from
+from kospeech.training.run.state import RunState
+from kospeech.training.run.summary import Result, conclude, explain_finished, introduce, result_of
+from kospeech.training.run.trainer import Trainer
+from kospeech.training.run.updating import Updater
+from kospeech.training.run.validation import rescore
 
 
 def train(recipe: Recipe, overwrite: bool = False) -> Result:

@@ -5,7 +5,7 @@ from typing import Any
 
 from kospeech.console import say, warn
 from kospeech.corpora.splits import split_of_cell
-from kospeech.data.base_store import WHOLE_CORPUS
+from kospeech.data.store.base import WHOLE_CORPUS
 from kospeech.models import Model
 from kospeech.tasks.evaluator import Evaluator, SplitResult, describe_search
 from kospeech.translation.scores import NO_BLEU, score_sentences

@@ -12,9 +12,9 @@ from kospeech.config import flatten, resolve_path
 from kospeech.config.loading import nest
 from kospeech.console import say, warn
 from kospeech.corpora import READER_REVISION, Rejection, source_signature
-from kospeech.data.base_store import REJECTED, short_hash
-from kospeech.data.cache import HALF_PREPARED, Preparation
-from kospeech.data.store import Store
+from kospeech.data.prepare.preparation import HALF_PREPARED, Preparation
+from kospeech.data.store.base import REJECTED, short_hash
+from kospeech.data.store.speech import Store
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import write_json_lines

@@ -11,9 +11,9 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from kospeech.corpora import READER_REVISION
-from kospeech.data.base_store import REJECTED, WHOLE_CORPUS, BaseStore, read_header, short_hash
-from kospeech.data.ragged import read_arrays, write_arrays
-from kospeech.data.store_folder import StoreFolder, begin_arrays, explain_damage, waiting_lock
+from kospeech.data.store.base import REJECTED, WHOLE_CORPUS, BaseStore, read_header, short_hash
+from kospeech.data.store.folder import StoreFolder, begin_arrays, explain_damage, waiting_lock
+from kospeech.data.store.ragged import read_arrays, write_arrays
 from kospeech.errors import KospeechError, suggest
 from kospeech.files.writing import atomic_write, json_line, write_text
 from kospeech.text.units import UNITS, Tokenizer, restore_tokenizer, save_tokenizer

@@ -10,8 +10,8 @@ import torch
 from kospeech.console import list_counts
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import Batch, Plan
-from kospeech.data.audit_text import describe_reasons
-from kospeech.data.base_store import REJECTED, short_hash
+from kospeech.data.audit.text import describe_reasons
+from kospeech.data.store.base import REJECTED, short_hash
 from kospeech.decoding import BeamSearch, Hypothesis
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kospeech.corpora import Rejection, Utterance, assign_splits, read_corpus
 from kospeech.corpora.notations import decide_notations
-from kospeech.data.store import Store, StoredUtterance
+from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.text.notation import NotationSettings, normalize
 from kospeech.translation.records import PairCorpus, SentencePair

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from kospeech.inference.transcript import Transcript
+from kospeech.inference.output.transcript import Transcript
 from kospeech.models import Model
 
 if TYPE_CHECKING:

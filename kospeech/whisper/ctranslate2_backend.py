@@ -11,17 +11,17 @@ import numpy as np
 import torch
 
 from kospeech.audio.features import FRAMES_PER_SECOND
-from kospeech.audio.reading import SAMPLE_RATE
+from kospeech.audio.io.reading import SAMPLE_RATE
 from kospeech.console import say, warn
 from kospeech.decoding import Hypothesis
 from kospeech.decoding.scorers import before_loop
 from kospeech.errors import KospeechError
 from kospeech.hardware import pick_device
 from kospeech.inference import Segment, SpeechModel, Word
-from kospeech.inference.backend import ModelBackend
-from kospeech.inference.runtimes import RUNTIMES, ExportedNetwork, require_extra
+from kospeech.inference.backends.backend import ModelBackend
+from kospeech.inference.backends.runtimes import RUNTIMES, ExportedNetwork, require_extra
+from kospeech.inference.backends.word_times import group_words, without_pauses
 from kospeech.inference.speech_model import DOUBTFUL
-from kospeech.inference.word_times import group_words, without_pauses
 from kospeech.models.heads.head import TokenSpan
 from kospeech.tensors import Padded
 from kospeech.whisper.model import in_window

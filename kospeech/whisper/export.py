@@ -12,7 +12,7 @@ from kospeech.export import EXPORT_FORMATS, ExportFormat
 from kospeech.export.folder import RuntimeExport, claim_files, staged
 from kospeech.files.outputs import OutputGuard, OutputKind
 from kospeech.inference import SpeechModel
-from kospeech.inference.runtimes import require_extra
+from kospeech.inference.backends.runtimes import require_extra
 from kospeech.whisper.alignment import alignment_heads
 from kospeech.whisper.library import quiet_transformers
 from kospeech.whisper.model import OURS, Whisper

@@ -10,7 +10,7 @@ from typing import Any
 from kospeech.errors import KospeechError
 from kospeech.files.text import read_text
 from kospeech.hub import find_model
-from kospeech.inference.runtimes import require_extra
+from kospeech.inference.backends.runtimes import require_extra
 
 _SETTINGS = "tokenizer.json", "*config.json", "vocab.json", "merges.txt", "*_tokens*.json"
 TOKENIZER_FILES = "tokenizer.json", "vocab.json"

@@ -8,12 +8,12 @@ import soundfile
 import torch
 
 from kospeech import KospeechError
-from kospeech.audio.augmentation import AugmentSettings
-from kospeech.audio.conditions import Surroundings
+from kospeech.audio.augment.augmentation import AugmentSettings
+from kospeech.audio.augment.conditions import Surroundings
+from kospeech.audio.augment.sounds import read_noises, read_rooms
+from kospeech.audio.augment.synthetic import synthetic_noises, synthetic_rooms
 from kospeech.audio.features import FRONT_ENDS, LogMel
-from kospeech.audio.samples import in_hops, samples_in
-from kospeech.audio.sounds import read_noises, read_rooms
-from kospeech.audio.synthetic import synthetic_noises, synthetic_rooms
+from kospeech.audio.features.samples import in_hops, samples_in
 from kospeech.config import validate
 from kospeech.training import load_recipe
 

@@ -6,7 +6,7 @@ import soxr
 import torch
 import torchaudio
 
-from kospeech.audio.augmentation import Augmentation, AugmentSettings
+from kospeech.audio.augment.augmentation import Augmentation, AugmentSettings
 from kospeech.audio.features import LogMel
 from kospeech.errors import KospeechError
 from tests.support import noise

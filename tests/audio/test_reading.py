@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from kospeech.audio import reading
-from kospeech.audio.locator import AudioLocator
-from kospeech.audio.reading import AudioSettings, estimate_seconds, read_audio, stream_audio, to_mono_16k
+from kospeech.audio.io import reading
+from kospeech.audio.io.locator import AudioLocator
+from kospeech.audio.io.reading import AudioSettings, estimate_seconds, read_audio, stream_audio, to_mono_16k
 from kospeech.errors import UnusableUtterance
 from tests.corpora.savings import zipped
 

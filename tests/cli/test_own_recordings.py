@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from kospeech.data.store import Store
-from kospeech.data.subsets import weighted
+from kospeech.data.batches.subsets import weighted
+from kospeech.data.store.speech import Store
 from kospeech.files.writing import write_json_lines
 from kospeech.inference import Segment, TorchBackend, Word
 from kospeech.tasks import SpeechTask

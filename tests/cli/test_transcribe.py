@@ -13,9 +13,9 @@ import soundfile
 import soxr
 
 import kospeech
-from kospeech.audio.reading import to_mono_16k
+from kospeech.audio.io.reading import to_mono_16k
 from kospeech.corpora import CorpusSettings, read_corpus
-from kospeech.data.store import Store
+from kospeech.data.store.speech import Store
 from kospeech.inference import Segment, TorchBackend
 from kospeech.scoring import score
 from kospeech.scoring.analysis import confusions

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kospeech.audio.locator import AudioLocator
+from kospeech.audio.io.locator import AudioLocator
 from kospeech.corpora import CorpusSettings, Utterance, assign_splits
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kospeech.audio.reading import AudioSettings, estimate_seconds, read_audio
+from kospeech.audio.io.reading import AudioSettings, estimate_seconds, read_audio
 from kospeech.corpora import CorpusSettings, read_corpus
 from tests.corpora.layouts import CLIPS, LAYOUTS, write
 from tests.corpora.savings import SAVINGS, zipped

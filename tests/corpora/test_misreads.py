@@ -8,7 +8,7 @@ import json
 import openpyxl
 import pytest
 
-from kospeech.audio.locator import AudioLocator
+from kospeech.audio.io.locator import AudioLocator
 from kospeech.corpora import CorpusSettings, Utterance, assign_splits
 from kospeech.errors import KospeechError
 from kospeech.text.hangul import to_jamo

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kospeech.data import STRATEGIES, BatchingSettings, Lengths, plan_epoch
-from kospeech.data.batching import padded_sizes, padding_share, speaking_rates
-from kospeech.training.grouping import plan_in_groups
+from kospeech.data.batches.plans import padded_sizes, padding_share, speaking_rates
+from kospeech.training.planning.grouping import plan_in_groups
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 any_lengths = st.lists(st.tuples(st.integers(1, 3100), st.integers(0, 260)), min_size=1, max_size=150).map(

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from kospeech.audio.augmentation import AugmentSettings
+from kospeech.audio.augment.augmentation import AugmentSettings
 from kospeech.data import PAD_TOKEN, BaseDataset, Loader, LoaderSettings
-from kospeech.data.uploading import Packer
+from kospeech.data.batches.uploading import Packer
 from kospeech.errors import KospeechError
 from kospeech.tasks import SpeechTask
 from kospeech.tensors import model_input

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from kospeech.cli.train_lm import _sentences
-from kospeech.data.arrays import transcripts
-from kospeech.data.store import Store
+from kospeech.data.prepare.arrays import transcripts
+from kospeech.data.store.speech import Store
 from kospeech.tasks import SpeechTask
 from kospeech.text.notation import NotationSettings, is_in_notation
 from tests.data.recordings import numbered, recordings

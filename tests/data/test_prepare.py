@@ -10,8 +10,8 @@ from collections import namedtuple
 import numpy as np
 import pytest
 
-from kospeech.data import extraction
-from kospeech.data.store import Store
+from kospeech.data.prepare import extraction
+from kospeech.data.store.speech import Store
 from kospeech.tasks import SpeechTask
 from tests.corpora.layouts import CLIPS, LAYOUTS, write
 from tests.corpora.savings import zipped

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from kospeech.cli import main
-from kospeech.data import extraction, prepare
-from kospeech.data.store import Store
+from kospeech.data.prepare import extraction
+from kospeech.data.prepare import speech as prepare
+from kospeech.data.store.speech import Store
 from kospeech.files.locking import keeping_read_locks
 from kospeech.tasks import SpeechTask
 from tests.data.recordings import numbered, recordings

@@ -18,7 +18,7 @@ from rapidfuzz.distance import Levenshtein
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.audio.piped import read_pipe
+from kospeech.audio.io.piped import read_pipe
 from kospeech.audio.settings import AudioSettings
 from kospeech.cli import main
 from kospeech.decoding.greedy import collapse

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from kospeech.inference import Segment, Transcript, Word
-from kospeech.inference.subtitles import cues
+from kospeech.inference.output.subtitles import cues
 
 
 @pytest.mark.parametrize("timed", [True, False])

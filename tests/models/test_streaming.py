@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from kospeech.audio.live_features import LiveMel
+from kospeech.audio.features.live import LiveMel
 from kospeech.config import validate
 from kospeech.errors import KospeechError
 from kospeech.inference.speech_model import ModelSettings

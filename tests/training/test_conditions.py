@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from kospeech.audio.augmentation import AugmentSettings
+from kospeech.audio.augment.augmentation import AugmentSettings
 from kospeech.data import BaseDataset
 from kospeech.tasks import SpeechTask, model_input
 from tests.support import HARD, assert_identical

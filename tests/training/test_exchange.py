@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 import torch.distributed as dist
 
-from kospeech.training import exchange
-from kospeech.training.ranks import Ranks
-from kospeech.training.updating import Updater
+from kospeech.training.distributed import exchange
+from kospeech.training.distributed.ranks import Ranks
+from kospeech.training.run.updating import Updater
 from tests.models.zoo import build, random_batch
 from tests.support import ROOT, finish, torchrun
 

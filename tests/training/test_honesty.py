@@ -137,7 +137,7 @@ def test_the_first_model_is_the_best_until_an_update_beats_it(tuning, learnt, cl
 
 def test_a_smaller_model_is_not_replaced_by_the_one_that_any_attempt_started_from(tuning, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("kospeech.training.trainer.Trainer.run", lambda _: 1 / 0)
+        patch.setattr("kospeech.training.run.trainer.Trainer.run", lambda _: 1 / 0)
         tuning.train("decode.beam=7")
     assert torch.load(tuning.best)["config"]["decode"]["beam"] == 7
     tuning.train("model.encoder.layers=1", "optimizer.lr=1")

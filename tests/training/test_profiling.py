@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from kospeech.training import profiling
-from kospeech.training.advice import advise
+from kospeech.training.planning import profiling
+from kospeech.training.planning.advice import advise
 from tests.support import TINY
 
 HEALTHY = profiling.Profile(

@@ -8,7 +8,7 @@ import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from kospeech.checkpoint import load_checkpoint
-from kospeech.training.updating import Updater
+from kospeech.training.run.updating import Updater
 from tests.support import FOREVER, Run, assert_identical, finish
 
 LONG = "train.max_updates=90", "train.accumulate=2", "train.eval_every=30", "train.checkpoint_every=7"
@@ -112,7 +112,7 @@ def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(new_run, damag
 
 
 def test_a_checkpoint_that_names_no_order_finishes_its_shuffled_epoch(new_run, monkeypatch):
-    monkeypatch.setattr("kospeech.data.batching.BANDS", 2)  # So that so few batches are balanced too.
+    monkeypatch.setattr("kospeech.data.batches.plans.BANDS", 2)  # So that so few batches are balanced too.
     seen, update = [], Updater.update
     monkeypatch.setattr(
         Updater, "update", lambda self, got, *rest: seen.append(got[0].ids) or update(self, got, *rest)

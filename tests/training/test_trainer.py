@@ -8,7 +8,7 @@ import torch
 from kospeech.checkpoint import load_checkpoint
 from kospeech.errors import KospeechError
 from kospeech.tasks import Evaluation, SpeechTask
-from kospeech.training.memory import largest_fitting
+from kospeech.training.planning.memory import largest_fitting
 from tests.support import FOREVER, NO_DROPOUT, assert_identical, copy_sample, read_jsonl
 
 
@@ -191,7 +191,7 @@ def test_batches_that_do_not_fit_are_found_before_the_first_update(new_run, wrap
 def test_trying_the_hardest_batches_leaves_no_trace(new_run, monkeypatch):
     tried, untried = new_run(name="a"), new_run(name="b")
     tried.train()
-    monkeypatch.setattr("kospeech.training.memory.fits", lambda *_: True)
+    monkeypatch.setattr("kospeech.training.planning.memory.fits", lambda *_: True)
     untried.train()
     assert_identical(tried.weights(), untried.weights())
 
@@ -204,7 +204,7 @@ def test_auto_finds_a_size_that_fits_once_and_saves_it(new_run, wrap_loss, monke
     )
     run.train("train.max_updates=1")
     assert 12 <= run.state()["fitted_seconds"] <= 15
-    monkeypatch.delattr("kospeech.training.memory.largest_fitting")
+    monkeypatch.delattr("kospeech.training.planning.memory.largest_fitting")
     assert run.train("train.max_updates=2").updates == 2
 
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kospeech.data import STRATEGIES, Lengths
-from kospeech.data.batching import padded_sizes
+from kospeech.data.batches.plans import padded_sizes
 from kospeech.errors import KospeechError
 from kospeech.training import load_recipe
-from kospeech.training.grouping import Planner
+from kospeech.training.planning.grouping import Planner
 from tests.support import NO_DROPOUT, TINY, assert_identical
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)

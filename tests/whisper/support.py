@@ -1,7 +1,7 @@
 import numpy as np
 
-from kospeech.audio.locator import AudioLocator
-from kospeech.audio.reading import AudioSettings, read_audio
+from kospeech.audio.io.locator import AudioLocator
+from kospeech.audio.io.reading import AudioSettings, read_audio
 from kospeech.tensors import Batch, pad
 from tests.support import ROOT
 

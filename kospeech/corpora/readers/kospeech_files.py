@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import dropwhile
 from pathlib import Path
 
-from kospeech.audio.reading import AUDIO_SUFFIXES
+from kospeech.audio.io.reading import AUDIO_SUFFIXES
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import ANY_AUDIO_SUFFIX, Source

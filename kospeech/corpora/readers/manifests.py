@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from kospeech.audio.locator import PcmFormat
+from kospeech.audio.io.locator import PcmFormat
 from kospeech.audio.settings import AudioSettings
 from kospeech.config import validate
 from kospeech.corpora.drafts import MODEL_LABELLED, draft_digest

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from kospeech.audio.reading import AUDIO_SUFFIXES
+from kospeech.audio.io.reading import AUDIO_SUFFIXES
 from kospeech.corpora.readers.columns import LIKE_A_TIME
 from kospeech.corpora.source import Source
 from kospeech.files.json_files import as_text

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from kospeech.audio.features import HOP_SAMPLES
-from kospeech.audio.live_features import LiveMel
+from kospeech.audio.features.live import LiveMel
 from kospeech.inference.speech_model import SpeechModel
 from kospeech.models.model import StreamingModel
 from kospeech.models.past import Past

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from kospeech.audio.conversion import Converter, as_block, join
-from kospeech.audio.piped import TELLING_BYTES, is_file
-from kospeech.audio.reading import SAMPLE_RATE, AudioSettings
-from kospeech.audio.recordings import decode_raw
+from kospeech.audio.io.conversion import Converter, as_block, join
+from kospeech.audio.io.piped import TELLING_BYTES, is_file
+from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings
+from kospeech.audio.io.recordings import decode_raw
 from kospeech.errors import KospeechError
 from kospeech.inference.samples import check_range, check_rate, checked_values
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from kospeech.console import format_table, progress_bar, say, warn
 from kospeech.data import Loader
-from kospeech.data.audit import draft_warnings
-from kospeech.data.base_store import WHOLE_CORPUS
-from kospeech.data.store import Store, StoredUtterance
+from kospeech.data.audit.findings import draft_warnings
+from kospeech.data.store.base import WHOLE_CORPUS
+from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference import SpeechModel, open_backend
 from kospeech.scoring import RULES, Rule, Score, UtteranceScore, compare, score

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from kospeech.audio.reading import SAMPLE_RATE
+from kospeech.audio.io.reading import SAMPLE_RATE
 from kospeech.console import warn
-from kospeech.data.store import Store
+from kospeech.data.store.speech import Store
 from kospeech.errors import UnusableUtterance
 from kospeech.inference import Recognizer
-from kospeech.inference.backend import FeatureBackend, ModelBackend
-from kospeech.inference.loops import Repeating
+from kospeech.inference.backends.backend import FeatureBackend, ModelBackend
+from kospeech.inference.backends.loops import Repeating
 from kospeech.tensors import Batch
 
 

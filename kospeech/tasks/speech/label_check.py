@@ -9,7 +9,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
 from kospeech.alignment.script import sound_of
-from kospeech.data.store import Store
+from kospeech.data.store.speech import Store
 from kospeech.files.outputs import OutputKind, head_of
 from kospeech.files.writing import write_text
 from kospeech.tasks.speech.pages import audio_url, page_templates

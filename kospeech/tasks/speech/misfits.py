@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from kospeech.console import name_a_few
-from kospeech.data.ragged import RaggedArray
-from kospeech.data.rows import Rows, StoredRows
+from kospeech.data.batches.rows import Rows, StoredRows
+from kospeech.data.store.ragged import RaggedArray
 from kospeech.models import Model
 
 NAMED = 10

@@ -6,8 +6,8 @@ import io
 import jinja2
 import soundfile
 
-from kospeech.audio.reading import SAMPLE_RATE
-from kospeech.data.store import Store
+from kospeech.audio.io.reading import SAMPLE_RATE
+from kospeech.data.store.speech import Store
 from kospeech.errors import UnusableUtterance
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from kospeech.data.store import Store, StoredUtterance
+from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.files.outputs import OutputKind, head_of
 from kospeech.files.writing import write_text
 from kospeech.scoring import Score, UtteranceScore, compare

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from kospeech.audio.augmentation import AugmentSettings
+from kospeech.audio.augment.augmentation import AugmentSettings
 from kospeech.config import flatten
 from kospeech.config.settings import Clash
 from kospeech.criteria import CRITERIA, CriterionSection
-from kospeech.data.dataset import DatasetSection
+from kospeech.data.batches.dataset import DatasetSection
 from kospeech.data.settings import DataSettings
 from kospeech.inference.speech_model import ModelSettings
 from kospeech.models.heads.head import CTC

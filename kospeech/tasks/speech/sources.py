@@ -4,16 +4,16 @@ import os
 
 import numpy as np
 
-from kospeech.audio.conversion import SAMPLE_RATE
 from kospeech.audio.features import FRAMES_PER_SECOND, FrontEnd
-from kospeech.audio.samples import Samples
+from kospeech.audio.features.samples import Samples
+from kospeech.audio.io.conversion import SAMPLE_RATE
 from kospeech.config import flatten
-from kospeech.data.arrays import ensure_features, transcripts
+from kospeech.data.batches.joining import JoinedRows
+from kospeech.data.batches.rows import Rows, StoredRows
 from kospeech.data.frozen import FrozenOutput
-from kospeech.data.joining import JoinedRows
-from kospeech.data.ragged import RaggedArray
-from kospeech.data.rows import Rows, StoredRows
-from kospeech.data.store import Store
+from kospeech.data.prepare.arrays import ensure_features, transcripts
+from kospeech.data.store.ragged import RaggedArray
+from kospeech.data.store.speech import Store
 from kospeech.hardware import pick_device, pick_precision
 from kospeech.models import ENCODERS
 from kospeech.models.encoders.encoder import PretrainedEncoder

@@ -12,21 +12,21 @@ import numpy as np
 import torch
 
 from kospeech.audio.features import FRAMES_PER_SECOND, build_front_end
-from kospeech.audio.reading import SAMPLE_RATE
+from kospeech.audio.io.reading import SAMPLE_RATE
 from kospeech.checkpoint import Checkpoint
 from kospeech.console import list_counts, name_a_few, warn
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
-from kospeech.data.arrays import ensure_labels, stored_features, transcripts
-from kospeech.data.audit import Audit, audit, draft_warnings, write_flags
-from kospeech.data.audit_text import audit_findings, describe_audit, leak_warnings
-from kospeech.data.base_store import REJECTED, short_hash
+from kospeech.data.audit.findings import Audit, audit, draft_warnings, write_flags
+from kospeech.data.audit.text import audit_findings, describe_audit, leak_warnings
+from kospeech.data.batches.rows import StoredRows
+from kospeech.data.batches.subsets import training_rows, weighted
 from kospeech.data.frozen import FrozenOutput, frozen_digest
-from kospeech.data.prepare import SpeechPreparation
-from kospeech.data.ragged import RaggedArray
-from kospeech.data.rows import StoredRows
-from kospeech.data.store import Store, StoredUtterance
-from kospeech.data.subsets import training_rows, weighted
+from kospeech.data.prepare.arrays import ensure_labels, stored_features, transcripts
+from kospeech.data.prepare.speech import SpeechPreparation
+from kospeech.data.store.base import REJECTED, short_hash
+from kospeech.data.store.ragged import RaggedArray
+from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.decoding.hotword_file import choose_hotwords
 from kospeech.decoding.hotwords import HotwordScorer
 from kospeech.errors import KospeechError

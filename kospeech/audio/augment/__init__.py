@@ -1,0 +1,1 @@
+"""Masks, speed, noise, rooms and telephones."""

@@ -1,0 +1,113 @@
+"""Cutting a recording of any length at its pauses, while holding only a minute or so of it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from kospeech.audio.io.reading import SAMPLE_RATE
+from kospeech.audio.speech.vad import FRAME_SAMPLES, as_frames, speech_probabilities
+
+# In frames of 32 ms.
+PAUSE = 16
+MARGIN = 12
+TAIL = 5
+NEAR = 480
+WINDOW = 1875
+OPENING = 24
+SURE_FRAMES = 5
+
+POSSIBLE, FAINT, LIKELY, SURE = 0.15, 0.3, 0.7, 0.95
+SILENCE_DB = -80
+
+
+class AudioSpan(NamedTuple):
+    start: float
+    """In seconds from the start of the recording."""
+    samples: np.ndarray
+
+
+def cut_at_pauses(
+    blocks: Iterable[np.ndarray], max_seconds: float, vad: bool = True, keep_whole: bool = True
+) -> Iterator[AudioSpan]:
+    """Yield the stretches of speech, none longer than `max_seconds`. Without `vad`, everything is speech.
+
+    With `keep_whole`, a clip that is short enough and holds any speech comes out as evaluation would read it.
+    """
+    longest = int(max_seconds * SAMPLE_RATE / FRAME_SAMPLES)
+    enough = max(3 * longest, WINDOW) * FRAME_SAMPLES
+    held, offset = np.zeros(0, np.float32), 0
+
+    def piece(first: int, last: int) -> AudioSpan:
+        start = first * FRAME_SAMPLES
+        if vad:  # Even the digital silence within its first frame can cost a small model the first word.
+            start += int((np.abs(held[start : start + FRAME_SAMPLES]) > 10 ** (SILENCE_DB / 20)).argmax())
+        return AudioSpan((offset + start) / SAMPLE_RATE, held[start : last * FRAME_SAMPLES].copy())
+
+    for block in blocks:
+        held = np.concatenate([held, block])
+        while len(held) >= enough:
+            # What ends near the edge may go on, or not be sure yet, so it waits for the next round.
+            edge = enough // FRAME_SAMPLES - 4 * PAUSE
+            spans = _spans(held[:enough], longest, vad)
+            done = [(first, last) for first, last in spans if last < edge]
+            yield from (piece(*span) for span in done)
+            used = min([edge, *(first for first, _ in spans[len(done) :])]) * FRAME_SAMPLES
+            held, offset = held[used:], offset + used
+    is_clip = keep_whole and not offset and 0 < len(held) <= max_seconds * SAMPLE_RATE
+    if is_clip and (not vad or _may_be_speech(held)):
+        yield AudioSpan(0.0, held)
+    elif len(held) and not is_clip:
+        yield from (piece(*span) for span in _spans(held, longest, vad))
+
+
+def _may_be_speech(clip: np.ndarray) -> bool:
+    """A clip that somebody hands over is very likely speech, so a faint sign of it is enough."""
+    for frames in (OPENING, None):  # Most clips open with speech, and then the rest need not be heard.
+        chances = speech_probabilities(clip, frames)
+        if (chances > FAINT).sum() >= SURE_FRAMES or (chances > SURE).sum() >= 2:
+            return True
+    return False
+
+
+def _spans(samples: np.ndarray, longest: int, vad: bool) -> list[tuple[int, int]]:
+    """The first frame of each piece, and the one after its last."""
+    levels = 10 * np.log10(as_frames(samples).var(1).clip(min=1e-12))
+    chances = speech_probabilities(samples) if vad else np.ones(len(levels))
+    liveliness = uniform_filter1d(levels + 30 * chances, 5)
+    spans = []
+    for first, last in _with_margins(list(_speech(chances)), levels > SILENCE_DB):
+        while last - first > longest:
+            earliest, latest = first + longest // 4, min(first + longest, last - longest // 4)
+            cut = earliest + int(liveliness[earliest:latest].argmin())
+            spans.append((first, cut))
+            first = cut
+        spans.append((first, last))
+    return spans
+
+
+def _speech(chances: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Tones and cries can seem likely to be speech, so that counts only near a stretch which surely is."""
+    possible, near_speech = np.flatnonzero(chances > POSSIBLE), np.zeros(len(chances), bool)
+    runs = [run for run in np.split(possible, np.flatnonzero(np.diff(possible) > PAUSE) + 1) if len(run)]
+    for run in runs:
+        if (chances[run] > SURE).sum() >= np.clip(len(run) / 4, 2, SURE_FRAMES):
+            near_speech[max(run[0] - NEAR, 0) : run[-1] + NEAR] = True
+    for run in runs:
+        if chances[run].max() > LIKELY and near_speech[run].any():
+            yield int(run[0]), int(run[-1]) + 1
+
+
+def _with_margins(spans: list[tuple[int, int]], is_sound: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The margins are for soft onsets and endings.
+
+    Digital silence holds none and misleads a model, but a piece ends in a `TAIL` of it, as clips do.
+    """
+    bounds = [0, *((before[1] + after[0]) // 2 for before, after in pairwise(spans)), len(is_sound)]
+    for (first, last), (least, most) in zip(spans, pairwise(bounds), strict=False):
+        earliest, latest = max(first - MARGIN, least), min(last + MARGIN, most)
+        before = is_sound[earliest:first]
+        sound_ends = earliest + len(np.trim_zeros(is_sound[earliest:latest], "b"))
+        yield first - len(np.trim_zeros(before, "f")), min(max(last, sound_ends + TAIL), latest)

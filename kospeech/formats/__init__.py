@@ -1,0 +1,1 @@
+"""Every stored format, with its migrations. Code past this package sees only the current versions."""

@@ -1,0 +1,1 @@
+"""The loop, with its checkpoints and its logs."""

@@ -1,0 +1,97 @@
+"""What must stay the same when a run resumes, and what the user is told about the rest."""
+
+from pathlib import Path
+from typing import Any
+
+from kospeech.checkpoint import IMPLIED_MODEL_SETTINGS
+from kospeech.config import flatten, resolve_path
+from kospeech.console import say
+from kospeech.errors import KospeechError
+from kospeech.models.encoders.conformer import ConformerEncoder
+from kospeech.tasks import Task
+from kospeech.training.recipe import Recipe
+from kospeech.training.run.state import RunState
+
+Changes = dict[str, tuple[Any, Any]]
+
+
+def run_identity(recipe: Recipe, task: Task) -> dict[str, Any]:
+    """What makes a run the run that it is. Budgets, rates, batch sizes and dropout may all change."""
+    own = {"task": recipe.task, "run.seed": recipe.run.seed, "optimizer.name": recipe.optimizer.name}
+    identity = {key: value for key, value in flatten(own | task.identity()) if not key.endswith(".dropout")}
+    if identity.get("model.base_hash"):  # The base may move, as the hash says which it is.
+        del identity["model.pretrained"]
+    return identity
+
+
+def check_same_run(saved: dict[str, Any], present: dict[str, Any], folder: Path) -> None:
+    saved = {f"model.{key}": value for key, value in IMPLIED_MODEL_SETTINGS.items()} | saved
+    if differences := _differences(saved, present, "was {}, is now {}"):
+        raise KospeechError(
+            f"Cannot resume the run in {folder}, which differs from this one:\n{differences}"
+            "Choose another run.dir. To start from the old weights there, set train.init_from."
+        )
+
+
+def check_ranks_agree(identities: list[dict[str, Any]]) -> None:
+    for rank, identity in enumerate(identities):
+        if differences := _differences(identities[0], identity, "{} against {}"):
+            raise KospeechError(
+                f"Ranks 0 and {rank} differ:\n{differences}Give every machine the same corpus and config."
+            )
+
+
+def _differences(one: dict[str, Any], other: dict[str, Any], form: str) -> str:
+    # A key that only one side has comes with a changed component name, or with a newer release.
+    changed = [key for key in one if key in other and one[key] != other[key]]
+    return "".join(f"  {key}: {form.format(one[key], other[key])}\n" for key in changed)
+
+
+def changed_settings(saved: dict[str, Any], recipe: Recipe) -> Changes:
+    """The old and the new value of each key in which `recipe` differs from the `saved` config."""
+    old = dict(flatten(saved))
+    new = {key: value for key, value in flatten(recipe.plain()) if key not in ("run.dir", "train.init_from")}
+    # Other keys that only one side has come with a newer release, but a head's weight was added or removed.
+    unset = {key: None for key in (*old, *new) if ".head_weights." in key}
+    unset["train.update_seconds"] = None
+    old, new = unset | old, unset | new
+    return {key: (old[key], value) for key, value in new.items() if old.get(key, value) != value}
+
+
+def keeping_as_many(recipe: Recipe, saved: dict[str, Any]) -> Recipe:
+    """A command that does not say how many checkpoints to keep deletes none that the run was keeping."""
+    kept = {key: saved["train"][key] for key in {"keep_best", "keep_last"} - recipe.train.model_fields_set}
+    return recipe.model_copy(update={"train": recipe.train.model_copy(update=kept)})
+
+
+def keeping_notation(recipe: Any, saved: dict[str, Any]) -> Any:
+    """`auto` does not decide again for a run that has begun under a notation."""
+    text, was = getattr(recipe, "text", None), saved.get("text", {})
+    kept = {key: was[key] for key in ("notation", "pair_order") if getattr(text, key, None) == "auto"}
+    return recipe.model_copy(update={"text": text.model_copy(update=kept)}) if text and kept else recipe
+
+
+def keeping_architecture(recipe: Any, saved: dict[str, Any], origin: Path) -> Any:
+    """Trained weights keep the normalisation that they learnt under, whatever the recipe has since become."""
+    encoder = getattr(getattr(recipe, "model", None), "encoder", None)
+    was = dict(flatten(saved))
+    if not isinstance(encoder, ConformerEncoder.Settings) or was.get("model.encoder.name") != encoder.name:
+        return recipe
+    if (norm := was.get("model.encoder.norm", IMPLIED_MODEL_SETTINGS["encoder.norm"])) == encoder.norm:
+        return recipe
+    say(f"The weights in {origin} were trained with model.encoder.norm={norm}, so this run keeps that.")
+    model = recipe.model.model_copy(update={"encoder": encoder.model_copy(update={"norm": norm})})
+    return recipe.model_copy(update={"model": model})
+
+
+def check_first_weights(recipe: Recipe, saved: dict[str, Any], state: RunState, folder: Path) -> None:
+    """The command that began a run may resume it, but no other weights can be loaded into it."""
+    if not (name := recipe.train.init_from):
+        return
+    before = filter(None, (saved["train"]["init_from"], state.started_from))
+    if resolve_path(name) not in map(resolve_path, before):
+        raise KospeechError(
+            f"train.init_from={name} would not be loaded, because {folder} already holds a run that did not "
+            "start from it. Choose another run.dir, or leave out train.init_from to resume that run."
+        )
+    say(f"train.init_from={name} is not loaded again, as this run has already started from it.")

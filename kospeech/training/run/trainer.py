@@ -1,0 +1,221 @@
+"""The training loop. It knows its task through the `Task` interface alone."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import asdict
+from itertools import islice
+
+import numpy as np
+
+from kospeech.checkpoint import Checkpoint
+from kospeech.data import Batch, Lengths, Loader, Plan
+from kospeech.data.batches.plans import padded_sizes
+from kospeech.errors import KospeechError
+from kospeech.optim import SCHEDULES
+from kospeech.training.planning.grouping import Planner, UpdateBatches
+from kospeech.training.recipe import Recipe
+from kospeech.training.run.baseline import Baseline
+from kospeech.training.run.folder import RunFolder
+from kospeech.training.run.logs import SKIPPED
+from kospeech.training.run.reporting import Reporter
+from kospeech.training.run.resuming import run_identity
+from kospeech.training.run.signals import StopRequest
+from kospeech.training.run.state import RunState
+from kospeech.training.run.updating import Outcome, Updater, UpdateStats
+from kospeech.training.run.validation import evaluate, predict_dev, rescore
+
+_CAUSES = {
+    "empty": "had no clip that could be read. Check the corpus, and run the same command again.",
+    "non-finite": "were not finite. Run it again with a lower optimizer.lr, or with train.precision=fp32.",
+}
+
+
+class Trainer:
+    """Every rank runs this loop in step, with the same `state`."""
+
+    def __init__(
+        self, recipe: Recipe, updater: Updater, state: RunState, folder: RunFolder, reporter: Reporter
+    ) -> None:
+        self.recipe, self.settings, self.state = recipe, recipe.train, state
+        self.updater, self.task, self.ranks = updater, updater.task, updater.ranks
+        self.folder, self.reporter = folder, reporter
+        self.schedule = SCHEDULES[recipe.schedule.name](recipe.schedule)
+        self.signal = 0
+        """The signal that the ranks have agreed to stop for."""
+        self.unreadable: set[str] = set()
+        self._stop = StopRequest()
+        self._clock_origin = 0.0
+
+    @property
+    def finished(self) -> bool:
+        return self.state.finished(self.settings)
+
+    @property
+    def planner(self) -> Planner:
+        auto = self.recipe.batching.max_seconds == "auto"
+        return Planner(self.recipe, self.ranks.count, self.state.fitted_seconds if auto else None)
+
+    def rate(self, ahead: int = 1) -> float:
+        """The learning rate of the next update, which covers so many places of the plan."""
+        return self.recipe.optimizer.lr * self.schedule(self.state.progress(self.settings, ahead))  # type: ignore[attr-defined]
+
+    def run(self) -> None:
+        """Train until the budget or the patience runs out, or a signal arrives."""
+        with self._stop, self.reporter.showing():
+            self._clock_origin = time.monotonic() - self.state.seconds
+            if self.state.evaluation_due:
+                self._evaluate()
+                self._save()
+            while not (self.finished or self.signal):
+                self._train_epoch()
+
+    def _train_epoch(self) -> None:
+        state, dataset = self.state, self.task.train_set
+        if state.cursor == 0:
+            state.planned_with = self.planner.terms()
+        lengths = dataset.lengths(state.epoch)
+        updates = self.planner.updates(lengths, state.epoch, state.planned_with, state.cursor)
+        state.batches = updates[-1].places.stop
+        loader = Loader(dataset, self.recipe.loader, self.updater.device)
+        own_batches = (rows for update in updates for rows in self.ranks.share(update.batches))
+        with closing(loader.load(own_batches, state.epoch)) as batches:
+            for update in updates:
+                self._run_update(update, batches, lengths)
+                if self.finished or self.signal:
+                    return
+
+    def _run_update(self, update: UpdateBatches, loaded: Iterator[Batch], lengths: Lengths) -> None:
+        state, settings, began = self.state, self.settings, time.monotonic()
+        seeds = self.ranks.share(update.seeds(self.recipe.run.seed, state.epoch))
+        batches = list(islice(loaded, len(seeds)))
+        waiting = time.monotonic() - began
+        rate = self.rate(ahead=len(update.places))
+        self.updater.freeze_pretrained(state.update < settings.frozen_updates)
+        outcome, stats = self.updater.update(batches, seeds, rate)
+        self._agree()
+
+        state.cursor = update.places.stop
+        self._count(outcome, stats)
+        if outcome == "applied":
+            sizes = _sizes(update.batches, lengths)
+            times = {"seconds": time.monotonic() - began, "waiting": waiting}
+            for name, value in {**stats.sums, **sizes, **times}.items():
+                state.window[name] = state.window.get(name, 0) + value
+            self.reporter.updated(state.progress(settings))
+        epoch_ended = state.cursor == state.batches
+        if epoch_ended:
+            state.epoch, state.cursor = state.epoch + 1, 0
+        self._log_evaluate_and_save(outcome == "applied", epoch_ended, rate)
+
+    def _log_evaluate_and_save(self, updated: bool, epoch_ended: bool, rate: float) -> None:
+        """Whichever of them is due."""
+        state, settings = self.state, self.settings
+        if state.failures > 1 and not self.finished:
+            return  # In a streak of failures the weights are suspect, so the last good checkpoint stays last.
+
+        def every(updates: int) -> bool:
+            return updated and state.update % updates == 0
+
+        due = self.finished or (every(settings.eval_every) if settings.eval_every else epoch_ended)
+        if state.window and (every(settings.log_every) or due):
+            self.reporter.log_window(rate)
+            state.window = {}
+        state.evaluation_due = due and state.update > state.evaluated_at
+        if state.evaluation_due:
+            if self.task.dev_set is not None:
+                self._save()  # A failure in decoding must not cost the updates.
+            self._evaluate()
+        if due or self.signal or every(settings.checkpoint_every):
+            self._save()
+
+    def _count(self, outcome: Outcome, stats: UpdateStats) -> None:
+        state = self.state
+        self._count_unreadable(stats.skipped)
+        if outcome == "applied":
+            state.update, state.failures = state.update + 1, 0
+        elif outcome == "non-finite":
+            culprits = ", ".join(stats.non_finite or stats.ids)
+            self.reporter.warn(f"Skipped an update whose loss or gradient was not finite, on: {culprits}")
+        state.failures += outcome in ("non-finite", "empty")
+        if state.failures >= self.settings.max_failures:
+            raise KospeechError(
+                f"Stopping: {state.failures} updates in a row {_CAUSES[outcome]} The checkpoints in "
+                f"{self.folder.path} are intact."
+            )
+
+    def _count_unreadable(self, reasons: Mapping[str, str]) -> None:
+        self.reporter.skipped(reasons)
+        self.unreadable.update(reasons)
+        if len(self.unreadable) > self.task.max_unreadable:
+            raise KospeechError(
+                f"Stopping: {len(self.unreadable):,} clips could not be read, which is more than "
+                f"data.max_rejected allows. {self.folder.path / SKIPPED} lists them, and the checkpoints are "
+                "intact. Mend them and run the same command again. One of the causes is "
+                f"{min(reasons.values())}"
+            )
+
+    def _evaluate(self) -> None:
+        """Score the dev set. A signal leaves the evaluation due, for the resume."""
+        state, task, model = self.state, self.task, self.updater.model
+        if task.dev_set is not None:
+            predictions, skipped = predict_dev(
+                task,
+                model.eval(),
+                self.recipe.loader,
+                self.ranks,
+                lambda: bool(self.signal or self._stop.signal),
+            )
+            self._agree()
+            if self.signal:
+                return
+            self._count_unreadable(skipped)
+            if skipped.keys() - state.unread_dev:
+                self._leave_out_of_dev(skipped)
+            if evaluation := evaluate(task, predictions, state):
+                state.scores[state.update] = task.as_cost(evaluation.metrics[task.metric])
+                plan, leads = task.dev_plan(), self.ranks.leads
+                shown = task.dev_set.fetch(plan[len(plan) // 2][:1], 0) if leads else None
+                self.reporter.evaluated(evaluation, task.pictures(model, shown) if shown else {})
+            model.train()
+        state.evaluation_due, state.evaluated_at = False, state.update
+
+    def _leave_out_of_dev(self, unread: Iterable[str]) -> None:
+        """The earlier scores include those rows, so the models that are still there are scored again."""
+        state, task, recipe, device = self.state, self.task, self.recipe, self.updater.device
+        state.unread_dev, state.start_score = sorted({*state.unread_dev, *unread}), None
+        if self.ranks.leads:
+            if state.scores:
+                rescore(task, task.build_model().to(device), state, self.folder, recipe.loader)
+            if self.folder.holds_start and (baseline := Baseline.at(self.folder.best, task, recipe)):
+                baseline.score(task, recipe, state, device)
+        self.share_scores()
+
+    def share_scores(self) -> None:
+        """Give every rank what the leader has found by itself."""
+        state = self.state
+        found = state.scores, state.start_score, state.unread_dev
+        state.scores, state.start_score, state.unread_dev = self.ranks.broadcast(found)
+
+    def _agree(self) -> None:
+        """Take the leader's clock and anyone's signal, so that all ranks make the same decisions."""
+        views = self.ranks.gather((time.monotonic() - self._clock_origin, self._stop.signal))
+        self.state.seconds, self.signal = views[0][0], max(signal for _, signal in views)
+
+    def _save(self) -> None:
+        if not self.ranks.leads:
+            return
+        self.state.log_sizes = self.reporter.log_sizes()
+        identity = run_identity(self.recipe, self.task)
+        training = {"state": asdict(self.state), "identity": identity, **self.updater.state()}
+        weights = self.task.saved_weights(self.updater.model)
+        checkpoint = Checkpoint(weights, self.recipe.plain(), self.task.state(), training)
+        self.folder.save(checkpoint, self.state, self.settings)
+
+
+def _sizes(batches: Plan, lengths: Lengths) -> dict[str, int]:
+    rows, sizes = np.concatenate(batches), {}
+    for name, of_rows in vars(lengths).items():
+        sizes[name] = int(of_rows[rows].sum())
+        sizes[f"padded_{name}"] = int(padded_sizes(batches, of_rows).sum())
+    return sizes

@@ -1,0 +1,70 @@
+"""Scoring a model on the dev split, so that only like is ranked against like."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+from torch import nn
+
+from kospeech.checkpoint import load_checkpoint
+from kospeech.console import say, warn
+from kospeech.data import Loader, LoaderSettings
+from kospeech.errors import KospeechError
+from kospeech.models.model import weights_of
+from kospeech.tasks import Evaluation, Task
+from kospeech.training.distributed.ranks import Ranks
+from kospeech.training.run.folder import RunFolder
+from kospeech.training.run.state import RunState
+
+
+def predict_dev(
+    task: Task, model: nn.Module, loader: LoaderSettings, ranks: Ranks, stops: Callable[[], bool] = bool
+) -> tuple[dict[str, str], dict[str, str]]:
+    """By id, the model's output and why any row was skipped. Each rank decodes a share, and gets all."""
+    assert task.dev_set is not None
+    predictions: dict[str, str] = {}
+    skipped: dict[str, str] = {}
+    with closing(Loader(task.dev_set, loader).load(ranks.share(task.dev_plan()))) as batches:
+        for batch in batches:
+            if stops():
+                break
+            predictions |= task.predict(model, batch)
+            skipped |= batch.skipped
+    for their_predictions, their_skipped in ranks.gather((predictions, skipped)):
+        predictions |= their_predictions
+        skipped |= their_skipped
+    return predictions, skipped
+
+
+def predict_alone(task: Task, model: nn.Module, loader: LoaderSettings, state: RunState) -> dict[str, str]:
+    """On this rank. Rows that cannot be read are added to those that the run leaves out."""
+    predictions, skipped = predict_dev(task, model.eval(), loader, Ranks())
+    state.unread_dev = sorted({*state.unread_dev, *skipped})
+    return predictions
+
+
+def evaluate(task: Task, predictions: dict[str, str], state: RunState) -> Evaluation | None:
+    """On the rows that have always been readable, if there are any."""
+    unread = set(state.unread_dev)
+    readable = {name: text for name, text in predictions.items() if name not in unread}
+    return task.evaluate(readable) if readable else None
+
+
+def rescore(task: Task, model: nn.Module, state: RunState, folder: RunFolder, loader: LoaderSettings) -> None:
+    """Replace the run's scores with those that its kept checkpoints get now. `model` is overwritten."""
+    kept, heard, scores = folder.numbered(), {}, {}
+    for update in filter(kept.__contains__, state.scores):
+        try:
+            model.load_state_dict(weights_of(load_checkpoint(kept[update])))
+        except KospeechError as error:
+            warn(f"{error} It is no longer ranked.")
+            continue
+        heard[update] = predict_alone(task, model, loader, state)
+    for update, predictions in heard.items():
+        if evaluation := evaluate(task, predictions, state):
+            score = evaluation.metrics[task.metric]
+            scores[update] = task.as_cost(score)
+            say(
+                f"Update {update:,}: dev {task.metric.upper()} {score:.2f}, was "
+                f"{task.as_cost(state.scores[update]):.2f}"
+            )
+    state.scores = scores
