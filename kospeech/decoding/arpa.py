@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from kospeech.decoding.counting import find_keys
-from kospeech.decoding.ngram import follow
+from kospeech.decoding.ngram import continuations, empty_contexts, find_keys, follow
 from kospeech.errors import KospeechError
 from kospeech.files.text import stream_lines
 
-START, END, UNKNOWN = "<s>", "</s>", "<unk>"
+UNKNOWN, START, END = range(3)
+"""The numbers of `<unk>`, `<s>` and `</s>` among the words of every model."""
 MOST_NGRAMS = 100_000_000
 _COUNT = re.compile(r"ngram\s+\d{1,2}\s*=\s*(\d{1,18})")
 _SECTION = re.compile(r"\\(\d{1,2})-grams:")
@@ -24,7 +24,6 @@ _SECTION = re.compile(r"\\(\d{1,2})-grams:")
 
 class BackoffLevel(NamedTuple):
     keys: np.ndarray
-    """Sorted: the number of its first n - 1 words on the level below, × words, + its last word."""
     scores: np.ndarray
     """Natural logs, as the back-offs are."""
     backoffs: np.ndarray
@@ -33,10 +32,9 @@ class BackoffLevel(NamedTuple):
 
 @dataclass(frozen=True)
 class Arpa:
-    """A context is [order]: the number of each length of the words so far, or -1."""
+    """A trie over its `words`, laid out as `kospeech.decoding.ngram` describes."""
 
     words: list[str]
-    """They begin with `<unk>`, `<s>` and `</s>`."""
     levels: list[BackoffLevel]
 
     def state(self) -> dict[str, Any]:
@@ -50,11 +48,10 @@ class Arpa:
 
     def opening(self, rows: int) -> np.ndarray:
         """[rows, order]: the contexts at the start of a sentence."""
-        nothing = np.tile([0] + [-1] * (len(self.levels) - 1), (rows, 1))
-        return self.follow(nothing, np.full(rows, self.words.index(START)))
+        return self.follow(empty_contexts(rows, len(self.levels)), np.full(rows, START))
 
     def follow(self, contexts: np.ndarray, words: np.ndarray) -> np.ndarray:
-        return follow([level.keys for level in self.levels], len(self.words), contexts, words)
+        return follow(self.levels, len(self.words), contexts, words)
 
     def score(self, contexts: np.ndarray, words: np.ndarray) -> np.ndarray:
         """[rows]: of one word after each context."""
@@ -67,29 +64,21 @@ class Arpa:
 
     def score_all(self, contexts: np.ndarray) -> np.ndarray:
         """[rows, words]"""
-        size, scores = len(self.words), np.tile(self.levels[0].scores, (len(contexts), 1))
+        scores = np.tile(self.levels[0].scores, (len(contexts), 1))
         for below, level, numbers in zip(self.levels, self.levels[1:], contexts.T[1:], strict=False):
-            first, stop = level.keys.searchsorted([numbers * size, (numbers + 1) * size])
-            rows = np.repeat(np.arange(len(contexts)), stop - first)
-            places = np.arange(len(rows)) + (stop - np.cumsum(stop - first))[rows]
+            rows, words, places = continuations(level.keys, len(self.words), numbers)
             scores += below.backoffs[numbers, None]
-            scores[rows, level.keys[places] % size] = level.scores[places]
+            scores[rows, words] = level.scores[places]
         return scores
-
-
-class _Section(NamedTuple):
-    words: "array[int]"
-    numbers: "array[float]"
-    """Each n-gram's score, and then its back-off."""
 
 
 def read_arpa(path: Path) -> Arpa:
     lines = stream_lines(path)
     declared = _read_header(lines, path)
-    ids, levels = {UNKNOWN: 0, START: 1, END: 2}, list[BackoffLevel]()
+    ids, levels = {"<unk>": UNKNOWN, "<s>": START, "</s>": END}, list[BackoffLevel]()
     for length, count in enumerate(declared, 1):
-        section = _read_section(lines, path, length, count, ids, is_last=length == len(declared))
-        levels.append(_level(section, length, levels, list(ids), path))
+        ngrams, values = _read_section(lines, path, length, count, ids, is_last=length == len(declared))
+        levels.append(_level(ngrams, values, levels, list(ids), path))
     return Arpa(list(ids), levels)
 
 
@@ -112,12 +101,14 @@ def _read_header(lines: Iterator[tuple[int, str]], path: Path) -> list[int]:
 
 def _read_section(
     lines: Iterator[tuple[int, str]], path: Path, length: int, count: int, ids: dict[str, int], is_last: bool
-) -> _Section:
-    section, closing = _Section(array("i"), array("f")), "\\end\\" if is_last else f"\\{length + 1}-grams:"
+) -> tuple[np.ndarray, np.ndarray]:
+    """The words [count, length], and the scores and back-offs [count, 2]. New 1-grams are added to `ids`."""
+    ngrams, numbers = array("i"), array("f")
+    closing = "\\end\\" if is_last else f"\\{length + 1}-grams:"
     for number, line in lines:
         if line == closing:
-            if (found := len(section.words) // length) == count:
-                return section
+            if (found := len(ngrams) // length) == count:
+                return np.asarray(ngrams).reshape(-1, length), np.asarray(numbers).reshape(-1, 2)
             raise KospeechError(
                 f"{path}, line {number}: it declares {count:,} {length}-grams, but has {found:,}."
             )
@@ -129,8 +120,8 @@ def _read_section(
                 raise ValueError
             if length == 1:
                 ids.setdefault(words[0], len(ids))
-            section.words.extend([ids[word] for word in words])
-            section.numbers.extend(values)
+            ngrams.extend([ids[word] for word in words])
+            numbers.extend(values)
         except ValueError:
             problem = f"expected a log probability, {length} words and perhaps a back-off, or {closing}"
             raise KospeechError(f"{path}, line {number}: {problem}.") from None
@@ -140,10 +131,9 @@ def _read_section(
 
 
 def _level(
-    section: _Section, length: int, below: list[BackoffLevel], words: list[str], path: Path
+    ngrams: np.ndarray, values: np.ndarray, below: list[BackoffLevel], words: list[str], path: Path
 ) -> BackoffLevel:
-    ngrams = np.asarray(section.words).reshape(-1, length)
-    scores, backoffs = np.asarray(section.numbers).reshape(-1, 2).T.clip(min=-99) * np.float32(math.log(10))
+    scores, backoffs = values.T.clip(min=-99) * np.float32(math.log(10))
     if not below:  # A model with a closed vocabulary has no <unk>, which then is as rare as its rarest word.
         rarest = scores[scores > -200].min(initial=0)
         ngrams, scores = np.append(ngrams, [[0], [1], [2]], 0), np.append(scores, [rarest] * 3)
@@ -153,8 +143,6 @@ def _level(
         numbers = find_keys(level.keys, numbers * len(words) + column)
     if (numbers < 0).any():
         orphan = " ".join(words[word] for word in ngrams[numbers.argmin()])
-        raise KospeechError(
-            f"{path} has the {length}-gram '{orphan}', but not the {length - 1}-gram that begins it."
-        )
+        raise KospeechError(f"{path} has '{orphan}', but not the {len(below)}-gram that begins it.")
     keys, places = np.unique(numbers * len(words) + ngrams[:, -1], return_index=True)
     return BackoffLevel(keys, scores[places], np.append(backoffs[places], np.float32(0)))

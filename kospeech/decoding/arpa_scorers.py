@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kospeech.decoding.arpa import END, Arpa
-from kospeech.decoding.counting import find_keys
+from kospeech.decoding.arpa import END, UNKNOWN, Arpa
+from kospeech.decoding.ngram import continuations, find_keys
+from kospeech.decoding.scorers import RowScorer
 from kospeech.errors import KospeechError
 from kospeech.text.characters import CharacterTokenizer
 from kospeech.text.units import Tokenizer
 
 SPACES = "▁", "|", "_", "<space>", "<sp>"
 """How a model over characters may write the space between words."""
-UNKNOWN_WORD, END_WORD = 0, 2
 
 
-class ArpaScorer(ABC):
+class ArpaScorer(RowScorer, ABC):
     """Its state is [hypotheses, columns], or None before the prompt's last token."""
 
     def __init__(self, arpa: Arpa) -> None:
@@ -28,18 +28,9 @@ class ArpaScorer(ABC):
     def state(self) -> dict[str, Any]:
         return {"arpa": self.arpa.state()}
 
-    def start(self, prompt: Tensor) -> None:
-        return None
-
     def step(self, state: np.ndarray | None, tokens: Tensor) -> tuple[Tensor, np.ndarray]:
         state = self._open(len(tokens)) if state is None else self._read(state, tokens.cpu().numpy())
         return torch.from_numpy(self._score(state)).float().to(tokens.device), state
-
-    def select(self, state: np.ndarray, parents: Tensor) -> np.ndarray:
-        return state[parents.cpu().numpy()]
-
-    def narrow(self, state: np.ndarray, utterances: Tensor) -> np.ndarray:
-        return state
 
     def _open(self, rows: int) -> np.ndarray:
         return self.arpa.opening(rows)
@@ -59,8 +50,8 @@ class TokenArpa(ArpaScorer):
         ids = {word: number for number, word in enumerate(arpa.words)}
         space = next((ids[mark] for mark in SPACES if mark in ids), -1)
         names = (token.replace(" ", "▁") for token in tokenizer.tokens)
-        self._words = np.array([space if name == "▁" else ids.get(name, UNKNOWN_WORD) for name in names])
-        self._words[tokenizer.end] = ids[END]
+        self._words = np.array([space if name == "▁" else ids.get(name, UNKNOWN) for name in names])
+        self._words[tokenizer.end] = END
 
     def _read(self, state: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         words = self._words[tokens]
@@ -82,25 +73,21 @@ class WordArpa(ArpaScorer):
     def __init__(self, arpa: Arpa, tokenizer: Tokenizer) -> None:
         super().__init__(arpa)
         self._size, self._space, self._end = len(tokenizer), tokenizer.tokens.index(" "), tokenizer.end
-        unigrams, children, word_at, charged = (
-            arpa.levels[0].scores.tolist(),
-            dict[int, int](),
-            [UNKNOWN_WORD],
-            [0.0],
-        )
-        for word in sorted(range(END_WORD + 1, len(arpa.words)), key=lambda word: -unigrams[word]):
+        unigrams, children = arpa.levels[0].scores.tolist(), dict[int, int]()
+        word_at, charged = [UNKNOWN], [0.0]
+        for word in sorted(range(END + 1, len(arpa.words)), key=lambda word: -unigrams[word]):
             spelt, node = tokenizer.encode(arpa.words[word]), self._ROOT
             if tokenizer.decode(spelt) != arpa.words[word]:
                 continue
             for token in spelt:
                 if (node := children.setdefault(node * self._size + token, len(word_at))) == len(word_at):
-                    word_at.append(UNKNOWN_WORD)
+                    word_at.append(UNKNOWN)
                     charged.append(unigrams[word])
             word_at[node] = word
         self.writable = np.count_nonzero(word_at)
         self._edges, self._children = np.array([*sorted(children.items()), (2**62, self._ASTRAY)]).T.copy()
-        self._word_at = np.array([*word_at, UNKNOWN_WORD])
-        self._charged = np.array([*charged, unigrams[UNKNOWN_WORD]])
+        self._word_at = np.array([*word_at, UNKNOWN])
+        self._charged = np.array([*charged, unigrams[UNKNOWN]])
         self._guess = -math.log(tokenizer.emittable().sum())
 
     def _open(self, rows: int) -> np.ndarray:
@@ -108,9 +95,8 @@ class WordArpa(ArpaScorer):
 
     def _after_word(self, state: np.ndarray) -> np.ndarray:
         contexts, nodes = state[:, :-1], state[:, -1]
-        return np.where(
-            nodes[:, None] == self._ROOT, contexts, self.arpa.follow(contexts, self._word_at[nodes])
-        )
+        later = self.arpa.follow(contexts, self._word_at[nodes])
+        return np.where(nodes[:, None] == self._ROOT, contexts, later)
 
     def _read(self, state: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         ends = tokens == self._space
@@ -122,22 +108,18 @@ class WordArpa(ArpaScorer):
         nodes = state[:, -1]
         paid = self._charged[nodes]
         scores = np.repeat((self._charged[self._ASTRAY] - paid + self._guess)[:, None], self._size, 1)
-        for row, (first, stop) in enumerate(
-            self._edges.searchsorted(np.stack([nodes, nodes + 1], 1) * self._size)
-        ):
-            scores[row, self._edges[first:stop] % self._size] = (
-                self._charged[self._children[first:stop]] - paid[row]
-            )
+        rows, tokens, places = continuations(self._edges, self._size, nodes)
+        scores[rows, tokens] = self._charged[self._children[places]] - paid[rows]
         word = self.arpa.score(state[:, :-1], self._word_at[nodes]) - paid
         scores[:, self._space] = np.where(nodes == self._ROOT, 0, word)
-        ending = self.arpa.score(self._after_word(state), np.full(len(state), END_WORD))
+        ending = self.arpa.score(self._after_word(state), np.full(len(state), END))
         scores[:, self._end] = scores[:, self._space] + ending
         return scores
 
 
 def arpa_scorer(arpa: Arpa, tokenizer: Tokenizer, name: str) -> ArpaScorer:
     """The kind is decided by where most of the probability of the 1-grams lies."""
-    words, chances = arpa.words[END_WORD + 1 :], np.exp(arpa.levels[0].scores[END_WORD + 1 :])
+    words, chances = arpa.words[END + 1 :], np.exp(arpa.levels[0].scores[END + 1 :])
 
     def mostly(flags: list[bool]) -> bool:
         return 2 * (chances * flags).sum() > chances.sum()

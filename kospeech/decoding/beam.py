@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kospeech.decoding.scorers import rule_scorers
+from kospeech.decoding.scorers import RepetitionScorer, SpellingScorer, Weighted
 from kospeech.decoding.search import SEARCHES, Hypothesis, Search
 from kospeech.hardware import to_device
 from kospeech.models import Head
@@ -25,19 +25,17 @@ class BeamSearch(Search):
     can = frozenset({"beam", "scorers"})
 
     def __call__(
-        self,
-        heads: Mapping[str, Head],
-        encoded: Padded,
-        limits: Tensor,
-        extra_scorers: Sequence[tuple[float, Scorer]] = (),
+        self, heads: Mapping[str, Head], encoded: Padded, limits: Tensor, extra_scorers: Weighted = ()
     ) -> list[list[Hypothesis]]:
         settings, tokenizer = self.settings, self.tokenizer
         weights = settings.weigh(heads)
-        scorers = [
-            *rule_scorers(tokenizer, settings, limits.device),
-            *((weight, heads[name].token_scorer(encoded, tokenizer)) for name, weight in weights.items()),
-            *extra_scorers,
+        scorers: list[tuple[float, Scorer]] = [(1.0, SpellingScorer(tokenizer, limits.device))]
+        if repeats := settings.max_repeats:
+            scorers.append((1.0, RepetitionScorer(repeats, len(tokenizer), tokenizer.end, limits.device)))
+        scorers += [
+            (weight, heads[name].token_scorer(encoded, tokenizer)) for name, weight in weights.items()
         ]
+        scorers += extra_scorers
         prompt = tokenizer.prompt_after(getattr(settings, "prompt", None))
         found = beam_search(scorers, prompt, tokenizer.end, limits, settings.beam, settings.length_penalty)
         if settings.length_penalty or not any(heads[name].ends_early for name in weights):
@@ -47,17 +45,11 @@ class BeamSearch(Search):
 
 
 def beam_search(
-    scorers: Sequence[tuple[float, Scorer]],
-    prompt: Sequence[int],
-    end: int,
-    limits: Tensor,
-    beam: int,
-    length_penalty: float = 0.0,
+    scorers: Weighted, prompt: Sequence[int], end: int, limits: Tensor, beam: int, length_penalty: float = 0.0
 ) -> list[list[Hypothesis]]:
     """Each utterance's hypotheses, best first. With a beam of 1 this is greedy search.
 
     Args:
-        scorers: Each with its weight, which must be above zero.
         limits: [utterances] on the scorers' device: the most tokens that each may have before `end`.
         length_penalty: Added to the score for every token, so a positive one favours longer text.
     """
@@ -70,7 +62,8 @@ def beam_search(
     # All but one of an utterance's places start empty, or the beam would fill with copies.
     totals = torch.full((utterances, beam), -torch.inf, device=device)
     totals[:, 0] = 0
-    can_narrow = all(isinstance(scorer, Narrowing) for _, scorer in scorers)
+    narrowing = [scorer for _, scorer in scorers if isinstance(scorer, Narrowing)]
+    can_narrow = len(narrowing) == len(scorers)
     active, found = list(range(utterances)), {}
 
     while active:
@@ -98,23 +91,16 @@ def beam_search(
             rows = (first_rows[kept] + torch.arange(beam, device=device)).flatten()
             parents, tokens, written, limits = parents[rows], tokens[rows], written[rows], limits[rows]
             totals = totals[kept]
-        states = [
-            _carry_on(one, state, parents, kept) for (_, one), state in zip(scorers, states, strict=True)
-        ]
+        states = [one.select(state, parents) for (_, one), state in zip(scorers, states, strict=True)]
+        if kept is not None:
+            states = [one.narrow(state, kept) for one, state in zip(narrowing, states, strict=True)]
     return [found[utterance] for utterance in range(utterances)]
 
 
-def _carry_on(scorer: Any, state: Any, parents: Tensor, kept: Tensor | None) -> Any:
-    state = scorer.select(state, parents)
-    return state if kept is None else scorer.narrow(state, kept)
-
-
-def _step(
-    scorers: Sequence[tuple[float, Scorer]], states: list[Any], tokens: Tensor
-) -> tuple[Tensor, list[Any]]:
+def _step(scorers: Weighted, states: list[Any], tokens: Tensor) -> tuple[Tensor, list[Any]]:
     """The weighted sum of the scores, in a tensor of its own, and the next states."""
     steps = [scorer.step(state, tokens) for (_, scorer), state in zip(scorers, states, strict=True)]
-    # In place, because Whisper's scores have 52,000 columns.
+    # In place, because a vocabulary may have 50,000 ids.
     total = torch.zeros(torch.broadcast_shapes(*(scores.shape for scores, _ in steps)), device=tokens.device)
     for (weight, _), (scores, _) in zip(scorers, steps, strict=True):
         total.add_(scores.float(), alpha=weight)

@@ -1,9 +1,7 @@
 """Counting n-grams for Kneser-Ney smoothing, a length at a time, in memory that does not grow with the text.
 
-An n-gram's key is the number of its first n - 1 tokens on the level below × ids + its last token. The text
-waits on the disk in chunks, each with the number of the n-gram that ends at every place, or -1 if that was
-pruned. For each length, the chunks' n-grams are dealt into buckets by their keys, and each is
-counted alone.
+The text waits on the disk in chunks, each with the number of the n-gram that ends at every place, or -1 if
+that was pruned. For each length, the n-grams are dealt into buckets by their keys, and each is counted alone.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,19 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kospeech.decoding.ngram import Level, find_keys
 from kospeech.files.writing import explain_write_errors
 
 CHUNK_TOKENS = 1 << 21
 MOST_BUCKETS = 4096
-
-
-class Level(NamedTuple):
-    """The n-grams of one length. An n-gram's number is its place in `keys`."""
-
-    keys: np.ndarray
-    """Sorted: the number of its first n - 1 tokens on the level below, × ids, + its last token."""
-    shares: np.ndarray
-    """Its discounted probability after those tokens. What is left over goes to the level below."""
 
 
 @dataclass(frozen=True)
@@ -47,20 +37,18 @@ class Counted(NamedTuple):
 def count_ngrams(
     sentences: Iterable[Sequence[int]], size: int, start: int, end: int, order: int, pruning: Pruning
 ) -> Counted:
-    counted = Counted([], [])
+    levels, min_counts, room = list[Level](), list[int](), pruning.max_ngrams
     with TemporaryDirectory(prefix="kospeech-") as scratch, explain_write_errors(Path(scratch)):
         text = _Text(Path(scratch), _chunks(sentences, start, end), size, start)
-        for length in range(1, order + 1):
-            below = counted.levels[-1].keys if counted.levels else None
-            room = (pruning.max_ngrams - sum(len(level.keys) for level in counted.levels)) // (
-                order - length + 1
-            )
-            least, most = (1, size) if below is None else (max(pruning.min_count, *counted.min_counts), room)
-            buckets = text.count(below, is_top=length == order)
-            level, least = _estimate(buckets, 1 if below is None else len(below), size, least, max(0, most))
-            counted.levels.append(level)
-            counted.min_counts.append(least)
-    return counted
+        level, least = _estimate(text.count(None, is_top=order == 1), 1, size, 1, size)
+        for left in reversed(range(order)):
+            levels.append(level)
+            min_counts.append(least)
+            if left:
+                room, buckets = max(0, room - len(level.keys)), text.count(level.keys, is_top=left == 1)
+                least = max(least, pruning.min_count)
+                level, least = _estimate(buckets, len(level.keys), size, least, room // left)
+    return Counted(levels, min_counts)
 
 
 def _chunks(sentences: Iterable[Sequence[int]], start: int, end: int) -> Iterator[np.ndarray]:
@@ -85,9 +73,7 @@ class _Text:
         for tokens in chunks:
             self._chunks.append(folder / f"chunk-{len(self._chunks)}.npy")
             np.save(self._chunks[-1], np.stack([tokens, np.zeros_like(tokens)]))
-        self._buckets = [
-            folder / f"bucket-{number}" for number in range(min(len(self._chunks), MOST_BUCKETS))
-        ]
+        self._buckets = [folder / f"bucket-{n}" for n in range(min(len(self._chunks), MOST_BUCKETS))]
 
     def count(self, below: np.ndarray | None, is_top: bool) -> Iterator[Bucket]:
         """The n-grams that are one longer than last time, and that begin with one of the keys `below`."""
@@ -140,12 +126,6 @@ def _sum_by(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _numbers(wanted: np.ndarray, keys: np.ndarray) -> np.ndarray:
     distinct, places = np.unique(wanted, return_inverse=True)  # Sorted, they are found in the cache.
     return find_keys(keys, distinct).astype(np.int32)[places]
-
-
-def find_keys(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The place of each of `wanted` among the sorted `keys`, or -1."""
-    places = keys.searchsorted(wanted)
-    return np.where(places != keys.searchsorted(wanted, side="right"), places, -1)
 
 
 def _estimate(

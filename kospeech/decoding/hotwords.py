@@ -1,20 +1,35 @@
-"""A scorer that favours the user's own words."""
+"""Favouring the phrases in `decode.hotwords`, a file with one on each line and an optional weight."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from kospeech.config import resolve_path
+from kospeech.console import name_a_few, warn
+from kospeech.decoding.scorers import RowScorer
+from kospeech.decoding.settings import DecodeSettings
+from kospeech.errors import KospeechError
+from kospeech.files.text import decode_text, read_bytes, split_lines
 from kospeech.hardware import to_device
 from kospeech.text.units import Tokenizer
 
 Matches = tuple[bytes, ...]
 """The beginnings of phrases that a hypothesis now ends in, each with the space before it."""
 
+MAX_PHRASES = 20_000
+MAX_CHARACTERS = 100
+MAX_WEIGHT = 10
+
+_WEIGHED = re.compile(r"(.*?)\s*(?:\t|\s:|(?<!\d)[,;:](?=\s*[\d.]*$))\s*(.*)")
+"""After a digit, a comma or a colon belongs to the phrase, as in `3:16`."""
+_SEEMS_WEIGHED = re.compile(r"\s\d+\.\d+$")
 _SPACE = b" "
 
 
@@ -27,7 +42,7 @@ class Bonus(NamedTuple):
     """The rest, which is taken back if the match fails."""
 
 
-class HotwordScorer:
+class HotwordScorer(RowScorer):
     """Gives a phrase its weight for each character but one, a little at a time, so that the beam holds it.
 
     Short phrases so get little, as they are the ones that other words are mistaken for.
@@ -37,12 +52,7 @@ class HotwordScorer:
 
     def __init__(self, phrases: Mapping[str, float], tokenizer: Tokenizer) -> None:
         self.phrases, self._tokens = dict(phrases), tokenizer.token_bytes()
-        self._bonuses = _bonuses(
-            {
-                _SPACE + tokenizer.text_bytes(phrase): weight * max(len(phrase.replace(" ", "")) - 1, 0.5)
-                for phrase, weight in phrases.items()
-            }
-        )
+        self._bonuses = _bonuses(phrases, tokenizer)
         self._beginning_with: dict[bytes, list[int]] = defaultdict(list)
         for index, token in enumerate(self._tokens):
             self._beginning_with[token[:1]].append(index)
@@ -50,9 +60,6 @@ class HotwordScorer:
         for beginning in self._bonuses.keys() - {b""}:
             self._next_bytes[beginning[:-1]].append(beginning[-1:])
         self._gains = lru_cache(maxsize=100_000)(self._gains_after)
-
-    def start(self, prompt: Tensor) -> None:
-        return None
 
     def step(self, state: list[Matches] | None, tokens: Tensor) -> tuple[Tensor, list[Matches]]:
         if state is None:  # The first word has a space before it in some vocabularies only.
@@ -70,9 +77,6 @@ class HotwordScorer:
 
     def select(self, state: list[Matches], parents: Tensor) -> list[Matches]:
         return [state[parent] for parent in parents.tolist()]
-
-    def narrow(self, state: list[Matches], utterances: Tensor) -> list[Matches]:
-        return state
 
     def _read(self, matches: Matches, token: int) -> Matches:
         written = self._tokens[token]
@@ -95,8 +99,12 @@ class HotwordScorer:
         return self._bonuses[written].kept
 
 
-def _bonuses(totals: Mapping[bytes, float]) -> dict[bytes, Bonus]:
-    """For every beginning of the phrases, from the `totals` that the whole ones get."""
+def _bonuses(phrases: Mapping[str, float], tokenizer: Tokenizer) -> dict[bytes, Bonus]:
+    """For every beginning of the `phrases`, which come with their weights."""
+    totals = {
+        _SPACE + tokenizer.text_bytes(phrase): weight * max(len(phrase.replace(" ", "")) - 1, 0.5)
+        for phrase, weight in phrases.items()
+    }
     shares: dict[bytes, float] = defaultdict(float)
     for phrase, total in totals.items():
         for length in range(1, len(phrase) + 1):
@@ -108,3 +116,56 @@ def _bonuses(totals: Mapping[bytes, float]) -> dict[bytes, Bonus]:
         kept = max(bonuses[beginning[:-1]].kept, totals.get(beginning, 0.0))
         bonuses[beginning] = Bonus(kept, max(shares[beginning] - kept, 0.0))
     return bonuses
+
+
+def choose_hotwords(
+    decode: DecodeSettings, saved: dict[str, float] | None, tokenizer: Tokenizer
+) -> HotwordScorer | None:
+    """A checkpoint has its own phrases `saved` in it, so that it stands alone."""
+    if not decode.hotwords:
+        return None
+    phrases = read_hotwords(resolve_path(decode.hotwords), tokenizer) if saved is None else saved
+    return HotwordScorer(phrases, tokenizer)
+
+
+def read_hotwords(path: Path, tokenizer: Tokenizer) -> dict[str, float]:
+    """The weight of each phrase, spelt as the model can write it."""
+    text = decode_text(read_bytes(path, MAX_PHRASES * 4 * MAX_CHARACTERS), str(path))
+    phrases: dict[str, float] = {}
+    unwritable, doubtful = [], []
+    for count, (number, line) in enumerate(split_lines(text, str(path)), 1):
+        if count > MAX_PHRASES:
+            raise KospeechError(f"{path} has more than {MAX_PHRASES:,} hot words. Keep those that matter.")
+        phrase, weight = _parse(line, f"{path}, line {number}")
+        if phrase == line and _SEEMS_WEIGHED.search(line):
+            doubtful.append(f"'{line}' (line {number})")
+        spellings = (one for one in (phrase, phrase.lower(), phrase.upper()) if _can_write(one, tokenizer))
+        if spelling := next(spellings, None):
+            phrases[spelling] = max(weight, phrases.get(spelling, 0))
+        else:
+            unwritable.append(f"'{phrase}' (line {number})")
+    if doubtful:
+        warn(
+            f"{path}: the number is read as part of the phrase in {name_a_few(doubtful)}. A weight follows a "
+            "tab, or a space and a colon."
+        )
+    if unwritable:
+        warn(f"{path}: this model lacks a character of {name_a_few(unwritable)}. Spell them as it would.")
+    elif not phrases:
+        warn(f"{path} holds no hot words.")
+    return phrases
+
+
+def _parse(line: str, place: str) -> tuple[str, float]:
+    if len(line) > MAX_CHARACTERS:
+        raise KospeechError(f"{place} has over {MAX_CHARACTERS} characters. Give one phrase on each line.")
+    phrase, weight = (match[1], match[2] or "1") if (match := _WEIGHED.fullmatch(line)) else (line, "1")
+    if not re.fullmatch(r"\d+\.?\d*|\.\d+", weight) or not 0 < float(weight) <= MAX_WEIGHT:
+        raise KospeechError(
+            f"{place}: the weight should be a number above 0 and up to {MAX_WEIGHT}, but is '{weight}'."
+        )
+    return " ".join(phrase.split()), float(weight)
+
+
+def _can_write(phrase: str, tokenizer: Tokenizer) -> bool:
+    return all(map(tokenizer.covers, set(phrase) - {" "}))

@@ -1,20 +1,33 @@
-"""An n-gram language model over a tokenizer's ids, with interpolated modified Kneser-Ney smoothing."""
+"""Tries of n-grams in sorted arrays, and the Kneser-Ney language model over a tokenizer's ids.
+
+A trie has sorted keys for each length. An n-gram's number is its place among them, and its key is the number
+of its first n - 1 tokens × the count of ids + its last token. A context is [order]: the number of the last 0,
+1, 2 and more tokens, or -1 where the trie lacks them.
+"""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
 
-from kospeech.decoding.counting import Level, find_keys
+from kospeech.decoding.scorers import RowScorer
 
 FEW_ROWS = 32
 
 
-class NgramModel:
-    """Also a scorer, whose state is [hypotheses, order]: the number of each length of context, or -1."""
+class Level(NamedTuple):
+    """The n-grams of one length."""
+
+    keys: np.ndarray
+    shares: np.ndarray
+    """The discounted probability of each. What is left over goes to the level below."""
+
+
+class NgramModel(RowScorer):
+    """Interpolated modified Kneser-Ney. As a scorer, its state is the context of each hypothesis."""
 
     def __init__(self, levels: list[Level], size: int) -> None:
         self.levels, self.size = levels, size
@@ -29,32 +42,21 @@ class NgramModel:
             self._left_over.append(1 - table.sum(axis=1, dtype=np.float64))
 
     def state(self) -> dict[str, Any]:
-        return {
-            "size": self.size,
-            "levels": [[torch.from_numpy(part) for part in level] for level in self.levels],
-        }
+        return {"size": self.size, "levels": [list(map(torch.from_numpy, level)) for level in self.levels]}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         return cls([Level(keys.numpy(), shares.numpy()) for keys, shares in state["levels"]], state["size"])
 
     def start(self, prompt: Tensor) -> np.ndarray:
-        contexts = np.full((len(prompt), len(self.levels)), -1)
-        contexts[:, 0] = 0
-        return contexts
+        return empty_contexts(len(prompt), len(self.levels))
 
     def step(self, state: np.ndarray, tokens: Tensor) -> tuple[Tensor, np.ndarray]:
-        contexts = follow([level.keys for level in self.levels], self.size, state, tokens.cpu().numpy())
+        contexts = follow(self.levels, self.size, state, tokens.cpu().numpy())
         probabilities = np.full((len(state), self.size), 1 / self.size)
         for rows, table, left_over in zip(contexts.T, self._tables, self._left_over, strict=True):
             probabilities = _dense_rows(table, rows) + left_over[rows, None] * probabilities
         return torch.from_numpy(np.log(probabilities)).float().to(tokens.device), contexts
-
-    def select(self, state: np.ndarray, parents: Tensor) -> np.ndarray:
-        return state[parents.cpu().numpy()]
-
-    def narrow(self, state: np.ndarray, utterances: Tensor) -> np.ndarray:
-        return state
 
 
 def _dense_rows(table: scipy.sparse.csr_array, rows: np.ndarray) -> np.ndarray:
@@ -68,9 +70,28 @@ def _dense_rows(table: scipy.sparse.csr_array, rows: np.ndarray) -> np.ndarray:
     return dense
 
 
-def follow(keys: Sequence[np.ndarray], size: int, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    """The `contexts` [rows, order] once each row has read one of `tokens`, by the `keys` of each level."""
+def find_keys(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The place of each of `wanted` among the sorted `keys`, or -1."""
+    places = keys.searchsorted(wanted)
+    return np.where(places != keys.searchsorted(wanted, side="right"), places, -1)
+
+
+def empty_contexts(rows: int, order: int) -> np.ndarray:
+    return np.tile([0] + [-1] * (order - 1), (rows, 1))
+
+
+def follow(levels: Sequence[Any], size: int, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """The `contexts` [rows, order] once each row has read one of `tokens`."""
     after = np.zeros_like(contexts)
-    for length, of_level in enumerate(keys[:-1], 1):
-        after[:, length] = find_keys(of_level, contexts[:, length - 1] * size + tokens)
+    for length, level in enumerate(levels[:-1], 1):
+        after[:, length] = find_keys(level.keys, contexts[:, length - 1] * size + tokens)
     return after
+
+
+def continuations(keys: np.ndarray, size: int, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each key that goes on from one of `numbers`: the row of that, its last token, and its place."""
+    first, stop = keys.searchsorted(numbers * size), keys.searchsorted((numbers + 1) * size)
+    counts = stop - first
+    rows = np.arange(len(numbers)).repeat(counts)
+    places = np.arange(len(rows)) + (stop - counts.cumsum()).repeat(counts)
+    return rows, keys[places] - (numbers * size).repeat(counts), places

@@ -1,21 +1,18 @@
 """A beam over CTC's output that advances with the audio, so that it has a best text at every step."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from kospeech.tensors import Scorer
+from kospeech.decoding.scorers import Weighted
 from kospeech.text.units import Tokenizer
 
 MARGIN = 8.0
 """A hypothesis that falls so far behind the best is dropped, which spares the scorers most of their work."""
 
 
-@dataclass(frozen=True)
-class _Prefix:
+class _Prefix(NamedTuple):
     ids: tuple[int, ...]
     bonus: float
     """What the scorers have given it."""
@@ -25,22 +22,16 @@ class _Prefix:
 
 
 class RunningBeam:
-    """CTC's prefix search. `scorers` come with their weights, and work on `device`."""
+    """CTC's prefix search. The `scorers` work on `device`."""
 
     def __init__(
-        self,
-        scorers: Sequence[tuple[float, Scorer]],
-        tokenizer: Tokenizer,
-        beam: int,
-        length_penalty: float,
-        device: torch.device,
+        self, scorers: Weighted, tokenizer: Tokenizer, beam: int, length_penalty: float, device: torch.device
     ) -> None:
         self._scorers, self._beam, self._device = scorers, beam, device
         self._for_a_token = np.where(np.arange(len(tokenizer)) == tokenizer.end, -np.inf, length_penalty)
         prompt = torch.tensor([tokenizer.prompt], device=device)
-        self._empty = self._read(
-            (), 0.0, [scorer.start(prompt) for _, scorer in scorers], tokenizer.prompt[-1]
-        )
+        states = [scorer.start(prompt) for _, scorer in scorers]
+        self._empty = self._read((), 0.0, states, tokenizer.prompt[-1])
         self.restart()
 
     @property
@@ -54,11 +45,8 @@ class RunningBeam:
     def advance(self, log_probs: np.ndarray) -> None:
         """By one step [ids + 1], whose blank is last."""
         prefixes, totals = self._prefixes, np.logaddexp(self._in_blank, self._in_token)
-        in_blank, in_token, longer = (
-            totals + log_probs[-1],
-            self._in_token.copy(),
-            totals[:, None] + log_probs[:-1],
-        )
+        in_blank, in_token = totals + log_probs[-1], self._in_token.copy()
+        longer = totals[:, None] + log_probs[:-1]
         written = [(row, prefix.ids) for row, prefix in enumerate(prefixes) if prefix.ids]
         for row, ids in written:  # The same token again is a new one only after a blank.
             in_token[row] += log_probs[ids[-1]]
@@ -79,9 +67,8 @@ class RunningBeam:
             if place < len(prefixes):
                 return prefixes[place]
             row, token = divmod(place - len(prefixes), longer.shape[1])
-            return self._read(
-                (*prefixes[row].ids, token), later_bonuses[row, token], prefixes[row].states, token
-            )
+            parent = prefixes[row]
+            return self._read((*parent.ids, token), later_bonuses[row, token], parent.states, token)
 
         self._prefixes = list(map(prefix_at, chosen.tolist()))
         self._in_blank = np.append(in_blank, np.full(longer.size, -np.inf))[chosen]

@@ -1,27 +1,37 @@
-"""Scorers for the rules of a vocabulary, and against loops."""
+"""What scorers share, and those for the rules of a vocabulary and against loops."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from kospeech.decoding.settings import SearchSettings
 from kospeech.tensors import Scorer
 from kospeech.text.units import Tokenizer
 
+Weighted = Sequence[tuple[float, Scorer]]
+"""Scorers, each after its weight, which is above zero."""
+
 MISSPELLING = -1e4
 """Finite, so that a hypothesis which reaches its length limit within a syllable can still end."""
+LONGEST_PHRASE, SHORTEST_LOOP = 32, 10
+"""In tokens, so that a laugh or a run of zeros is no loop."""
 
 
-def rule_scorers(
-    tokenizer: Tokenizer, settings: SearchSettings, device: torch.device
-) -> list[tuple[float, Scorer]]:
-    """Those that every search has, whatever its model."""
-    scorers: list[tuple[float, Scorer]] = [(1.0, SpellingScorer(tokenizer, device))]
-    if settings.max_repeats:
-        scorers.append((1.0, RepetitionScorer(settings.max_repeats, len(tokenizer), tokenizer.end, device)))
-    return scorers
+class RowScorer:
+    """One that hears no audio. Its state is None at first, and then has a row for each hypothesis."""
+
+    def start(self, prompt: Tensor) -> Any:
+        return None
+
+    def select(self, state: Any, parents: Tensor) -> Any:
+        return state[parents if isinstance(state, Tensor) else parents.cpu().numpy()]
+
+    def narrow(self, state: Any, utterances: Tensor) -> Any:
+        return state
 
 
-class SpellingScorer:
+class SpellingScorer(RowScorer):
     """Rules out unused and special ids, and jamo that would form no syllable."""
 
     def __init__(self, tokenizer: Tokenizer, device: torch.device) -> None:
@@ -32,58 +42,41 @@ class SpellingScorer:
         # A decoder with an id for silence never learnt to end at once, though it gives that a fair score.
         self._not_first = [] if tokenizer.no_speech is None else [tokenizer.end]
 
-    def start(self, prompt: Tensor) -> bool:
-        return True
-
-    def step(self, first: bool, tokens: Tensor) -> tuple[Tensor, bool]:
+    def step(self, state: bool | None, tokens: Tensor) -> tuple[Tensor, bool]:
         scores = self._scores[tokens]
-        if first and self._not_first:
+        if state is None and self._not_first:
             scores[:, self._not_first] = MISSPELLING
-        return scores, False
+        return scores, True
 
     def select(self, state: bool, parents: Tensor) -> bool:
         return state
 
-    narrow = select
 
-
-class RepetitionScorer:
+class RepetitionScorer(RowScorer):
     """Ends a hypothesis that has fallen into a loop. Its state is the tokens so far."""
-
-    LONGEST_PHRASE = 32
-    SHORTEST_LOOP = 10
-    """In tokens, so that a laugh or a run of zeros is none."""
 
     def __init__(self, max_repeats: int, size: int, end: int, device: torch.device) -> None:
         self._max_repeats = max_repeats
         self._only_end = torch.where(torch.arange(size, device=device) == end, 0.0, MISSPELLING)
 
-    def start(self, prompt: Tensor) -> Tensor:
-        return prompt[:, :0]
-
-    def step(self, state: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        written = torch.cat([state, tokens[:, None]], 1)
+    def step(self, state: Tensor | None, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        written = tokens[:, None] if state is None else torch.cat([state, tokens[:, None]], 1)
         looping = torch.zeros_like(tokens, dtype=torch.bool)
-        for phrase in range(1, self.LONGEST_PHRASE + 1):
-            span = max(self._max_repeats * phrase, self.SHORTEST_LOOP)
-            if span <= written.size(1):
-                looping |= (written[:, phrase - span :] == written[:, -span:-phrase]).all(1)
+        for later, earlier in _loops(written.size(1), self._max_repeats):
+            looping |= (written[:, later] == written[:, earlier]).all(1)
         return looping[:, None] * self._only_end, written
 
-    def select(self, state: Tensor, parents: Tensor) -> Tensor:
-        return state[parents]
 
-    def narrow(self, state: Tensor, utterances: Tensor) -> Tensor:
-        return state
+def _loops(length: int, max_repeats: int) -> Iterator[tuple[slice, slice]]:
+    """For each size of phrase, the two parts of so many tokens that are equal if they end in a loop of it."""
+    for phrase in range(1, LONGEST_PHRASE + 1):
+        if (span := max(max_repeats * phrase, SHORTEST_LOOP)) <= length:
+            yield slice(phrase - span, None), slice(-span, -phrase)
 
 
 def ends_in_loop(ids: list[int], max_repeats: int | None) -> bool:
     """Whether a `RepetitionScorer` lets nothing follow `ids`."""
-    for phrase in range(1, RepetitionScorer.LONGEST_PHRASE + 1) if max_repeats else ():
-        span = max((max_repeats or 0) * phrase, RepetitionScorer.SHORTEST_LOOP)
-        if span <= len(ids) and ids[phrase - span :] == ids[-span:-phrase]:
-            return True
-    return False
+    return max_repeats is not None and any(ids[a] == ids[b] for a, b in _loops(len(ids), max_repeats))
 
 
 def before_loop(ids: list[int], max_repeats: int | None) -> list[int]:

@@ -33,11 +33,12 @@ class SearchSettings(Settings):
     """How many hypotheses the search keeps. A wider beam makes fewer errors, and is slower."""
     length_penalty: float = 0.0
     """This is added to the score for each token. A positive value favours longer text, which offsets a
-    language model's preference for short text. At 0, Whisper's texts are ranked by their mean score for a
-    token."""
+    language model's preference for short text. At 0, a pretrained decoder that tends to end early has its
+    texts ranked by their mean score for a token."""
     max_repeats: int | None = Field(None, ge=2)
     """A hypothesis ends once it has said a phrase so many times in a row, over at least 10 tokens. A clip
-    whose text repeats a phrase is then decoded again in parts, so that no speech is lost. Whisper gets 3."""
+    whose text repeats a phrase is then decoded again in parts, so that no speech is lost. A pretrained
+    recogniser gets 3."""
     precision: Precision = "auto"
     """With `auto`, a GPU decodes in bf16 or fp16, as it trains, and a CPU decodes in fp32. Only in fp32 does
     a clip get the same text in every batch. The scores of the search are always summed in fp32."""
@@ -72,7 +73,7 @@ class DecodeSettings(SearchSettings):
     hotword_weight: float = Field(2.5, ge=0)
     """The bonus for each character of a hot word but the first, which the phrase's own weight multiplies."""
     prompt: str | None = None
-    """Text that Whisper takes to have come before each clip. It follows its spelling and style."""
+    """Text that a pretrained recogniser takes to have come before each clip, and whose style it follows."""
     max_tokens_per_second: float = Field(30.0, gt=0)
     """A hypothesis may have so many tokens for each second of its audio."""
     batch_seconds: float = Field(200.0, gt=0)
@@ -86,7 +87,7 @@ class DecodeSettings(SearchSettings):
     """A live stream ends a segment when the model has written nothing for so long."""
     max_no_speech: Share = 0.6
     """Text with a mean log probability under -1 is dropped if the model's own chance that the clip holds no
-    speech is above this. Only Whisper gives such a chance."""
+    speech is above this. Only some pretrained models give such a chance."""
 
     def weigh(self, heads: Collection[str]) -> dict[str, float]:
         return weigh_heads("decode", heads, self.ctc_weight, 0.5, self.head_weights)

@@ -25,8 +25,7 @@ from kospeech.checkpoint import Checkpoint
 from kospeech.config import Settings, merge, validate
 from kospeech.config.settings import Clash
 from kospeech.decoding import SEARCHES, DecodeSettings, Hypothesis
-from kospeech.decoding.hotword_file import choose_hotwords
-from kospeech.decoding.hotwords import HotwordScorer
+from kospeech.decoding.hotwords import HotwordScorer, choose_hotwords
 from kospeech.decoding.scorers import ends_in_loop
 from kospeech.errors import KospeechError
 from kospeech.hardware import decoding_in

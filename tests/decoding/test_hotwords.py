@@ -1,12 +1,12 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.decoding.hotword_file import read_hotwords
-from kospeech.decoding.hotwords import HotwordScorer
+from kospeech.decoding.hotwords import HotwordScorer, read_hotwords
 from kospeech.text.units import UNITS, TextSettings
 from tests.support import clips_in
 
@@ -72,3 +72,18 @@ def test_a_hot_word_is_written_and_an_export_keeps_it_without_its_file(learnt, c
         "no effect"
         in cli("eval", "--checkpoint=model.pt", "decode.search=ctc_greedy", "decode.hotwords=x", status=2).err
     )
+
+
+def test_a_weight_may_follow_a_comma_or_a_colon_unless_that_is_within_a_number(tmp_path):
+    lines = "버즈,2", "페이: 1.5", "카카오톡,", "요한복음 3:16", "1,000", "네, 2번", "S24 :3"
+    (tmp_path / "words.csv").write_text("\n".join(lines), "utf-8")
+    phrases = read_hotwords(tmp_path / "words.csv", SimpleNamespace(covers=lambda _: True))
+    assert phrases == {
+        "버즈": 2,
+        "페이": 1.5,
+        "카카오톡": 1,
+        "요한복음 3:16": 1,
+        "1,000": 1,
+        "네, 2번": 1,
+        "S24": 3,
+    }

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from kospeech.decoding.counting import Pruning
-from kospeech.decoding.greedy import allowed_in_a_path, collapse
 from kospeech.decoding.running import RunningBeam
 from kospeech.decoding.scorers import SpellingScorer
+from kospeech.decoding.search import allowed_in_a_path, collapse
 from kospeech.inference.language_models import fit_language_model
 from kospeech.text.units import SyllableTokenizer
 

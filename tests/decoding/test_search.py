@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from kospeech.decoding import CtcPrefixScorer, NgramModel, RepetitionScorer, beam_search
+from kospeech.decoding import NgramModel
+from kospeech.decoding.beam import beam_search
 from kospeech.decoding.counting import Pruning, count_ngrams
+from kospeech.decoding.scorers import RepetitionScorer
 from kospeech.models import Padded
+from kospeech.models.heads.ctc_prefix import CtcPrefixScorer
 from tests.models.zoo import TOKENIZER, build, random_batch
 
 START, END = TOKENIZER.start, TOKENIZER.end

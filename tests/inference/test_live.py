@@ -21,7 +21,7 @@ from kospeech import KospeechError
 from kospeech.audio.io.piped import read_pipe
 from kospeech.audio.settings import AudioSettings
 from kospeech.cli import main
-from kospeech.decoding.greedy import collapse
+from kospeech.decoding.search import collapse
 from kospeech.inference.live.segments import OpenSegment
 from kospeech.text.characters import JamoTokenizer
 from kospeech.text.hangul import from_jamo, is_syllable

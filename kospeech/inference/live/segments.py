@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kospeech.decoding.greedy import allowed_in_a_path, collapse
 from kospeech.decoding.running import RunningBeam
+from kospeech.decoding.search import allowed_in_a_path, collapse
 from kospeech.text.units import Tokenizer
 
 

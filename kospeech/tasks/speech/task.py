@@ -27,8 +27,7 @@ from kospeech.data.prepare.speech import SpeechPreparation
 from kospeech.data.store.base import REJECTED, short_hash
 from kospeech.data.store.ragged import RaggedArray
 from kospeech.data.store.speech import Store, StoredUtterance
-from kospeech.decoding.hotword_file import choose_hotwords
-from kospeech.decoding.hotwords import HotwordScorer
+from kospeech.decoding.hotwords import HotwordScorer, choose_hotwords
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.hardware import DTYPES
