@@ -7,13 +7,30 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from kospeech.data import Lengths, Plan
+from kospeech.data.store.speech import Store
 
 ROOT = Path(__file__).resolve().parents[1]
+RATE = 16_000
+
+
+class Clip(NamedTuple):
+    samples: np.ndarray
+    raw_text: str
+    text: str
+    speaker: str | None
+
+
+def read_split(folder: Path, split: str) -> list[Clip]:
+    """The clips of one split of a prepared folder."""
+    store = Store(folder)
+    entries = {row: store.entry(row) for row in store.rows(split).tolist()}
+    return [Clip(store.read_audio(row), one.raw_text, one.text, one.speaker) for row, one in entries.items()]
 
 
 def command(name: str, *arguments: object) -> list[str]:

@@ -5,15 +5,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import print_hardware
+from common import print_hardware, read_split
 
 import kospeech
 from kospeech.cli import main as run
 from kospeech.cli.arguments import print_table
-from kospeech.inference import SavedModel
 from kospeech.scoring import score
 from kospeech.text.hangul import from_jamo
-from kospeech.training.restoring import restore
 
 
 def by_sherpa(folder: Path, clips: list[np.ndarray]) -> list[str]:
@@ -46,18 +44,15 @@ def by_sherpa_live(folder: Path, clips: list[np.ndarray]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("store", type=Path, help="a prepared folder")
     parser.add_argument("checkpoint")
     parser.add_argument("format", choices=("onnx", "ctranslate2"))
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--split", default="test")
     args = parser.parse_intermixed_args()
     print_hardware()
-    store = restore(SavedModel.open(args.checkpoint)).task.store
-    rows = store.rows(args.split).tolist()
-    clips, references = (
-        list(map(store.read_audio, rows)),
-        {str(row): store.entry(row).raw_text for row in rows},
-    )
+    split = read_split(args.store, args.split)
+    clips, references = [one.samples for one in split], {str(n): one.raw_text for n, one in enumerate(split)}
 
     def by_kospeech(model: Path) -> list[str]:
         return [one.text for one in kospeech.load(model, *args.overrides).backend.decode_untimed(clips)]

@@ -11,8 +11,6 @@ from pathlib import Path
 import torch
 from common import command, print_hardware, read_metrics
 
-from kospeech.checkpoint import load_checkpoint
-
 UPDATES_PER_KILL = 6
 
 
@@ -55,7 +53,9 @@ def main() -> None:
         if start(killed).wait():
             sys.exit("The last resume failed.")
 
-        ours, theirs = (load_checkpoint(run / "checkpoint_last.pt").model for run in (killed, unbroken))
+        ours, theirs = (
+            torch.load(run / "checkpoint_last.pt", weights_only=True)["model"] for run in (killed, unbroken)
+        )
         same_weights = all(torch.equal(ours[name], theirs[name]) for name in theirs)
         logs = [
             [(m["update"], m.get("loss"), m.get("cer")) for m in read_metrics(run)]

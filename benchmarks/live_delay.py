@@ -12,17 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from common import print_hardware
+from common import RATE, print_hardware, read_split
 from matplotlib.figure import Figure
 
 import kospeech
 from kospeech.cli.arguments import print_table
-from kospeech.inference import Recognizer, SavedModel, Word
+from kospeech.inference import Recognizer, Word
 from kospeech.inference.backends.word_times import group_words
 from kospeech.scoring import score
-from kospeech.training.restoring import restore
 
-RATE, PIECE, GAP_SECONDS, PATIENCE_SECONDS = 16_000, 320, 1.0, 5.0
+PIECE, GAP_SECONDS, PATIENCE_SECONDS = 320, 1.0, 5.0
 
 
 class Shown(NamedTuple):
@@ -86,6 +85,7 @@ def draw(path: Path, points: dict[float, tuple[float, float]], offline: float) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("store", type=Path, help="a prepared folder")
     parser.add_argument("checkpoint")
     parser.add_argument("aligner", help="a checkpoint with a CTC head, such as of pretrained_listener")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
@@ -94,10 +94,9 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, metavar="FILE.png")
     args = parser.parse_intermixed_args()
     print_hardware()
-    store = restore(SavedModel.open(args.checkpoint)).task.store
-    rows = store.rows(args.split).tolist()
-    clips, texts = list(map(store.read_audio, rows)), [store.entry(row).text for row in rows]
-    references = {str(row): store.entry(row).raw_text for row in rows}
+    split = read_split(args.store, args.split)
+    clips, texts = [one.samples for one in split], [one.text for one in split]
+    references = {str(number): one.raw_text for number, one in enumerate(split)}
     spaced = [np.pad(clip, (0, int(GAP_SECONDS * RATE))) for clip in clips]
     words = said_words(args.aligner, clips, texts, np.cumsum([0, *map(len, spaced)]) / RATE)
     recording = np.concatenate(spaced)

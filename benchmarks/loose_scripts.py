@@ -7,6 +7,7 @@ other's. Last, `align` gets the true text on one line, with no punctuation.
 """
 
 import argparse
+import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,13 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 import soundfile
-from common import print_hardware, run_json
-from word_times import RATE, speech_edges
+from common import RATE, print_hardware, read_split, run_json
 
-from kospeech.data.store.speech import Store
-from kospeech.files.outputs import json_records
-
-SLACK = 0.1
+SLACK, FRAME = 0.1, 320
 ABSENT, REPLACED, SHORTENED = range(3)
 
 
@@ -32,18 +29,26 @@ class Said(NamedTuple):
     end: float
 
 
-def write_talks(store: Store, split: str, folder: Path, seed: int) -> dict[str, list[Said]]:
+def speech_edges(clip: np.ndarray) -> np.ndarray:
+    """From the first to the last 20 ms that are no more than 15 dB below the loudness of the clip."""
+    power = clip[: len(clip) // FRAME * FRAME].reshape(-1, FRAME).var(1)
+    loud = np.flatnonzero(power > power.mean() * 10**-1.5)
+    return np.array([loud[0], loud[-1] + 1]) * FRAME / RATE
+
+
+def write_talks(store: Path, split: str, folder: Path, seed: int) -> dict[str, list[Said]]:
     """For each recording, what each of its clips says, and where its speech is."""
-    rng, draw, talks, others = np.random.default_rng(0), np.random.default_rng(seed), {}, store.rows("train")
-    faults = draw.permutation(len(rows := store.rows(split))) % 10
-    for speaker in dict.fromkeys(store.entry(row).speaker for row in rows):
+    rng, draw, talks = np.random.default_rng(0), np.random.default_rng(seed), {}
+    spoken, others = read_split(store, split), [one.raw_text for one in read_split(store, "train")]
+    faults = draw.permutation(len(spoken)) % 10
+    for speaker in dict.fromkeys(one.speaker for one in spoken):
         name, clips, lines, now = f"talk{len(talks)}", [], ["제1부 여는 말"], 0.0
         talks[name] = []
-        for row, fault in (
-            (r, f) for r, f in zip(rows, faults, strict=True) if store.entry(r).speaker == speaker
-        ):
-            text, clip = store.entry(row).raw_text, store.read_audio(row)
-            words = (store.entry(draw.choice(others)).raw_text if fault == REPLACED else text).split()
+        for one, fault in zip(spoken, faults, strict=True):
+            if one.speaker != speaker:
+                continue
+            text, clip = one.raw_text, one.samples
+            words = (str(draw.choice(others)) if fault == REPLACED else text).split()
             if fault == SHORTENED:
                 del words[draw.integers(len(words))]
             if fault != ABSENT:
@@ -93,12 +98,13 @@ def main() -> None:
     print_hardware()
     with tempfile.TemporaryDirectory() as scratch:
         talks, out = (
-            write_talks(Store(args.store), args.split, Path(scratch), args.seed),
+            write_talks(args.store, args.split, Path(scratch), args.seed),
             Path(scratch, "clips.jsonl"),
         )
         command = "align", "--checkpoint", args.checkpoint, scratch, "--out", out
         run_json(*command)
-        print(*describe(list(json_records(out)), talks), sep="\n")
+        records = [json.loads(line) for line in out.read_text("utf-8").splitlines()]
+        print(*describe(records, talks), sep="\n")
         for name, talk in talks.items():
             Path(scratch, f"{name}.txt").write_text(" ".join(one.text for one in talk), "utf-8")
         found = run_json(*command)

@@ -2,14 +2,12 @@
 
 import argparse
 import itertools
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import psutil
-import soundfile
-from common import print_hardware, run_json
+from common import print_hardware
 from scipy.ndimage import uniform_filter1d
 
 from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings, read_audio, stream_audio
@@ -17,8 +15,6 @@ from kospeech.audio.speech.pauses import cut_at_pauses
 from kospeech.cli.arguments import print_table
 from kospeech.corpora import CorpusSettings, read_corpus
 from kospeech.errors import UnusableUtterance
-from kospeech.files.writing import write_json_lines
-from kospeech.scoring import score
 
 SNRS = 20, 10, 5, 0
 MAX_SECONDS = 30
@@ -26,11 +22,11 @@ LOUDNESS = 0.05
 SPEECH_DB = 15
 
 
-def read_clips(folder: Path) -> list[tuple[np.ndarray, str]]:
+def read_clips(folder: Path) -> list[np.ndarray]:
     clips = []
     for utterance in read_corpus([folder], CorpusSettings()).utterances:
         try:
-            clips.append((read_audio(utterance.audio, AudioSettings()), utterance.raw_text))
+            clips.append(read_audio(utterance.audio, AudioSettings()))
         except UnusableUtterance as problem:
             print(f"Left out {utterance.id}: {problem}")
     return clips
@@ -107,55 +103,19 @@ def an_hour(clips: list[np.ndarray], noise: np.ndarray) -> None:
     print(f"The process holds {first:,.0f} MB in the first ten minutes, and {last:,.0f} MB in the last.")
 
 
-def against_eval(clips: list[tuple[np.ndarray, str]], noises: dict[str, np.ndarray], checkpoint: str) -> None:
-    """At each SNR, every clip is in one of the noises, which take turns."""
-    rows = []
-    for snr in SNRS:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder, texts = Path(scratch, "clips"), {}
-            folder.mkdir()
-            for number, ((clip, text), noise) in enumerate(zip(clips, itertools.cycle(noises.values()))):
-                texts[path := str(folder / f"{number}.wav")] = text
-                soundfile.write(path, mixed(clip, clip.var(), noise, snr, number), SAMPLE_RATE)
-            write_json_lines(folder / "test.jsonl", ({"audio": path, "text": texts[path]} for path in texts))
-            own = "--checkpoint", checkpoint
-            evaluated = run_json(
-                "eval",
-                *own,
-                "--data",
-                folder,
-                "--out",
-                Path(scratch, "out"),
-                f"data.cache_dir={scratch}/cache",
-            )
-            files = run_json("transcribe", *own, folder)["files"]
-        cer = score(texts, {file["path"]: file["text"] for file in files}).cer
-        unheard = sum(not file["heard_seconds"] for file in files)
-        rows.append((f"{snr} dB", f"{evaluated['cer']:.2f}", f"{cer:.2f}", f"{unheard} of {len(files)}"))
-        print(*rows[-1], flush=True)
-    print_table(("SNR", "CER of eval", "CER of transcribe", "Clips skipped"), rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path, help="a corpus of clips, such as a test split's folder")
     parser.add_argument("noise", type=Path, help="a folder of .ogg or .wav noises")
-    parser.add_argument(
-        "--checkpoint", help="compare transcribe with eval, clip by clip, and do nothing else"
-    )
     args = parser.parse_args()
     print_hardware()
     clips = read_clips(args.speech)
     paths = sorted(path for path in args.noise.rglob("*") if path.suffix in (".ogg", ".wav"))
     noises = {path.stem: np.concatenate(list(stream_audio(path, AudioSettings()))) for path in paths}
-    if args.checkpoint:
-        against_eval(clips, noises, args.checkpoint)
-        return
-    sounds = [samples for samples, _ in clips]
-    speech_kept(sounds, noises)
-    short_clips(sounds, noises)
+    speech_kept(clips, noises)
+    short_clips(clips, noises)
     noise_alone(noises)
-    an_hour(sounds, noises[paths[-1].stem])
+    an_hour(clips, noises[paths[-1].stem])
 
 
 if __name__ == "__main__":

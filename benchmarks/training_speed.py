@@ -8,14 +8,11 @@ import argparse
 import statistics
 import tempfile
 import time
-from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from ceiling import counting_flops, peak_flops
 from common import conversation_lengths, in_scratch, print_hardware, spread, write_batches
 from peers import SpeechBrainLas, speechbrain_planner
 
@@ -32,7 +29,7 @@ from kospeech.training.run.updating import Updater
 
 FP32, UNSTORED = "train.precision=fp32", "data.store_features=false"
 BASELINE, OURS = "baseline", "+ stored features"
-PLAIN_MALLOC, PLAIN_CONV = "  without keeping freed memory", "  with oneDNN's own weight gradients"
+PLAIN_MALLOC = "  without keeping freed memory"
 COMPILED = "conformer_ksponspeech, compiled"
 SIDES = {
     BASELINE: ("las_kospeech", FP32, UNSTORED, "batching.strategy=random", "batching.size=16"),
@@ -40,7 +37,6 @@ SIDES = {
     "+ mixed precision": ("las_kospeech", UNSTORED),
     OURS: ("las_kospeech",),
     PLAIN_MALLOC: ("las_kospeech",),
-    PLAIN_CONV: ("las_kospeech",),
     "SpeechBrain, fp32": ("las_kospeech", FP32),
     "SpeechBrain": ("las_kospeech",),
     "las_ksponspeech, fp32": ("las_ksponspeech", FP32),
@@ -78,7 +74,6 @@ class Side:
     device: torch.device
     speeds: list[float] = field(default_factory=list)
     waits: list[float] = field(default_factory=list)
-    flops: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.task = SpeechTask.set_up(self.recipe, 1)
@@ -103,22 +98,12 @@ class Side:
 
     def measure(self) -> None:
         batches = self.rounds[1 + len(self.speeds)]
-        # The hooks that count would have a compiled layer compiled again at every call.
-        with nullcontext([]) if self.recipe.train.compile else counting_flops(self.model) as counts:
-            began = time.perf_counter()
-            waited = sum(self.update(rows) for rows in batches)
-            wait_for(self.device)
-            seconds = time.perf_counter() - began
+        began = time.perf_counter()
+        waited = sum(self.update(rows) for rows in batches)
+        wait_for(self.device)
+        seconds = time.perf_counter() - began
         self.speeds.append(self.lengths.source[np.concatenate(batches)].sum() / 100 / seconds)
         self.waits.append(waited / seconds)
-        self.flops.append(sum(counts) * (1 - padding_share(batches, self.lengths.source)) / seconds)
-
-
-class PlainConvolutionSide(Side):
-    def set_up(self) -> None:
-        super().set_up()
-        for layer in self.model.subsampler.layers:
-            layer.forward = partial(torch.nn.Conv2d.forward, layer)
 
 
 class SpeechBrainSide(Side):
@@ -146,17 +131,15 @@ def build_side(name: str, lengths: Lengths, folder: Path, args: argparse.Namespa
         write_batches(folder / "corpus", lengths, [rows for batches in rounds for rows in batches])
     )
     renumbered = [[next(written) for _ in batches] for batches in rounds]
-    kind = SpeechBrainSide if theirs else PlainConvolutionSide if name == PLAIN_CONV else Side
+    kind = SpeechBrainSide if theirs else Side
     return kind(recipe, renumbered, pick_device(args.device))
 
 
-def report(sides: dict[str, Side], device: torch.device) -> None:
-    ceiling = cache(lambda precision: peak_flops(device, precision))
+def report(sides: dict[str, Side]) -> None:
     medians = {name: statistics.median(side.speeds) for name, side in sides.items()}
     rows = []
     for name in filter(sides.__contains__, SIDES):
         side, ours = sides[name], "SpeechBrain" not in name
-        share = statistics.median(side.flops) / ceiling(side.precision)
         rows.append(
             (
                 name,
@@ -165,15 +148,10 @@ def report(sides: dict[str, Side], device: torch.device) -> None:
                 f"{padding_share(side.plan[1:], side.lengths.source):.1%}",
                 spread(side.speeds),
                 f"{medians[name] / medians[BASELINE]:.1f}×" if BASELINE in sides else "",
-                f"{share:.0%}" if ours and share else "",
                 f"{statistics.median(side.waits):.2%}" if ours else "",
             )
         )
-    print_table(
-        ("", "Weights", "In", "Padding", "s of audio/s", "To baseline", "Of ceiling", "Waiting"), rows
-    )
-    for precision in sorted({side.precision for side in sides.values()}):
-        print(f"The ceiling in {precision} is {ceiling(precision) / 1e9:,.0f} GFLOP/s")
+    print_table(("", "Weights", "In", "Padding", "s of audio/s", "To baseline", "Waiting"), rows)
     for ours, theirs in ((OURS, "SpeechBrain"), ("+ joint batches", "SpeechBrain, fp32")):
         if sides.keys() >= {ours, theirs}:
             print(f"In {sides[ours].precision}, ours is {medians[ours] / medians[theirs]:.1f}× SpeechBrain's")
@@ -205,7 +183,7 @@ def main() -> None:
                 sides[name].measure()
                 print(f"{name.strip()}: {sides[name].speeds[-1]:.1f}", flush=True)
             tune_process(pick_device(args.device))
-    report(sides, pick_device(args.device))
+    report(sides)
 
 
 if __name__ == "__main__":
