@@ -3,7 +3,7 @@
 import pickle
 import warnings
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from torch import Tensor
 
 from kospeech.config import flatten
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import OutputKind
 from kospeech.files.writing import atomic_write
 
 VERSION = 1
@@ -45,18 +44,6 @@ class Checkpoint:
 
     def save(self, path: Path, made_by: str = "train") -> None:
         save_plain(path, "checkpoint", vars(self) | {"made_by": made_by})
-
-
-def _weights_made_by(command: str) -> Callable[[Path], bool]:
-    def recognizes(path: Path) -> bool:
-        saved = glance(path)  # A file that names no maker is from a release that did not record it.
-        return saved["training"] is None and saved.get("made_by", command) == command
-
-    return recognizes
-
-
-EXPORT = OutputKind("an export", _weights_made_by("export"))
-AVERAGE = OutputKind("an average", _weights_made_by("average"))
 
 
 def load_checkpoint(path: Path) -> Checkpoint:

@@ -2,7 +2,6 @@
 
 import importlib.util
 import io
-import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -12,14 +11,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
-from kospeech.files.outputs import OutputKind, head_of
 from kospeech.text.hangul import as_letters
 
 MAX_LABELS = 60
-
-# The start of the PNG that `padding_picture` draws for two strategies: 1000 by 520, and its maker's name.
-_PADDING_PNG = re.compile(rb"\x89PNG.{8}IHDR\0\0\x03\xe8\0\0\x02\x08.{13}tEXtSoftware\0Matplotlib", re.DOTALL)
-PADDING_PICTURE = OutputKind("a picture of padding", lambda path: bool(_PADDING_PNG.match(head_of(path))))
 
 
 def attention_picture(weights: np.ndarray, tokens: Sequence[str], seconds: float) -> bytes:

@@ -14,6 +14,12 @@ def pytest_configure(config):
         from transformers import WhisperModel  # noqa: F401
 
 
+@pytest.fixture(scope="session", autouse=True)
+def record_of_outputs(tmp_path_factory):
+    """The tests leave the user's own record alone."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
     from tests.support import copy_sample

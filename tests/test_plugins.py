@@ -18,7 +18,6 @@ from torch import nn
 
 from kospeech.decoding import SEARCHES, Hypothesis, Search
 from kospeech.export import EXPORT_FORMATS, ExportFormat
-from kospeech.files.outputs import OutputKind
 from kospeech.models import ENCODERS, HEADS, Encoder, Head, Padded
 from kospeech.tensors import Loss
 
@@ -56,7 +55,7 @@ class FirstTokenSearch(Search):
 @EXPORT_FORMATS.register("head_names")
 class HeadNames(ExportFormat):
     def claim(self, guard):
-        guard.claim(self.out, OutputKind("a list of heads", lambda path: False))
+        guard.claim(self.out, "a list of heads")
 
     def write(self, model):
         self.out.write_text(" ".join(sorted(model.trained_heads)))

@@ -7,17 +7,11 @@ from typing import Any
 from kospeech.alignment.aligning import AlignedClip
 from kospeech.alignment.turns import names_a_role
 from kospeech.audio.settings import AudioSettings
-from kospeech.corpora.drafts import RecordedDrafts, draft_digest, draft_fields
+from kospeech.corpora.drafts import RecordedDrafts, draft_fields
 from kospeech.corpora.model_labels import how_it_was_read
 from kospeech.files.names import disk_name
-from kospeech.files.outputs import OutputKind, json_records
 from kospeech.files.text import read_text
 from kospeech.files.tree import SourceFile
-
-CLIPS = OutputKind(
-    "a manifest of aligned clips",
-    lambda path: all(one["digest"] == _digest(one) for one in json_records(path)),
-)
 
 
 def clip_records(
@@ -37,10 +31,4 @@ def clip_records(
         }
         if name := sentence.speaker:
             record["speaker"] = f"{disk_name(recording.as_posix())}: {name}" if names_a_role(name) else name
-        yield record | (draft_fields(sentence.text) if is_draft else {}) | {"digest": _digest(record)}
-
-
-def _digest(record: dict[str, Any]) -> str:
-    """By this a later run knows that nobody has corrected the clip."""
-    speaker = record.get("speaker", "")
-    return draft_digest(f"{record['offset']} {record['duration']} {record['text']} {speaker}")
+        yield record | (draft_fields(sentence.text) if is_draft else {})

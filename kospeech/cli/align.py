@@ -10,8 +10,9 @@ from kospeech.cli.outputs import add_output, output_guard
 from kospeech.cli.recordings import Recordings
 from kospeech.console import progress_bar, say
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import json_records, signed_text, write_signed
-from kospeech.files.writing import write_json_lines
+from kospeech.files.outputs import json_records
+from kospeech.files.writing import write_json_lines, write_lines
+from kospeech.files.written import is_unchanged_output
 
 if TYPE_CHECKING:
     from kospeech.alignment import Alignment
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from kospeech.inference import Recognizer
 
 MIN_SCORE = 0.7
-LEFT_OUT = signed_text("a list of what was left out")
+CLIPS = "a manifest of aligned clips"
 
 
 class _Outcome(NamedTuple):
@@ -44,7 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from kospeech.alignment.manifest import CLIPS
     from kospeech.cli.resuming import Journal, method_of
 
     names, overrides = split_overrides(args.sources)
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     guard = output_guard(args, overrides)
     guard.protect([*paths, *scripts])
     guard.claim(args.out, CLIPS)
-    guard.claim(listing, LEFT_OUT)
+    guard.claim(listing, "a list of what was left out")
     if args.out.suffix.lower() != ".jsonl":
         raise KospeechError(f"--out {args.out} should end in .jsonl, by which `prepare` knows it.")
     if not any(map(Path.is_file, scripts)):
@@ -76,9 +76,9 @@ def run(args: argparse.Namespace) -> int:
             f"No sentence became a clip, so {args.out} is not written. Check that each script belongs to its "
             "recording, or use a better model." + "".join(f"\n  {line[:300]}" for line in left_out[:5])
         )
-    earlier = _earlier_clips(args.out, list(failed)) if failed and CLIPS.wrote(args.out) else []
+    earlier = _earlier_clips(args.out, list(failed)) if failed else []
     write_json_lines(args.out, clips + earlier)
-    write_signed(listing, left_out)
+    write_lines(listing, left_out)
     if not failed:
         journal.discard()
 
@@ -138,6 +138,8 @@ def _align(recognizer: "Recognizer", journal: "Journal", recording: Path, min_sc
 
 def _earlier_clips(manifest: Path, recordings: list[Path]) -> list[dict[str, Any]]:
     """A recording that cannot be read today does not lose the clips that it gave before."""
+    if not is_unchanged_output(manifest, CLIPS):
+        return []
     wanted = {str(path.resolve()) for path in recordings}
     if clips := [one for one in json_records(manifest) if one["audio_filepath"] in wanted]:
         say(f"The recordings that failed keep their {len(clips):,} earlier clips.")

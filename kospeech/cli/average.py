@@ -20,12 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from kospeech.checkpoint import AVERAGE, average_checkpoints
+    from kospeech.checkpoint import average_checkpoints
 
     paths = [found for path in args.inputs for found in (_kept(path, args.best) if path.is_dir() else [path])]
     guard = output_guard(args, [])
     guard.protect(paths)
-    guard.claim(args.out, AVERAGE)
+    guard.claim(args.out, "an average")
     mean = average_checkpoints(paths)
     if args.pretrained:
         from kospeech.whisper.pretrained import with_original_weights

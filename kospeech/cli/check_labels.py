@@ -4,10 +4,9 @@ from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, posi
 from kospeech.cli.outputs import add_output, output_guard, protect_store, recipe_inputs
 from kospeech.console import warn
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import signed_text, write_signed
+from kospeech.files.writing import write_lines
 
 MIN_MISFIT, SHOWN = 0.45, 100
-EXCLUSIONS = signed_text("a list of clips to exclude")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,12 +36,12 @@ def run(args: argparse.Namespace) -> None:
     from kospeech.inference import SavedModel
     from kospeech.scoring import DEFAULT_RULE
     from kospeech.tasks.evaluator import EvaluationOptions
-    from kospeech.tasks.speech.label_check import PAGE, rank_labels, write_page
+    from kospeech.tasks.speech.label_check import rank_labels, write_page
     from kospeech.training.restoring import restore
 
     guard, page = output_guard(args, args.overrides), args.report or args.out.parent / f"{args.out.stem}.html"
-    guard.claim(args.out, EXCLUSIONS)
-    guard.claim(page, PAGE)
+    guard.claim(args.out, "a list of clips to exclude")
+    guard.claim(page, "a page of doubtful labels")
     saved = SavedModel.open(args.checkpoint, args.overrides)
     saved.expect("speech")
     run = restore(saved, args.data)
@@ -61,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
     texts, _ = evaluator.decode(args.split, rows)
     ranking = rank_labels(store, {row: texts.get(store.id(row), "") for row in rows.tolist()})
     listed = [one for one in ranking if one.misfit >= args.min_misfit]
-    write_signed(args.out, (f"{store.id(one.row)}\t# misfit {one.misfit:.2f}" for one in listed))
+    write_lines(args.out, (f"{store.id(one.row)}\t# misfit {one.misfit:.2f}" for one in listed))
     write_page(page, store, ranking[: args.top], len(ranking), args.min_misfit)
     if args.json:
         clips = [{"id": store.id(one.row), "misfit": one.misfit, "heard": one.heard} for one in ranking]

@@ -14,7 +14,7 @@ from kospeech.data import STRATEGIES, Lengths, Loader, Plan, plan_epoch
 from kospeech.data.batches.length_table import read_lengths
 from kospeech.data.batches.plans import padding_share
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import OutputGuard, OutputKind, json_records
+from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import atomic_write, write_json_lines
 from kospeech.tasks import TASKS, SpeechTask
 from kospeech.training.planning.grouping import Planner
@@ -90,17 +90,10 @@ def _claim_outputs(args: argparse.Namespace, inputs: list[Path]) -> OutputGuard:
     guard = output_guard(args, args.overrides)
     guard.protect(inputs)
     if args.export:
-        guard.claim(args.export, OutputKind("a batch plan", _is_plan))
+        guard.claim(args.export, "a batch plan")
     if args.plot:
-        from kospeech.pictures import PADDING_PICTURE
-
-        guard.claim(args.plot, PADDING_PICTURE)
+        guard.claim(args.plot, "a picture of padding")
     return guard
-
-
-def _is_plan(path: Path) -> bool:
-    batches = json_records(path)
-    return all(type(ids) is list and {type(one) for one in ids} == {str} for ids in batches)
 
 
 def _plan(recipe: Recipe, strategy: str, lengths: Lengths, epoch: int) -> Plan:

@@ -43,14 +43,13 @@ def run(args: argparse.Namespace) -> None:
     from kospeech.hardware import keep_freed_memory
     from kospeech.inference import SavedModel
     from kospeech.tasks.evaluator import EvaluationOptions
-    from kospeech.tasks.speech.report import REPORT
     from kospeech.tasks.stored import stored_task
     from kospeech.training.restoring import restore
 
     rule, guard = get_rule(args.rule), output_guard(args, args.overrides)
     conditions = read_conditions(args, guard)
     if args.report:
-        guard.claim(args.report, REPORT)
+        guard.claim(args.report, "a report")
     elif args.language:
         raise KospeechError("--language is that of a report: add --report FILE.html.")
     if args.sheet:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import OutputGuard, OutputKind, check_writable_folder, json_records
+from kospeech.files.outputs import OutputGuard, check_writable_folder
 from kospeech.files.spreadsheets import write_spreadsheet
-from kospeech.files.writing import explain_write_errors, write_json_lines, write_text
+from kospeech.files.writing import explain_write_errors, write_json_lines, write_lines
 
 if TYPE_CHECKING:
     from kospeech.tasks.evaluator import Evaluator, SplitResult
@@ -30,9 +30,9 @@ class HypothesisFiles:
             return
         guard.claim_folder(self._folder)
         for split in splits:
-            guard.claim(self._path(split, "jsonl"), OutputKind("a file of hypotheses", self._are_records))
+            guard.claim(self._path(split, "jsonl"), "a file of hypotheses")
             for ending in evaluator.listed_fields:
-                guard.claim(self._path(split, ending), OutputKind("a list of texts", self._is_listing))
+                guard.claim(self._path(split, ending), "a list of texts")
 
     def write(self, result: "SplitResult") -> None:
         """A failure loses no score."""
@@ -41,31 +41,17 @@ class HypothesisFiles:
         split, texts = result.split, result.listings
         try:
             with explain_write_errors(self._folder):
-                for ending in texts:  # A listing is known by its records, so it must not outlive them.
+                for ending in texts:  # No listing may lie beside newer records.
                     self._path(split, ending).unlink(missing_ok=True)
             write_json_lines(self._path(split, "jsonl"), result.records)
             for ending, lines in texts.items():
-                write_text(self._path(split, ending), "".join(f"{line}\n" for line in lines))
+                write_lines(self._path(split, ending), lines)
             say(f"Hypotheses: {self._path(split, 'jsonl')}")
         except KospeechError as error:
             warn(f"{error} Choose a folder for the hypotheses with --out.")
 
     def _path(self, split: str, ending: str) -> Path:
         return self._folder / f"{self._prefix}{split}.{ending}"
-
-    def _are_records(self, path: Path) -> bool:
-        fields = self._evaluator.record_fields
-        earlier = tuple(field for field in fields if field not in self._evaluator.optional_fields)
-        return all(tuple(record) in (fields, earlier) for record in json_records(path))
-
-    def _is_listing(self, path: Path) -> bool:
-        """Anyone's references look the same, so ours are those that say what the records beside them say."""
-        records, lines = (
-            list(json_records(path.with_suffix(".jsonl"))),
-            path.read_bytes().decode().split("\n"),
-        )
-        field = self._evaluator.listed_fields[path.suffix[1:]]
-        return bool(records) and self._evaluator.lists(lines[:-1], records, field)
 
 
 def _warn_unless_writable(folder: Path) -> bool:

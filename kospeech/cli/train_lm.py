@@ -39,13 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from kospeech.decoding.counting import Pruning
     from kospeech.inference import SavedModel
-    from kospeech.inference.language_models import LANGUAGE_MODEL, fit_language_model, save_language_model
+    from kospeech.inference.language_models import fit_language_model, save_language_model
     from kospeech.training.restoring import restore
 
     names, overrides = split_overrides(args.texts)
     guard = output_guard(args, overrides)
     guard.protect(map(Path, names))
-    guard.claim(args.out, LANGUAGE_MODEL)
+    guard.claim(args.out, "a language model")
     if args.order:
         overrides.append(f"decode.lm_order={args.order}")
     saved = SavedModel.open(args.checkpoint, overrides)

@@ -13,7 +13,7 @@ from kospeech.cli.resuming import Journal, Method, content_digest, method_of
 from kospeech.cli.transcript_files import SUFFIXES, TranscriptFiles, as_json, plain_segment, render
 from kospeech.console import progress_bar, say
 from kospeech.corpora.drafts import DRAFT, draft_cell, record_drafts, row_name
-from kospeech.corpora.model_labels import MANIFEST, ModelLabels
+from kospeech.corpora.model_labels import ModelLabels
 from kospeech.errors import KospeechError
 from kospeech.files.spreadsheets import claim_spreadsheet, write_spreadsheet
 from kospeech.hardware import keep_freed_memory
@@ -128,7 +128,7 @@ def _claim_outputs(args: argparse.Namespace, overrides: list[str], given: list[F
     if args.sheet:
         claim_spreadsheet(guard, args.sheet)
     if args.manifest:
-        guard.claim(args.manifest, MANIFEST)
+        guard.claim(args.manifest, "a manifest")
         if args.manifest.suffix.lower() != ".jsonl":
             raise KospeechError(
                 f"--manifest {args.manifest} should end in .jsonl, by which `prepare` knows it."

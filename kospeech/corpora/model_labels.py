@@ -6,18 +6,13 @@ from typing import Any
 
 from kospeech.audio.io.formats import RAW_SUFFIXES
 from kospeech.audio.settings import AudioSettings
-from kospeech.corpora.drafts import DRAFT, draft_digest, draft_fields
+from kospeech.corpora.drafts import draft_fields
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import OutputKind, json_records
 from kospeech.files.writing import write_json_lines
 from kospeech.inference.output.transcript import Transcript
 
 _LOOP = re.compile(r"(.{4,}?)\1\1")
 """A model is very sure of a phrase that it is stuck on, so confidence does not catch these."""
-MANIFEST = OutputKind(
-    "a manifest", lambda path: all(one[DRAFT] == draft_digest(one["text"]) for one in json_records(path))
-)
-"""Once a person has corrected a line of it, it is theirs."""
 
 
 class ModelLabels:

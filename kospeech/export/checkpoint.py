@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from kospeech.checkpoint import EXPORT
 from kospeech.export.format import EXPORT_FORMATS, ExportFormat
 from kospeech.files.outputs import OutputGuard
 from kospeech.inference import TrainedModel
@@ -17,7 +16,7 @@ class CheckpointExport(ExportFormat):
     opens_again = True
 
     def claim(self, guard: OutputGuard) -> None:
-        guard.claim(self.out, EXPORT)
+        guard.claim(self.out, "an export")
 
     def write(self, model: TrainedModel) -> None:
         checkpoint = model.checkpoint()

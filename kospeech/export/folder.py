@@ -12,8 +12,9 @@ from kospeech.checkpoint import Checkpoint, glance
 from kospeech.errors import KospeechError
 from kospeech.export.format import ExportFormat
 from kospeech.files.names import is_litter
-from kospeech.files.outputs import OutputGuard, OutputKind
+from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import explain_write_errors, partial_path
+from kospeech.files.written import is_unchanged_output, record_output
 from kospeech.inference import SpeechModel
 from kospeech.inference.backends.runtimes import RECORD, RECORD_KIND, save_record
 
@@ -21,16 +22,16 @@ _READY = ".kospeech-ready"
 """In an export's folder, it has the files of a whole new export that have yet to move in."""
 
 
-def claim_files(guard: OutputGuard, out: Path, names: tuple[str, ...], kind: OutputKind) -> None:
+def claim_files(guard: OutputGuard, out: Path, names: tuple[str, ...]) -> None:
     """An export goes into an empty folder, or over an earlier one. Other files there are left alone.
 
     An earlier one is known by the first of `names`.
     """
     _take_over(guard, out)
     for name in names:
-        guard.claim(out / name, kind)
+        guard.claim(out / name, "an export")
     is_used = out.is_dir() and not all(is_litter(path.name) for path in out.iterdir())
-    if is_used and not (kind.wrote(out / names[0]) or guard.overwrite):
+    if is_used and not (is_unchanged_output(out / names[0], "an export") or guard.overwrite):
         raise KospeechError(
             f"{out} already exists, and holds other files. Choose another, or add --overwrite."
         )
@@ -45,6 +46,8 @@ def staged(out: Path) -> Iterator[Path]:
         try:
             (folder := scratch / "model").mkdir(parents=True)
             yield folder
+            for file in folder.iterdir():
+                record_output(file, out / file.name)
             folder.rename(out / _READY)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
@@ -80,13 +83,7 @@ class RuntimeExport(ExportFormat):
             raise KospeechError(
                 f"{self.out} holds an export for {earlier['runtime']}. Choose another folder."
             )
-        kind = OutputKind(
-            "an export",
-            lambda path: (
-                bool(earlier) and (path.name == RECORD or earlier["files"][path.name] == _digest(path))
-            ),
-        )
-        claim_files(guard, self.out, (RECORD, *self.files), kind)
+        claim_files(guard, self.out, (RECORD, *self.files))
 
     def write(self, model: SpeechModel) -> None:
         record = self.record(model)

@@ -1,40 +1,21 @@
 """The one guard on what commands write."""
 
-import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kospeech.console import say
 from kospeech.errors import KospeechError
 from kospeech.files.locking import keep, output_lock
-from kospeech.files.writing import explain_write_errors, write_text
-
-MAX_LINE_BYTES = 1 << 24
-
-
-@dataclass(frozen=True)
-class OutputKind:
-    """A kind of file that kospeech writes."""
-
-    name: str
-    """As it stands in a sentence, such as "a report"."""
-    recognizes: Callable[[Path], bool]
-    """Whether a file is one of this kind, as kospeech left it. It may fail on a file of another."""
-
-    def wrote(self, path: Path) -> bool:
-        try:
-            return self.recognizes(path)
-        except (KospeechError, OSError, ValueError, TypeError, LookupError, RecursionError):
-            return False
+from kospeech.files.writing import explain_write_errors
+from kospeech.files.written import expect_output, is_unchanged_output
 
 
 class OutputGuard:
-    """An output may replace an earlier one of its kind or an empty file, and with `overwrite` a foreign file.
+    """An output may replace an empty file or an unchanged one of its kind, and with `overwrite` any other.
 
     It never replaces an input, or what `is_run_checkpoint`. Inputs and outputs may be named in any order,
     and must all be named before the work starts. If it `locks`, no other process can claim the same output
@@ -65,30 +46,35 @@ class OutputGuard:
         for path in self._existing:
             self._refuse_input(path, present)
 
-    def claim(self, path: Path, kind: OutputKind) -> None:
-        """Raise unless a file of `kind` may be written at `path`."""
+    def claim(self, path: Path, kind: str, is_ours: bool = False) -> None:
+        """Raise unless `kind`, such as "a report", may be written at `path`, which `atomic_write` then does.
+
+        A caller that keeps its own list of what it wrote says whether the file that is there `is_ours`.
+        """
         if path.resolve() in self._claimed:
             raise KospeechError(f"Two outputs are both {path}. Give each a name of its own.")
         self._claimed.add(path.resolve())
         with explain_write_errors(path):
             exists = path.exists()
         if exists:
-            self._existing[path] = not (path.is_file() and (kind.wrote(path) or not path.stat().st_size))
+            is_free = is_ours or not path.stat().st_size or is_unchanged_output(path, kind)
+            self._existing[path] = not (path.is_file() and is_free)
             self._refuse_input(path, self._inputs)
         if exists and not path.is_file():
             what = "a folder" if path.is_dir() else "not an ordinary file"
-            raise KospeechError(f"{path} is {what}. Name a file, for {kind.name}.")
+            raise KospeechError(f"{path} is {what}. Name a file, for {kind}.")
         if self._is_run_checkpoint(path):
             raise KospeechError(
                 f"{path} is a run's checkpoint, which is never replaced. Choose another name."
             )
         if exists and self._existing[path] and not self.overwrite:
             raise KospeechError(
-                f"{path} already exists, and would be lost: it is not {kind.name} as kospeech wrote it. "
-                "Choose another name, or add --overwrite."
+                f"{path} already exists, and would be lost: kospeech has no record of writing it as {kind}, "
+                "or it has changed since. Choose another name, or add --overwrite."
             )
         check_writable_folder(path.parent)
         self._lock(path, lambda: _refuse_busy(path))
+        expect_output(path, kind)
 
     def claim_folder(self, folder: Path) -> None:
         """Raise unless files may be added to `folder`. Each must then be claimed."""
@@ -128,26 +114,6 @@ def _explain_wait(path: Path) -> None:
     say(f"Waiting for another command to finish writing {path}")
 
 
-def signed_text(name: str) -> OutputKind:
-    """The kind of file that `write_signed` writes. Once it has been edited, it is its editor's."""
-
-    def is_unedited(path: Path) -> bool:
-        with path.open("rb") as file:
-            return file.readline(200) == _signature(file.read(MAX_LINE_BYTES * 16)).encode()
-
-    return OutputKind(name, is_unedited)
-
-
-def write_signed(path: Path, lines: Iterable[str]) -> None:
-    """Its first line is a comment that holds a digest of the rest."""
-    text = "".join(f"{line}\n" for line in lines)
-    write_text(path, _signature(text.encode("utf-8", "backslashreplace")) + text)
-
-
-def _signature(content: bytes) -> str:
-    return f"# Written by kospeech ({hashlib.sha256(content).hexdigest()[:12]})\n"
-
-
 def check_writable_folder(folder: Path) -> None:
     """Raise unless `folder` takes new files, or can be made."""
     with explain_write_errors(folder):
@@ -159,9 +125,9 @@ def check_writable_folder(folder: Path) -> None:
 
 
 def json_records(path: Path) -> Iterator[Any]:
-    """The records of JSON Lines that kospeech may have written. A large foreign file fails early."""
+    """The records of JSON Lines that kospeech wrote."""
     with path.open("rb") as file:
-        yield from (json.loads(line) for line in iter(lambda: file.readline(MAX_LINE_BYTES), b""))
+        yield from map(json.loads, file)
 
 
 def head_of(path: Path, count: int = 1024) -> bytes:

@@ -8,20 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import OutputGuard, OutputKind
+from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import atomic_write
 
 MAX_ROWS = 1_048_575
 """Of one sheet, below its header. Further rows go on another."""
 
-_MARK = b"Written by kospeech"
-"""The comment of the zip. No program that saves the workbook again keeps it."""
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _WIDTHS = {"id": 24, "path": 44, "text": 60, "reference": 50, "hypothesis": 50, "baseline": 50, "error": 40}
 
 
 def claim_spreadsheet(guard: OutputGuard, path: Path) -> None:
-    guard.claim(path, OutputKind("a spreadsheet", _is_unedited))
+    guard.claim(path, "a spreadsheet")
     if path.suffix.lower() != ".xlsx":
         raise KospeechError(
             f"{path} should end in .xlsx. In a CSV file, text can turn into formulas or dates."
@@ -39,7 +37,6 @@ def write_spreadsheet(path: Path, columns: Sequence[str], rows: Iterable[Mapping
             sheet = _add_sheet(book, columns)
         sheet.append([_cell(sheet, row.get(column)) for column in columns])
     with _Package(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as package:
-        package.comment = _MARK
         ExcelWriter(book, package).write_data()
     with atomic_write(path) as file:
         file.write(content.getbuffer())
@@ -75,9 +72,3 @@ def _cell(sheet: Any, value: Any) -> Any:
     cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], value))
     cell.data_type, cell.number_format = "s", "@"  # Not a formula, now or when the cell is edited.
     return cell
-
-
-def _is_unedited(path: Path) -> bool:
-    with path.open("rb") as file:
-        file.seek(-len(_MARK), io.SEEK_END)
-        return file.read() == _MARK

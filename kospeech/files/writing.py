@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from kospeech.errors import KospeechError
+from kospeech.files.written import record_output
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -45,6 +46,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
+            record_output(partial, path)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -67,6 +69,10 @@ def add_name(file: Path, name: Path) -> None:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode("utf-8", "backslashreplace"))
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    write_text(path, "".join(f"{line}\n" for line in lines))
 
 
 def json_line(record: Any) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from kospeech.checkpoint import glance, load_plain, save_plain
+from kospeech.checkpoint import load_plain, save_plain
 from kospeech.config import resolve_path
 from kospeech.console import say
 from kospeech.decoding import NgramModel
@@ -13,12 +13,11 @@ from kospeech.decoding.arpa_scorers import ArpaScorer, arpa_scorer
 from kospeech.decoding.counting import Pruning, count_ngrams
 from kospeech.decoding.settings import BUILT_IN, TRANSCRIPTS, DecodeSettings
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import OutputKind, head_of
+from kospeech.files.outputs import head_of
 from kospeech.text.units import Tokenizer
 
 _KIND = "language model"
 LanguageModel = NgramModel | ArpaScorer
-LANGUAGE_MODEL = OutputKind(f"a {_KIND}", lambda path: bool(glance(path, _KIND)))
 
 
 def choose_language_model(

@@ -58,8 +58,6 @@ class Evaluator(ABC):
     can: ClassVar[frozenset[str]] = frozenset()
     """Which of the options `rule`, `baseline`, `report`, `noise`, `rooms` and `telephone` it takes."""
     record_fields: ClassVar[tuple[str, ...]]
-    optional_fields: ClassVar[frozenset[str]] = frozenset()
-    """Those that the records of an earlier release lack."""
     listed_fields: ClassVar[dict[str, str]]
     """The field of the records that each listing holds, by the ending of its file."""
 
@@ -69,10 +67,6 @@ class Evaluator(ABC):
 
     @abstractmethod
     def score(self, split: str) -> SplitResult: ...
-
-    def lists(self, lines: list[str], records: list[dict[str, Any]], field: str) -> bool:
-        """Whether `lines` are the listing that was written beside `records`."""
-        return lines == [record[field] for record in records]
 
     def for_baseline(self, task: Any, model: Any) -> Self:
         """An evaluator that scores another model in the same way, if this one `can`."""

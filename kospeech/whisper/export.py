@@ -10,7 +10,7 @@ from kospeech.console import warn
 from kospeech.errors import KospeechError
 from kospeech.export import EXPORT_FORMATS, ExportFormat
 from kospeech.export.folder import RuntimeExport, claim_files, staged
-from kospeech.files.outputs import OutputGuard, OutputKind
+from kospeech.files.outputs import OutputGuard
 from kospeech.inference import SpeechModel
 from kospeech.inference.backends.runtimes import require_extra
 from kospeech.whisper.alignment import alignment_heads
@@ -19,7 +19,6 @@ from kospeech.whisper.model import OURS, Whisper
 from kospeech.whisper.published import UNTUNED
 from kospeech.whisper.tokens import END, WhisperTokenizer
 
-_EXPORT = OutputKind("an export", lambda path: OURS in json.loads(path.with_name("config.json").read_bytes()))
 _EXPORTED_FILES = (
     "config.json",
     "generation_config.json",
@@ -43,7 +42,7 @@ class HuggingFaceExport(ExportFormat):
     opens_again = True
 
     def claim(self, guard: OutputGuard) -> None:
-        claim_files(guard, self.out, _EXPORTED_FILES, _EXPORT)
+        claim_files(guard, self.out, _EXPORTED_FILES)
 
     def write(self, model: SpeechModel) -> None:
         if not isinstance(model.network, Whisper):

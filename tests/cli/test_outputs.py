@@ -130,6 +130,20 @@ def test_a_model_of_another_kind_is_foreign(attempt):
         assert "--overwrite" in attempt(command, "--out", other, status=2)
 
 
+def test_an_output_stays_ours_when_its_folder_moves_but_a_copy_under_another_name_is_not(attempt):
+    attempt("dump_batches", "--export", "here/plan.jsonl")
+    Path("here").rename("there")
+    shutil.copy("there/plan.jsonl", "kept.jsonl")
+    attempt("dump_batches", "--export", "there/plan.jsonl")
+    assert "--overwrite" in attempt("dump_batches", "--export", "kept.jsonl", status=2)
+
+
+def test_with_nowhere_to_keep_the_record_an_output_is_written_and_then_needs_overwrite(attempt, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(Path("text.txt").absolute()))
+    attempt("dump_batches", "--export", "plan.jsonl")
+    assert "has no record" in attempt("dump_batches", "--export", "plan.jsonl", status=2)
+
+
 def test_a_manifest_that_a_person_has_corrected_is_no_longer_ours(attempt):
     attempt("transcribe", "--manifest", "m.jsonl", "--min-confidence=0")
     Path("m.jsonl").write_text(

@@ -12,7 +12,7 @@ import torch
 
 from kospeech.export.folder import claim_files, staged
 from kospeech.files.locking import output_lock
-from kospeech.files.outputs import OutputGuard, OutputKind
+from kospeech.files.outputs import OutputGuard
 from kospeech.inference import TorchBackend
 from tests.support import ROOT, read_jsonl
 
@@ -93,10 +93,9 @@ def test_a_second_transcribe_into_one_folder_waits_for_the_first(transcribe, mon
 @pytest.mark.parametrize("stop_at", ["writing", "moving"])
 def test_an_export_that_was_killed_can_be_written_again(stop_at, tmp_path, monkeypatch):
     out, names, replace = tmp_path / "out", ("a", "b"), Path.replace
-    kind = OutputKind("an export", lambda _: (out / "a").read_text() == (out / "b").read_text())
 
     def export(text):
-        claim_files(OutputGuard(), out, names, kind)
+        claim_files(OutputGuard(), out, names)
         with staged(out) as folder:
             for name in names:
                 (folder / name).write_text(text)

@@ -17,7 +17,7 @@ import numpy as np
 from kospeech.console import say
 from kospeech.errors import KospeechError
 from kospeech.files.locking import file_lock, keep, locked
-from kospeech.files.outputs import OutputGuard, OutputKind, head_of
+from kospeech.files.outputs import OutputGuard, head_of
 from kospeech.files.writing import add_name, explain_write_errors, write_text
 
 UNFINISHED = "unfinished.txt"
@@ -85,9 +85,7 @@ class StoreFolder:
         """
         own = self._own_files()
         for name in (*files, *([] if self.is_whole else [UNFINISHED])):
-            guard.claim(
-                self.path / name, OutputKind("part of a prepared store", lambda path: path.name in own)
-            )
+            guard.claim(self.path / name, "part of a prepared store", is_ours=name in own)
         work = replace(self, path=self.path / _NEXT) if self.is_whole else self
         if work._marker() != (marker := [key, *files]):
             with explain_write_errors(work.path):

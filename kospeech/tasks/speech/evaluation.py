@@ -15,7 +15,7 @@ from kospeech.data.store.base import WHOLE_CORPUS
 from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference import SpeechModel, open_backend
-from kospeech.scoring import RULES, Rule, Score, UtteranceScore, compare, score
+from kospeech.scoring import Rule, Score, UtteranceScore, compare, score
 from kospeech.scoring.analysis import Group, grouped
 from kospeech.scoring.comparison import Comparison
 from kospeech.tasks.evaluator import Evaluator, ReportOptions, SplitResult, describe_search
@@ -37,7 +37,6 @@ class SpeechResult(SplitResult):
 class SpeechEvaluator(Evaluator):
     can = frozenset({"rule", "baseline", "report", "noise", "rooms", "telephone"})
     record_fields = "id", "reference", "hypothesis", "errors", "reference_length", "path", "speaker"
-    optional_fields = frozenset({"path", "speaker"})
     listed_fields = {"ref": "reference", "hyp": "hypothesis"}  # noqa: RUF012
 
     def __init__(
@@ -131,19 +130,6 @@ class SpeechEvaluator(Evaluator):
             ),
         )
 
-    def lists(self, lines: list[str], records: list[dict[str, Any]], field: str) -> bool:
-        """A listing has the texts as they were written, and its records have them under a rule."""
-        listed = {key: text for key, _, text in (line.partition(" :: ") for line in lines)}
-        rules = [(rule, rule.for_plain_text()) for rule in RULES.values()]
-        return any(
-            all(
-                any(one.hypothesis(listed.get(record["id"], ""), order) == record[field] for one in both)
-                for record in records
-            )
-            for both in rules
-            for order in ("spelling_first", "pronunciation_first")
-        )
-
     def compare(self, result: SpeechResult, baseline: SpeechResult) -> tuple[dict[str, Any], str]:
         ours, theirs = result.details.score, baseline.details.score
         if unshared := set(ours.missing) ^ set(theirs.missing):
@@ -176,10 +162,8 @@ class SpeechEvaluator(Evaluator):
         write_report(options, describe_search(self.search), self.store, splits, attention)
 
     def _record(self, scored: UtteranceScore, entry: StoredUtterance) -> dict[str, Any]:
-        scores = {
-            field: getattr(scored, field) for field in self.record_fields if field not in self.optional_fields
-        }
-        return scores | {"path": str(entry.audio), "speaker": entry.speaker}
+        clip = {"path": str(entry.audio), "speaker": entry.speaker}
+        return {field: getattr(scored, field) for field in self.record_fields if field not in clip} | clip
 
     def decode(
         self, split: str, rows: np.ndarray, condition: Condition | None = None

@@ -1,6 +1,5 @@
 """Finding wrong labels: the clips whose text is least like what a model hears in them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,6 @@ from rapidfuzz.distance import Indel
 
 from kospeech.alignment.script import sound_of
 from kospeech.data.store.speech import Store
-from kospeech.files.outputs import OutputKind, head_of
 from kospeech.files.writing import write_text
 from kospeech.tasks.speech.pages import audio_url, page_templates
 
@@ -18,11 +16,6 @@ BENEFIT_OF_DOUBT = 8
 """In jamo, so that one misheard word does not make a very short clip the worst."""
 NEIGHBOURS = 200
 """How many labels on each side of a clip are tried in its place."""
-
-PAGE = OutputKind(
-    "a page of doubtful labels",
-    lambda path: bool(re.match(rb"<!doctype html>.*<title>Doubtful labels", head_of(path), re.DOTALL)),
-)
 
 
 class Suspect(NamedTuple):

@@ -1,6 +1,5 @@
 """One self-contained HTML page that explains a score."""
 
-import re
 from collections.abc import Callable, Sequence
 from datetime import date
 from itertools import zip_longest
@@ -11,7 +10,6 @@ import numpy as np
 import yaml
 
 from kospeech.data.store.speech import Store, StoredUtterance
-from kospeech.files.outputs import OutputKind, head_of
 from kospeech.files.writing import write_text
 from kospeech.scoring import Score, UtteranceScore, compare
 from kospeech.scoring.analysis import Group, confusions, duration_band, grouped
@@ -22,12 +20,6 @@ from kospeech.tasks.speech.pages import audio_url, data_url, page_templates
 WORST_UTTERANCES = 12
 WORST_SPEAKERS = 20
 CONFUSIONS = 10
-
-_OPENING = re.compile(
-    r"<!doctype html>.*media-src data:\">\s<title>(Errors of|인식 오류:) ".encode(), re.DOTALL
-)
-REPORT = OutputKind("a report", lambda path: bool(_OPENING.match(head_of(path))))
-
 
 Attention = Callable[[int], bytes | None]
 """Draws where the model looks in a row of the store, if it can."""

@@ -12,7 +12,7 @@ from kospeech.checkpoint import Checkpoint, DamagedFile, glance, load_checkpoint
 from kospeech.console import warn
 from kospeech.errors import KospeechError
 from kospeech.files.locking import locked
-from kospeech.files.outputs import OutputGuard, OutputKind, head_of, json_records
+from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import PARTIAL_SUFFIX, add_name, write_text
 from kospeech.training.recipe import Recipe, TrainSettings
 from kospeech.training.run.logs import METRICS, SKIPPED
@@ -24,11 +24,6 @@ _START = "start"
 """What made a checkpoint of the model that its run started from."""
 _NAME = r"checkpoint_(?:[0-9]+|last|best)\.pt"
 _PARTIAL = re.compile(rf"(?:{_NAME}|\.{_NAME}\.kospeech){re.escape(PARTIAL_SUFFIX)}")
-_CONFIG = OutputKind("a config", lambda path: _top_keys(path) >= Recipe.model_fields.keys())
-_SKIPPED = OutputKind(
-    "a list of skipped clips",
-    lambda path: all(list(one) == ["id", "update", "reason"] for one in json_records(path)),
-)
 
 
 def is_run_checkpoint(path: Path) -> bool:
@@ -132,15 +127,11 @@ class RunFolder:
         if log.exists() and not self._unsaved.exists():
             raise KospeechError(f"{log} is there, but no checkpoint. Delete it, or choose another run.dir.")
         guard = OutputGuard(overwrite)
-        guard.claim(self.path / RESOLVED_CONFIG, _CONFIG)
-        guard.claim(self.path / SKIPPED, _SKIPPED)
+        guard.claim(self.path / RESOLVED_CONFIG, "a config", is_ours=self._unsaved.exists())
+        guard.claim(self.path / SKIPPED, "a list of skipped clips", is_ours=self._unsaved.exists())
         write_text(self._unsaved, "")
         if self.holds_start:  # It is that of an attempt which never saved.
             self.best.unlink()
-
-
-def _top_keys(path: Path) -> set[str]:
-    return set(re.findall(r"^\w+(?=:)", head_of(path, 1 << 20).decode(), re.MULTILINE))
 
 
 def _training(path: Path) -> dict[str, Any]:
