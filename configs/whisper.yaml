@@ -1,4 +1,4 @@
-# Fine-tunes whisper-base. It is the most accurate recipe for a few hours of speech.
+# Fine-tunes whisper-base on a few hours of speech. It then runs without its 30-second pad.
 # It trains on the real length of each clip, for about 20 minutes of a CPU. Set data.corpus.
 # It needs the extra kospeech[whisper]. The rate is 2e-5, or 5e-4 with model.lora_rank, unless you set optimizer.lr.
 run:

@@ -1,4 +1,4 @@
-# AI Hub's sets with JSON labels. docs/corpora.md explains the keys. A label is read by the first entry that fits it.
+# AI Hub's sets with JSON labels. docs/reference/corpora.md explains the keys. A label is read by the first entry that fits it.
 free_conversation:
   text: 발화정보.stt
   audio: 발화정보.fileNm

@@ -1,6 +1,6 @@
 """From the notation of KsponSpeech and the newer AI Hub sets to the words that were said.
 
-`docs/transcripts.md` lists the forms. Each pattern takes time linear in the text, whatever it holds.
+`docs/reference/transcripts.md` lists the forms. Each pattern takes linear time, whatever the text holds.
 """
 
 import re

@@ -46,5 +46,5 @@ def test_settings_lists_one_section_or_one_key_and_suggests_a_near_name(cli):
 def test_recipes_lists_each_bundled_one_and_so_does_the_manual(cli):
     recipes = json.loads(cli("recipes", "--json").out)["recipes"]
     assert {one["name"] for one in recipes} == {path.stem for path in (ROOT / "configs").glob("*.yaml")}
-    manual, printed = (ROOT / "docs/recipes.md").read_text("utf-8"), cli("recipes").out
+    manual, printed = (ROOT / "docs/how-to/recipes.md").read_text("utf-8"), cli("recipes").out
     assert all(f"`{one['name']}`" in manual and one["summary"] in printed for one in recipes)
