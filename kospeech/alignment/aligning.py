@@ -1,16 +1,14 @@
 """From a recording and its script to clips that hold just their text, and an account of the rest."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Indel, Levenshtein
 from scipy.ndimage import uniform_filter1d
 
-from kospeech.alignment.matching import Match, Matcher
-from kospeech.alignment.omissions import differs_by_a_word, runs_on
-from kospeech.alignment.phrases import in_phrases
+from kospeech.alignment.matching import Match, Matcher, in_phrases
 from kospeech.alignment.script import Sentence, sound_of
 from kospeech.audio.features import FRAMES_PER_SECOND, HOP_SAMPLES
 from kospeech.inference import Word
@@ -23,6 +21,11 @@ QUIET_DB = 18
 """Below the loud parts of a clip."""
 LONGEST_JAMO_SECONDS, LONGEST_PAUSE_SECONDS = 0.12, 1.0
 """A word that lasts longer than these allow has swallowed speech which the model did not write."""
+MAX_UNWRITTEN, MAX_UNHEARD = 3, 6
+"""In jamo: the most that one side may have over the other in one place. Models drop more than they add."""
+EXTRA_SHARE = 0.7
+"""Of a heard word's jamo: if leaving it out saves so many edits, the text does not have it."""
+MAX_STRAY_WORDS, RUN_ON_SECONDS = 2, 0.1
 
 
 class AlignedClip(NamedTuple):
@@ -33,8 +36,7 @@ class AlignedClip(NamedTuple):
     """From 0 to 1: how alike the text and what the model heard are."""
 
 
-@dataclass(frozen=True)
-class Alignment:
+class Alignment(NamedTuple):
     clips: list[AlignedClip]
     unused_text: list[tuple[Sentence, str]]
     """Each with the reason."""
@@ -62,44 +64,61 @@ def align_words(
     texts = ["".join(map(sound_of, one.words)) for one in script]
     matches = {match.sentence: match for match in Matcher(texts, sounds, pauses).matches()}
     cutter, clips, unused, is_used = _Cutter(words, levels), [], [], np.zeros(len(words), bool)
-    unfinished = set(_unfinished(list(matches.values()), pauses))
+    matched = np.zeros(len(words), bool)
+    for one in matches.values():
+        matched[one.first : one.stop] = True
     for number, sentence in enumerate(script):
         if (match := matches.get(number)) is None:
             unused.append((sentence, "it was not heard"))
             continue
         clip = AlignedClip(sentence, *cutter.around(match), round(match.likeness, 3))
-        heard = words[match.first : match.stop]
+        first, stop = match.first, match.stop
+        heard = words[first:stop]
         if doubt := _doubt(clip, texts[number], heard, min_score):
             unused.append((sentence, f"{doubt} ('{_as_one(heard).text}')"))
-        elif number in unfinished:
+        elif _runs_on(pauses[stop:], matched[stop:]) or _runs_on(pauses[first::-1], matched[:first][::-1]):
             unused.append((sentence, "a word seems to be missing from its start or its end"))
         else:
             clips.append(clip)
-            is_used[match.first : match.stop] = True
+            is_used[first:stop] = True
     runs = groupby(zip(words, is_used, strict=True), lambda pair: pair[1])
     return Alignment(clips, unused, [_as_one([word for word, _ in run]) for used, run in runs if not used])
 
 
-def _unfinished(matches: list[Match], pauses: list[float]) -> Iterator[int]:
-    is_matched = [False] * (len(pauses) - 1)
-    for match in matches:
-        is_matched[match.first : match.stop] = [True] * (match.stop - match.first)
-    for sentence, first, stop, *_ in matches:
-        if runs_on(pauses[stop:], is_matched[stop:]) or runs_on(pauses[first::-1], is_matched[:first][::-1]):
-            yield sentence
+def _runs_on(pauses: Sequence[float], is_matched: np.ndarray) -> bool:
+    """Whether words that are in no sentence seem to be the first or the last of this one.
+
+    Both arguments lead away from one of its ends: the pause before each word, and whether a sentence has it.
+    """
+    strays = len(list(takewhile(lambda one: not one, is_matched[: MAX_STRAY_WORDS + 1])))
+    if not strays:
+        return False
+    is_nearest = strays <= MAX_STRAY_WORDS and pauses[0] <= max(pauses[1 : strays + 1])
+    return is_nearest or pauses[0] < RUN_ON_SECONDS
+
+
+def _differs_by_a_word(text: str, heard: Sequence[str]) -> bool:
+    """The text and the heard words are given by their sound."""
+    whole = "".join(heard)
+    # Between two stretches that surely agree, neither side may be much longer than the other.
+    agreeing = [block for block in Indel.opcodes(text, whole).as_matching_blocks() if block.size > 3]
+    surpluses = np.diff([0, *(block.b - block.a for block in agreeing), len(whole) - len(text)])
+    if surpluses.min() < -MAX_UNHEARD or surpluses.max() > MAX_UNWRITTEN:
+        return True
+    distance = Levenshtein.distance(text, whole)
+    without = ("".join([*heard[:at], *heard[at + 1 :]]) for at in range(len(heard)))
+    saved = (distance - Levenshtein.distance(text, rest) for rest in without)
+    return any(edits >= EXTRA_SHARE * len(word) for word, edits in zip(heard, saved, strict=True))
 
 
 def _doubt(clip: AlignedClip, text: str, heard: list[Word], min_score: float) -> str | None:
     if clip.score < min_score:
         return f"what was heard scores only {clip.score:.2f}"
     sounds = [sound_of(word.text) for word in heard]
-    slack = (
-        word.end - word.start - LONGEST_JAMO_SECONDS * len(sound)
-        for word, sound in zip(heard, sounds, strict=True)
-    )
-    if max(slack) > LONGEST_PAUSE_SECONDS:
+    allowed = LONGEST_JAMO_SECONDS * np.array(list(map(len, sounds)))
+    if (np.array([word.end - word.start for word in heard]) - allowed).max() > LONGEST_PAUSE_SECONDS:
         return "the model seems to have skipped some speech in it"
-    if differs_by_a_word(text, sounds):
+    if _differs_by_a_word(text, sounds):
         return "what was heard has a word more or less"
     if not 0 < clip.end - clip.start <= MAX_SECONDS:
         return f"it would last {clip.end - clip.start:.0f} s"

@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
+
+from kospeech.alignment.script import Sentence, sound_of
 
 GRAM = 4
 """In jamo."""
@@ -20,6 +22,9 @@ LEEWAY = 2
 """In words, at each end."""
 PAUSE_WORTH, LONG_PAUSE_SECONDS = 3.0, 0.3
 """A sentence tends to begin and end at a pause, which so counts for a few jamo."""
+MAX_WORDS = 20
+"""A longer sentence is matched in parts, so that one slip does not cost all of it."""
+MIN_WORDS, PAUSE_SECONDS = 3, 0.3
 
 
 class Match(NamedTuple):
@@ -65,9 +70,9 @@ class Matcher:
                 for offset in grams
                 for place in places.get(text[offset : offset + GRAM], ())[:COMMON]
             )
-            starts = [band * width for band, _ in votes.most_common(PLACES)] or [low] * (
-                high - low < 8 * width
-            )
+            starts = [band * width for band, _ in votes.most_common(PLACES)]
+            if not starts and high - low < 8 * width:
+                starts = [low]
             fits = {
                 self._fit(number, max(start - width, low), min(start + 2 * width + len(text), high), words)
                 for start in starts
@@ -110,3 +115,40 @@ def _best_chain(candidates: list[Match]) -> list[Match]:
         chain.append(candidates[place])
         place = before[place]
     return chain[::-1]
+
+
+def in_phrases(script: Sequence[Sentence], heard: Sequence[str], pauses: Sequence[float]) -> list[Sentence]:
+    """Long sentences, cut where the speaker paused. Here `Matcher` looks for the speech in the script."""
+    if all(len(sentence.words) <= MAX_WORDS for sentence in script):
+        return list(script)
+    phrases = ["".join(heard[first:stop]) for first, stop in _between_pauses(np.array(pauses))]
+    written = [sound_of(word) for sentence in script for word in sentence.words]
+    is_cut = np.zeros(len(written) + 1, bool)
+    for match in Matcher(phrases, written, [0.0] * len(is_cut)).matches():
+        is_cut[[match.first, match.stop]] = True
+    starts = accumulate((len(sentence.words) for sentence in script), initial=0)
+    return [
+        sentence._replace(words=words)
+        for sentence, (first, stop) in zip(script, pairwise(starts), strict=True)
+        for words in _parts(sentence.words, np.flatnonzero(is_cut[first + 1 : stop]) + 1)
+        if any(map(sound_of, words))
+    ]
+
+
+def _between_pauses(pauses: np.ndarray) -> list[tuple[int, int]]:
+    """Runs of words, cut at each clear pause, and at the longest pause of a run that is still too long."""
+    done, runs = [], [(0, len(pauses) - 1)]
+    while runs:
+        first, stop = runs.pop()
+        inner = pauses[first + MIN_WORDS : max(stop - MIN_WORDS + 1, 0)]
+        if len(inner) and (inner.max() >= PAUSE_SECONDS or stop - first > MAX_WORDS):
+            cut = first + MIN_WORDS + int(inner.argmax())
+            runs += [(cut, stop), (first, cut)]
+        else:
+            done.append((first, stop))
+    return done
+
+
+def _parts(words: list[str], cuts: np.ndarray) -> Iterator[list[str]]:
+    for first, stop in pairwise([0, *(cuts.tolist() if len(words) > MAX_WORDS else ()), len(words)]):
+        yield from (words[at : min(at + MAX_WORDS, stop)] for at in range(first, stop, MAX_WORDS))

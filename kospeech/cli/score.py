@@ -8,8 +8,7 @@ from typing import Any, get_args
 
 from kospeech.cli.whole_texts import are_whole_texts, read_whole_text
 from kospeech.scoring import DEFAULT_RULE, RULES, Score, compare, get_rule, score
-from kospeech.scoring.listing import read_listing
-from kospeech.scoring.matching import match_hypotheses
+from kospeech.scoring.listing import match_hypotheses, read_listing
 from kospeech.text.notation import PairOrder, guess_pair_order, is_in_notation
 
 

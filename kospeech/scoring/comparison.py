@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from kospeech.errors import KospeechError
-from kospeech.scoring.totals import Score
-from kospeech.scoring.uncertainty import difference_test, tally, voices_of
+from kospeech.scoring.totals import Score, tally
+from kospeech.scoring.uncertainty import difference_test
 
 SIGNIFICANCE = 0.05
 
@@ -24,13 +24,10 @@ class Comparison:
     """The utterances in which the first system has fewer errors."""
     losses: int
     ties: int
-
-    @property
-    def significant(self) -> bool:
-        return self.p_value < SIGNIFICANCE
+    significant: bool
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"interval": list(self.interval), "significant": self.significant}
+        return asdict(self) | {"interval": list(self.interval)}
 
     def summary(self, first: str = "the first", second: str = "the second") -> str:
         """The result as plain text, calling the systems `first` and `second`."""
@@ -47,23 +44,14 @@ class Comparison:
 
 def compare(first: Score, second: Score) -> Comparison:
     """Test two scores of the same references under the same rule."""
-    if first.rule != second.rule or _references(first) != _references(second):
+    references = [{one.id: one.reference for one in score.utterances} for score in (first, second)]
+    if first.rule != second.rule or references[0] != references[1]:
         raise KospeechError("A paired test needs two scores of the same references under the same rule.")
     by_id = {utterance.id: utterance for utterance in second.utterances}
-    others = [by_id[utterance.id] for utterance in first.utterances]
-    differences = [one.errors - other.errors for one, other in zip(first.utterances, others, strict=True)]
     units = tally(first.utterances)
-    units[:, 0] -= tally(others)[:, 0]
-    interval, p_value = difference_test(units, voices_of(first.utterances, first.speakers))
-    return Comparison(
-        difference=first.cer - second.cer,
-        interval=interval,
-        p_value=p_value,
-        wins=sum(difference < 0 for difference in differences),
-        losses=sum(difference > 0 for difference in differences),
-        ties=differences.count(0),
-    )
-
-
-def _references(score: Score) -> dict[str, str]:
-    return {utterance.id: utterance.reference for utterance in score.utterances}
+    units[:, 0] -= tally([by_id[one.id] for one in first.utterances])[:, 0]
+    interval, p_value = difference_test(units, first.voices)
+    wins = sum(one.errors < by_id[one.id].errors for one in first.utterances)
+    losses = sum(one.errors > by_id[one.id].errors for one in first.utterances)
+    ties = len(by_id) - wins - losses
+    return Comparison(first.cer - second.cer, interval, p_value, wins, losses, ties, p_value < SIGNIFICANCE)

@@ -1,11 +1,14 @@
 """Choosing, of the right ways to write a reference and a hypothesis, the two that are most alike."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, product
+from itertools import chain, islice, product
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from kospeech.text.notation import NotationSettings, strip_notation, with_both_sides
 from kospeech.text.numbers import MAX_READINGS, with_readings
 
 _SECTION_CHARACTERS = 1000
@@ -13,8 +16,9 @@ _AGREEMENT = 3
 """Where two texts agree for so many characters on both sides, no reading changes how they line up."""
 
 
-def closest_forms(reference: Sequence[tuple[str, ...]], hypothesis: str) -> tuple[str, str]:
-    """`reference` is in parts, each with the sides of its pair."""
+def closest_forms(raw_reference: str, raw_hypothesis: str, settings: NotationSettings) -> tuple[str, str]:
+    reference = [tuple(map(str.lower, sides)) for sides in with_both_sides(_folded(raw_reference), settings)]
+    hypothesis = strip_notation(_folded(raw_hypothesis), settings).lower()
     written = "".join(ways[0] for ways in _kept_apart(with_readings(hypothesis)))
 
     def closest(parts: Sequence[tuple[str, ...]]) -> tuple[str, str]:
@@ -26,6 +30,11 @@ def closest_forms(reference: Sequence[tuple[str, ...]], hypothesis: str) -> tupl
     spelt = [("".join(sides[0] for sides in reference),)]
     forms = map(closest, [reference, spelt] if len(reference) > 1 else [reference])
     return min(forms, key=lambda pair: Levenshtein.distance(*(text.replace(" ", "") for text in pair)))
+
+
+def _folded(text: str) -> str:
+    """With no full-width forms and no tilde that only draws a word out."""
+    return re.sub(r"(?<![0-9])~+", "", unicodedata.normalize("NFKC", text))
 
 
 def _kept_apart(parts: Iterable[list[str]]) -> list[list[str]]:
@@ -40,13 +49,8 @@ def _kept_apart(parts: Iterable[list[str]]) -> list[list[str]]:
 def _ways(sides: tuple[str, ...], other: str) -> list[list[str]]:
     if len(sides) == 1:
         return list(with_readings(sides[0], other))
-    return [
-        [
-            "".join(way)
-            for side in sides
-            for way in islice(product(*_kept_apart(with_readings(side))), MAX_READINGS)
-        ]
-    ]
+    ways = (islice(product(*_kept_apart(with_readings(side))), MAX_READINGS) for side in sides)
+    return [["".join(way) for way in chain(*ways)]]
 
 
 def _closest(parts: list[list[str]], other: str) -> str:

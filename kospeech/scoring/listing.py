@@ -1,19 +1,20 @@
-"""Files that list one utterance a line, in the forms that recognisers and corpora write."""
+"""Files that list one utterance a line, as recognisers and corpora write them, and pairing two of them."""
 
 import csv
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import mode
+from typing import NamedTuple
 
 from kospeech.audio.io.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from kospeech.errors import KospeechError
 from kospeech.files.text import read_text, split_lines
 
 _SUFFIXES = sorted(AUDIO_SUFFIXES | VIDEO_SUFFIXES | {".wavp", ".txt"})
-FILE_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, _SUFFIXES))})$", re.IGNORECASE)
+_FILE_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, _SUFFIXES))})$", re.IGNORECASE)
 
 _COMMENT = re.compile(r"#\s|;;")
 _KEY_NAME = re.compile(r"(?i:(?:utt(?:erance)?[_ ]?)?id|key|path|audio|file(?:[_ ]?name)?|파일명?|경로)")
@@ -21,6 +22,7 @@ _TEXT_NAME = re.compile(
     r"(?i:text|transcript(?:ion)?|sentence|ref(?:erence)?|hyp(?:othesis)?|전사|문장|텍스트)"
 )
 _HEADER = re.compile(rf"{_KEY_NAME.pattern}\s+{_TEXT_NAME.pattern}")
+_COLONS = re.compile(r"(?!::)(?P<key>.+?)::(?P<text>.*)")
 _SCLITE = re.compile(r"(?P<text>.*)\((?P<key>[^()]+)\)")
 _NOTATION_AT_END = re.compile(r"(?:\)(?:\s*+/++\s*+)?\(|/\(|\([A-Z]{2}:)[^()]*+\)$")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
@@ -32,11 +34,11 @@ _KEY_LAST = re.compile(r"[^\t]*[가-힣][.?!]?\t(?=.*[A-Za-z])(?=.*[0-9])[!-~]+"
 _SURE_KEY = re.compile(r"(?:[^\t:]++\t|.*?::|(?=\S*[A-Za-z])(?=\S*[0-9._/])\S*[0-9A-Za-z](?: |$))")
 _FORMS = "Write lines as 'ID TEXT', 'PATH :: TEXT', 'PATH<TAB>TEXT' or 'TEXT (ID)'."
 
-Split = Callable[[str], tuple[str, str]]
+Split = Callable[[str], Sequence[str]]
+"""Gives the key and the text of a line, or raises `ValueError`."""
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     """The texts of a file by their id or path, and the line that each is on."""
 
     path: Path
@@ -57,19 +59,19 @@ def read_listing(path: Path) -> Listing:
         del lines[min(lines)]
     if not lines:
         raise KospeechError(f"{path} lists no utterances. {_FORMS}")
-    split = by_header or _choose_form(lines.values())
-    listing = Listing(path, {}, {})
-    for number, line in lines.items():
-        try:
+    listing, number = Listing(path, {}, {}), min(lines)
+    try:
+        split = by_header or _choose_form(lines.values())
+        for number, line in lines.items():
             key, text = map(str.strip, split(rows[number - 1] if by_header else line))
-        except ValueError as problem:
-            raise KospeechError(f"{path}, line {number}: {problem}. {_FORMS}") from None
-        if key in listing.lines:
-            raise KospeechError(
-                f"{path}, line {number}: '{key}' is also on line {listing.lines[key]}. "
-                "List each utterance once, under an id of its own."
-            )
-        listing.texts[key], listing.lines[key] = text, number
+            if key in listing.lines:
+                raise KospeechError(
+                    f"{path}, line {number}: '{key}' is also on line {listing.lines[key]}. "
+                    "List each utterance once, under an id of its own."
+                )
+            listing.texts[key], listing.lines[key] = text, number
+    except ValueError as problem:
+        raise KospeechError(f"{path}, line {number}: {problem}. {_FORMS}") from None
     return listing
 
 
@@ -89,9 +91,8 @@ def _form_of_header(line: str) -> Split | None:
     """For a table whose header names a column of ids and one of texts, among any others."""
     for separator in "\t,;":
         names = [name.strip() for name in _cells(line, separator)]
-        keys, texts = (
-            [n for n, name in enumerate(names) if kind.fullmatch(name)] for kind in (_KEY_NAME, _TEXT_NAME)
-        )
+        keys = [place for place, name in enumerate(names) if _KEY_NAME.fullmatch(name)]
+        texts = [place for place, name in enumerate(names) if _TEXT_NAME.fullmatch(name)]
         if keys and len(texts) == 1:
             return partial(_split_table, separator, len(names), keys[0], texts[0])
     return None
@@ -105,27 +106,24 @@ def _choose_form(lines: Collection[str]) -> Split:
         return 2 * sum(bool(looks_so(line)) for line in telling) > len(telling)
 
     if most(lambda line: "::" in line):
-        return _split_at_colons
+        return partial(_split_by, _COLONS, "start with 'PATH ::'")
     if most(_looks_like_sclite):
-        return _split_sclite
+        return partial(_split_by, _SCLITE, "end in '(ID)'")
     if most(lambda line: "\t" in line):
-        return (
-            (lambda line: _split_at_tab(line, key_last=True)) if most(_KEY_LAST.fullmatch) else _split_at_tab
-        )
+        return partial(_split_at_tab, most(_KEY_LAST.fullmatch))
     if most(_KOREAN_WORD.match):
-        return partial(
-            _refuse,
+        raise ValueError(
             "it starts with a Korean word, not an id (put a tab after an id of that kind, or add --plain to "
-            "score the whole text as one)",
+            "score the whole text as one)"
         )
     if most(_OTHER_SEPARATOR.match):
         separator = mode(found[1] for found in map(_OTHER_SEPARATOR.match, telling) if found)
         return partial(_split_table, separator, 2, 0, 1)
-    return _split_at_space
+    return lambda line: (line, "") if _is_key_alone(line) else line.split(maxsplit=1)
 
 
 def _is_key_alone(line: str) -> bool:
-    return len(line.split()) == 1 or ("\t" not in line and bool(FILE_SUFFIX.search(line)))
+    return len(line.split()) == 1 or ("\t" not in line and bool(_FILE_SUFFIX.search(line)))
 
 
 def _looks_like_sclite(line: str) -> bool:
@@ -136,20 +134,13 @@ def _looks_like_sclite(line: str) -> bool:
     return bool(_DIGIT.search(match["key"])) or not _DIGIT.search(line.split()[0])
 
 
-def _split_at_colons(line: str) -> tuple[str, str]:
-    key, colons, text = line.partition("::")
-    if not (key and colons):
-        raise ValueError("the other lines start with 'PATH ::', and this one does not")
-    return key, text
-
-
-def _split_sclite(line: str) -> tuple[str, str]:
-    if not (match := _SCLITE.fullmatch(line)):
-        raise ValueError("the other lines end in '(ID)', and this one does not")
+def _split_by(form: re.Pattern[str], described: str, line: str) -> tuple[str, str]:
+    if not (match := form.fullmatch(line)):
+        raise ValueError(f"the other lines {described}, and this one does not")
     return match["key"], match["text"]
 
 
-def _split_at_tab(line: str, key_last: bool = False) -> tuple[str, str]:
+def _split_at_tab(key_last: bool, line: str) -> tuple[str, str]:
     key, *columns = (_unquote(column) for column in line.split("\t") if column.strip())
     if len(columns) > 1:
         raise ValueError(f"it has {len(columns) + 1} tab-separated columns, so the text could be any of them")
@@ -175,12 +166,50 @@ def _unquote(column: str) -> str:
     return quoted[1].replace('""', '"') if quoted else column
 
 
-def _split_at_space(line: str) -> tuple[str, str]:
-    if _is_key_alone(line):
-        return line, ""
-    key, text = line.split(maxsplit=1)
-    return key, text
+def match_hypotheses(references: Listing, hypotheses: Listing) -> dict[str, str]:
+    """The hypotheses under the keys of their references. One that has no reference keeps its own key.
+
+    Keys match by their stem. Where a stem is shared, they match by as many folders as it takes.
+    """
+    by_ending = defaultdict(list)
+    for reference in references.texts:
+        for ending in _endings(reference):
+            by_ending[ending].append(reference)
+
+    claims = defaultdict(list)
+    for key in hypotheses.texts:
+        if key in references.texts:
+            claims[key].append((float("inf"), key))
+        elif shared := next((ending for ending in _endings(key) if ending in by_ending), None):
+            reference, *others = by_ending[shared]
+            if others:
+                raise _ambiguity(hypotheses, key, references, reference, others[0])
+            claims[reference].append((len(shared), key))
+
+    renamed = {}
+    for reference, claimants in claims.items():
+        closest = max(closeness for closeness, _ in claimants)
+        key, *rivals = (key for closeness, key in claimants if closeness == closest)
+        if rivals:
+            raise _ambiguity(references, reference, hypotheses, key, rivals[0])
+        renamed[key] = reference
+    if not renamed:
+        raise KospeechError(
+            f"No id in {hypotheses.path} (such as '{next(iter(hypotheses.texts))}') is in {references.path} "
+            f"(such as '{next(iter(references.texts))}'). Give both files the same ids or file names."
+        )
+    return {renamed.get(key, key): text for key, text in hypotheses.texts.items()}
 
 
-def _refuse(problem: str, line: str) -> tuple[str, str]:
-    raise ValueError(problem)
+def _endings(key: str) -> list[str]:
+    """`a/b/c.wav` ends in `a/b/c`, `b/c` and `c`. Case is ignored, as on Windows."""
+    parts = _FILE_SUFFIX.sub("", key).lower().replace("\\", "/").split("/")[-32:]  # No real tree is deeper.
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _ambiguity(listing: Listing, key: str, other: Listing, first: str, second: str) -> KospeechError:
+    return KospeechError(
+        f"{listing.path}, line {listing.lines[key]}: '{key}' could be '{first}' (line {other.lines[first]}) "
+        f"or '{second}' (line {other.lines[second]}) in {other.path}. "
+        "Name the utterances alike in both files, with the folders that tell them apart."
+    )

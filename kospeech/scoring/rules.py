@@ -1,11 +1,11 @@
 """What each toolkit counts when it publishes a CER for KsponSpeech, and what a reader would count."""
 
 import re
-import unicodedata
 from dataclasses import dataclass, replace
 from functools import cache
 
 from kospeech.errors import KospeechError, suggest
+from kospeech.scoring.fair import closest_forms
 from kospeech.text.notation import (
     Notation,
     NotationSettings,
@@ -13,11 +13,13 @@ from kospeech.text.notation import (
     PublishedNotation,
     normalize,
     strip_notation,
-    with_both_sides,
 )
 
 UNINTELLIGIBLE = "□"  # One character, so that it counts as one token.
 _UNKNOWN_TOKEN = re.compile(r"\[unk\]|<unk>", re.IGNORECASE)
+
+Texts = tuple[str, str]
+"""A reference and its hypothesis."""
 
 
 @dataclass(frozen=True)
@@ -35,27 +37,18 @@ class Rule:
     forgives_readings: bool = False
     """Whether either side of a pair, and any right reading of a number, is as good as another."""
 
-    def reference(self, raw: str, pair_order: PairOrder = "spelling_first") -> str:
-        """Readable text from a raw transcript. Raises `UnusableUtterance` for one that cannot be scored."""
-        return self._finish(normalize(raw, *self._reading(pair_order)))
+    def read(self, reference: str, hypothesis: str, order: PairOrder) -> tuple[Texts, Texts]:
+        """Two raw texts as readable ones, and as the forms of those that are compared.
 
-    def hypothesis(self, raw: str, pair_order: PairOrder = "spelling_first") -> str:
-        """Readable text from a recogniser's output, whatever it holds."""
-        if self.counts_unintelligible:
-            raw = _UNKNOWN_TOKEN.sub(f" {UNINTELLIGIBLE} ", raw)
-        return self._finish(strip_notation(raw, *self._reading(pair_order)))
-
-    def closest_forms(self, reference: str, hypothesis: str, pair_order: PairOrder) -> tuple[str, str] | None:
-        """Of two raw texts, the forms that are compared, if this rule has a choice of them."""
-        if not self.forgives_readings:
-            return None
-        from kospeech.scoring.fair import closest_forms
-
-        parts = with_both_sides(_folded(reference), self._reading(pair_order)[0])
-        return closest_forms(
-            [tuple(map(str.lower, sides)) for sides in parts],
-            self.hypothesis(_folded(hypothesis), pair_order),
-        )
+        Raises `UnusableUtterance` for a reference that cannot be scored, but takes any hypothesis.
+        """
+        settings, unknown = _notation_settings(self, order), UNINTELLIGIBLE * self.counts_unintelligible
+        if unknown:
+            hypothesis = _UNKNOWN_TOKEN.sub(f" {unknown} ", hypothesis)
+        said = self._finish(normalize(reference, settings, unknown))
+        heard = self._finish(strip_notation(hypothesis, settings, unknown))
+        has_choice = self.forgives_readings and heard
+        return (said, heard), closest_forms(reference, hypothesis, settings) if has_choice else (said, heard)
 
     def for_plain_text(self) -> "Rule":
         """This rule for ordinary writing, in which brackets and signs are not marks."""
@@ -66,29 +59,16 @@ class Rule:
         """The part of readable text that the CER counts."""
         return text if self.counts_spaces else text.replace(" ", "")
 
-    def _reading(self, pair_order: PairOrder) -> tuple[NotationSettings, str]:
-        settings = _notation_settings(
-            self.notation, pair_order, self.counts_punctuation, self.forgives_readings
-        )
-        return settings, UNINTELLIGIBLE if self.counts_unintelligible else ""
-
     def _finish(self, text: str) -> str:
         for character in self.ignored_characters:
             text = " ".join(text.replace(character, "").split())
         return text.lower() if self.lower_case else text
 
 
-def _folded(text: str) -> str:
-    """With no full-width forms and no tilde that only draws a word out."""
-    return re.sub(r"(?<![0-9])~+", "", unicodedata.normalize("NFKC", text))
-
-
 @cache
-def _notation_settings(
-    notation: Notation, pair_order: PairOrder, keep_punctuation: bool, is_fair: bool
-) -> NotationSettings:
-    kind = NotationSettings if is_fair else PublishedNotation
-    return kind(notation=notation, pair_order=pair_order, keep_punctuation=keep_punctuation)
+def _notation_settings(rule: Rule, order: PairOrder) -> NotationSettings:
+    kind = NotationSettings if rule.forgives_readings else PublishedNotation
+    return kind(notation=rule.notation, pair_order=order, keep_punctuation=rule.counts_punctuation)
 
 
 RULES = {
@@ -122,12 +102,11 @@ RULES = {
     ]
 }
 DEFAULT_RULE = RULES["speechbrain"]
-_ALIASES = {"espnet2": "espnet"}
 
 
 def get_rule(name: str) -> Rule:
     """The rule called `name`, in any case."""
-    key = _ALIASES.get(name.lower(), name.lower())
+    key = "espnet" if name.lower() == "espnet2" else name.lower()
     if key not in RULES:
         raise KospeechError(f"Unknown scoring rule '{name}'. {suggest(key, RULES)}")
     return RULES[key]

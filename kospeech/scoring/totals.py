@@ -1,20 +1,60 @@
-"""Corpus-level error rates: total edits over total reference length."""
+"""The edits in each utterance, and corpus-level error rates: total edits over total reference length."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from kospeech.errors import KospeechError, UnusableUtterance
-from kospeech.scoring.rules import DEFAULT_RULE, Rule
-from kospeech.scoring.uncertainty import guess_speakers, rate_interval, tally, voices_of
-from kospeech.scoring.utterance import UtteranceScore
+from kospeech.scoring.rules import DEFAULT_RULE, Rule, Texts
+from kospeech.scoring.uncertainty import rate_interval
 from kospeech.text.hangul import to_jamo
 from kospeech.text.notation import PairOrder
+
+_EDITS = {"substitutions": "replace", "deletions": "delete", "insertions": "insert"}
+_PIECES, _PIECE_CHARACTERS = 10, 5
+_NUMBERED = re.compile(r"(.*)[-_/\\][^-_/\\]*", re.DOTALL)
+_FEWEST_GUESSED = 3
+
+
+class UtteranceScore:
+    """A reference and a hypothesis as `rule` normalised them. They keep their spaces, to stay readable.
+
+    `forms` are the ways to write the two that the rule compares. The length stays that of the reference.
+    """
+
+    def __init__(self, key: str, rule: Rule, texts: Texts, forms: Texts) -> None:
+        self.id, (self.reference, self.hypothesis), self.forms = key, texts, forms
+        self.characters = rule.characters(forms[0]), rule.characters(forms[1])
+        self.errors = Levenshtein.distance(*self.characters)
+        self.reference_length = len(rule.characters(self.reference))
+
+    def alignment(self) -> list[tuple[str, str, str]]:
+        """An `(operation, reference character, hypothesis character)` for each step, with "" for a gap.
+
+        The operations are "equal", "substitute", "delete" and "insert".
+        """
+        reference, hypothesis = self.characters
+        return [
+            ("substitute" if tag == "replace" else tag, said, heard)
+            for tag, start, end, first, last in Levenshtein.opcodes(reference, hypothesis).as_list()
+            for said, heard in zip_longest(reference[start:end], hypothesis[first:last], fillvalue="")
+        ]
+
+    def respaced_hypothesis(self) -> str:
+        """The hypothesis for sWER: a matched character starts a word only if it does so in the reference."""
+        # Each character, with a space before it if it starts a word.
+        reference, hypothesis = (re.findall(r" ?\S", f" {text}") for text in self.forms)
+        for run in Levenshtein.opcodes(*(text.replace(" ", "") for text in self.forms)):
+            if run.tag == "equal":
+                hypothesis[run.dest_start : run.dest_end] = reference[run.src_start : run.src_end]
+        return "".join(hypothesis).lstrip()
 
 
 @dataclass(frozen=True)
@@ -23,6 +63,8 @@ class Score:
 
     rule: Rule
     utterances: list[UtteranceScore]
+    voices: list[str]
+    """Who said each utterance. One whose speaker is not known is a voice of its own."""
     missing: list[str]
     """The ids that have no hypothesis. They are scored as all deleted."""
     unmatched: list[str]
@@ -31,12 +73,6 @@ class Score:
     """Why each reference that was left out here could not be scored."""
     rejected: int
     """How many utterances were left out, here or earlier."""
-    speakers: Mapping[str, str | None] = field(default_factory=dict)
-    """By id, where they are known."""
-
-    def with_rejected(self, count: int) -> "Score":
-        """This score, also owning up to `count` clips that were rejected before they could be decoded."""
-        return replace(self, rejected=self.rejected + count)
 
     @property
     def errors(self) -> int:
@@ -56,13 +92,13 @@ class Score:
 
     @cached_property
     def wer(self) -> float:
-        return error_rate((each.texts[0].split(), each.texts[1].split()) for each in self.utterances)
+        return error_rate((one.forms[0].split(), one.forms[1].split()) for one in self.utterances)
 
     @cached_property
     def swer(self) -> float:
         """The WER once spacing is forgiven (Bang et al., 2020)."""
         return error_rate(
-            (each.texts[0].split(), each.respaced_hypothesis().split()) for each in self.utterances
+            (one.forms[0].split(), one.respaced_hypothesis().split()) for one in self.utterances
         )
 
     @cached_property
@@ -73,23 +109,13 @@ class Score:
     @cached_property
     def interval(self) -> tuple[float, float]:
         """The 95% interval of the CER."""
-        return rate_interval(tally(self.utterances), voices_of(self.utterances, self.speakers))
-
-    @property
-    def substitutions(self) -> int:
-        return self._edits["replace"]
-
-    @property
-    def deletions(self) -> int:
-        return self._edits["delete"]
-
-    @property
-    def insertions(self) -> int:
-        return self._edits["insert"]
+        return rate_interval(tally(self.utterances), self.voices)
 
     @cached_property
-    def _edits(self) -> Counter[str]:
-        return Counter(edit.tag for each in self.utterances for edit in Levenshtein.editops(*each.characters))
+    def edits(self) -> dict[str, int]:
+        """The counts of `substitutions`, `deletions` and `insertions`."""
+        tags = Counter(edit.tag for one in self.utterances for edit in Levenshtein.editops(*one.characters))
+        return {name: tags[tag] for name, tag in _EDITS.items()}
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -100,9 +126,7 @@ class Score:
             "rejected": self.rejected,
             "rule": self.rule.name,
             "interval": list(self.interval),
-            "substitutions": self.substitutions,
-            "deletions": self.deletions,
-            "insertions": self.insertions,
+            **self.edits,
             "wer": self.wer,
             "swer": self.swer,
             "reference_words": self.reference_words,
@@ -114,13 +138,12 @@ class Score:
 
     def summary(self) -> str:
         """The score as plain text, with all that is needed to compare it with another."""
-        low, high = self.interval
-        voices = len(set(voices_of(self.utterances, self.speakers)))
+        (low, high), voices = self.interval, len(set(self.voices))
         rows = {
             "CER": f"{self.cer:.2f}% (95% interval {low:.2f} to {high:.2f})",
             "Rule": f"{self.rule.name}: {self.rule.description}",
             "Errors": f"{self.errors:,} in {self.reference_length:,} reference characters "
-            f"({self.substitutions:,} substituted, {self.deletions:,} deleted, {self.insertions:,} inserted)",
+            + "({:,} substituted, {:,} deleted, {:,} inserted)".format(*self.edits.values()),
             "WER": f"{self.wer:.2f}% of {self.reference_words:,} words "
             f"(sWER, which forgives spacing, {self.swer:.2f}%)",
             "Jamo": f"{self.jamo_error_rate:.2f}%",
@@ -130,10 +153,8 @@ class Score:
         if self.rejected:
             examples = _some([f"{key} ({reason})" for key, reason in self.rejections.items()])
             rows["Rejected"] = f"{self.rejected:,} left out, so the score is partial{examples}"
-        if self.missing:
-            rows["Missing"] = (
-                f"{len(self.missing):,} with no hypothesis, counted as wrong{_some(self.missing)}"
-            )
+        if missing := self.missing:
+            rows["Missing"] = f"{len(missing):,} with no hypothesis, counted as wrong{_some(missing)}"
         if self.unmatched:
             rows["Unmatched"] = f"{len(self.unmatched):,} with no reference, ignored{_some(self.unmatched)}"
         return "\n".join(f"{label:<12}{value}" for label, value in rows.items())
@@ -156,13 +177,9 @@ def score(
     for key, raw in references.items():
         own = plain_rule if key in plain else rule
         try:
-            reference = own.reference(raw, pair_order)
+            utterances.append(UtteranceScore(key, rule, *own.read(raw, hypotheses.get(key, ""), pair_order)))
         except UnusableUtterance as rejection:
             rejections[key] = rejection.reason
-            continue
-        hypothesis = own.hypothesis(hypotheses.get(key, ""), pair_order)
-        forms = own.closest_forms(raw, hypotheses[key], pair_order) if hypothesis else None
-        utterances.append(UtteranceScore(key, reference, hypothesis, rule, forms))
     if not utterances:
         raise KospeechError(
             f"None of the {len(references):,} references can be scored{_some(set(rejections.values()))}. "
@@ -170,8 +187,28 @@ def score(
         )
     missing = [utterance.id for utterance in utterances if utterance.id not in hypotheses]
     unmatched = [key for key in hypotheses if key not in references]
-    speakers = speakers if speakers and any(speakers.values()) else guess_speakers(references)
-    return Score(rule, utterances, missing, unmatched, rejections, len(rejections), speakers)
+    speakers = speakers if speakers and any(speakers.values()) else _guess_speakers(references)
+    voices = [f"+{speakers[one.id]}" if speakers.get(one.id) else f"-{one.id}" for one in utterances]
+    return Score(rule, utterances, voices, missing, unmatched, rejections, len(rejections))
+
+
+def _guess_speakers(ids: Iterable[str]) -> dict[str, str]:
+    """Names that differ only in their last part are taken for one voice's, as in `kim/01` or `kim-01`."""
+    speakers = {key: found[1] if (found := _NUMBERED.fullmatch(key)) else key for key in ids}
+    return speakers if len(set(speakers.values())) >= _FEWEST_GUESSED else {}  # Two are as likely splits.
+
+
+def tally(utterances: Sequence[UtteranceScore]) -> np.ndarray:
+    """[units, 2] of errors and length. The units are the utterances, or the pieces of one that is alone."""
+    if len(utterances) > 1:
+        return np.array([(one.errors, one.reference_length) for one in utterances], float)
+    (only,) = utterances
+    count = int(np.clip(only.reference_length // _PIECE_CHARACTERS, 1, _PIECES))
+    steps = only.alignment()
+    places = np.cumsum([bool(said) for _, said, _ in steps])
+    pieces = (places * count // max(places[-1], 1)).clip(max=count - 1)
+    errors = np.bincount(pieces, [operation != "equal" for operation, _, _ in steps], count)
+    return np.column_stack([errors, np.full(count, only.reference_length / count)])
 
 
 def error_rate(pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> float:

@@ -1,24 +1,19 @@
 """How far an error rate could move by chance, judged by how much its speakers and its utterances differ.
 
 A bootstrap is too narrow when those are few, so the variance is a jackknife's, and the tails are Student's.
+`units` is [units, 2] of errors and length, and `voices` names the speaker of each utterance.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-
-from kospeech.scoring.utterance import UtteranceScore
 
 CONFIDENCE = 0.95
 BURST = 2.0
 """Errors come in runs, so their count varies about so many times more than that of lone errors."""
 
 _PRIOR = 4
-_PIECES, _PIECE_CHARACTERS = 10, 5
-_NUMBERED = re.compile(r"(.*)[-_/\\][^-_/\\]*", re.DOTALL)
-_FEWEST_GUESSED = 3
 
 
 class Spread(NamedTuple):
@@ -32,30 +27,6 @@ class Spread(NamedTuple):
         from scipy.special import stdtrit
 
         return float(stdtrit(self.freedom, (1 + CONFIDENCE) / 2))
-
-
-def guess_speakers(ids: Iterable[str]) -> dict[str, str]:
-    """Names that differ only in their last part are taken for one voice's, as in `kim/01` or `kim-01`."""
-    speakers = {key: found[1] if (found := _NUMBERED.fullmatch(key)) else key for key in ids}
-    return speakers if len(set(speakers.values())) >= _FEWEST_GUESSED else {}  # Two are as likely splits.
-
-
-def tally(utterances: Sequence[UtteranceScore]) -> np.ndarray:
-    """[units, 2] of errors and length. The units are the utterances, or the pieces of one that is alone."""
-    if len(utterances) > 1:
-        return np.array([(one.errors, one.reference_length) for one in utterances], float)
-    (only,) = utterances
-    count = int(np.clip(only.reference_length // _PIECE_CHARACTERS, 1, _PIECES))
-    steps = only.alignment()
-    places = np.cumsum([bool(said) for _, said, _ in steps])
-    pieces = (places * count // max(places[-1], 1)).clip(max=count - 1)
-    errors = np.bincount(pieces, [operation != "equal" for operation, _, _ in steps], count)
-    return np.column_stack([errors, np.full(count, only.reference_length / count)])
-
-
-def voices_of(utterances: Sequence[UtteranceScore], speakers: Mapping[str, str | None]) -> list[str]:
-    """An utterance whose speaker is not known is a voice of its own."""
-    return [f"+{speakers[one.id]}" if speakers.get(one.id) else f"-{one.id}" for one in utterances]
 
 
 def rate_interval(units: np.ndarray, voices: Sequence[str]) -> tuple[float, float]:

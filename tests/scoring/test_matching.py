@@ -3,8 +3,7 @@ from pathlib import Path
 import pytest
 
 from kospeech.errors import KospeechError
-from kospeech.scoring.listing import Listing
-from kospeech.scoring.matching import match_hypotheses
+from kospeech.scoring.listing import Listing, match_hypotheses
 
 
 def match(references, hypotheses):

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import jiwer
 import pytest
@@ -25,8 +26,9 @@ def test_cer_and_wer_agree_with_jiwer(rule, space):
     theirs = jiwer.process_characters(*([text.replace(" ", space) for text in side] for side in texts))
     assert result.cer == pytest.approx(100 * theirs.cer)
     assert result.wer == pytest.approx(100 * jiwer.wer(*texts))
-    assert result.substitutions == theirs.substitutions
-    assert (result.deletions, result.insertions) == (theirs.deletions, theirs.insertions)
+    assert result.edits == {
+        name: getattr(theirs, name) for name in ("substitutions", "deletions", "insertions")
+    }
 
 
 def test_an_alignment_spells_both_sides_and_holds_every_error():
@@ -66,7 +68,7 @@ def test_missing_rejected_and_unmatched_utterances_are_all_reported():
     result = score({"a": "맞아", "b": "그렇지", "c": "&name& 씨"}, {"a": "맞아", "c": "씨", "d": "네"})
     expected = {"cer": 60, "errors": 3, "reference_length": 5, "utterances": 2, "rejected": 1}
     assert result.to_json().items() >= expected.items()
-    assert (result.missing, result.unmatched, result.deletions) == (["b"], ["d"], 3)
+    assert (result.missing, result.unmatched, result.edits["deletions"]) == (["b"], ["d"], 3)
     for phrase in ["partial: c (words hidden for privacy)", "counted as wrong: b", "ignored: d"]:
         assert phrase in result.summary()
 
@@ -74,7 +76,7 @@ def test_missing_rejected_and_unmatched_utterances_are_all_reported():
 def test_clips_rejected_earlier_make_the_score_partial():
     whole = one("맞아", "맞아")
     assert "partial" not in whole.summary()
-    assert "3 left out, so the score is partial" in whole.with_rejected(1).with_rejected(2).summary()
+    assert "3 left out, so the score is partial" in replace(whole, rejected=3).summary()
 
 
 def test_no_usable_reference_is_an_error_and_not_a_perfect_score():
