@@ -7,11 +7,11 @@ from typing import Any
 from kospeech.alignment.aligning import AlignedClip
 from kospeech.alignment.turns import names_a_role
 from kospeech.audio.settings import AudioSettings
-from kospeech.corpora.drafts import RecordedDrafts, draft_fields
-from kospeech.corpora.model_labels import how_it_was_read
+from kospeech.files.drafts import RecordedDrafts, draft_fields
 from kospeech.files.names import disk_name
 from kospeech.files.text import read_text
 from kospeech.files.tree import SourceFile
+from kospeech.inference.output.manifest import how_it_was_read
 
 
 def clip_records(

@@ -12,12 +12,12 @@ from kospeech.cli.recordings import Found, Recordings
 from kospeech.cli.resuming import Journal, Method, content_digest, method_of
 from kospeech.cli.transcript_files import SUFFIXES, TranscriptFiles, as_json, plain_segment, render
 from kospeech.console import progress_bar, say
-from kospeech.corpora.drafts import DRAFT, draft_cell, record_drafts, row_name
-from kospeech.corpora.model_labels import ModelLabels
 from kospeech.errors import KospeechError
+from kospeech.files.drafts import DRAFT, draft_cell, record_drafts, row_name
 from kospeech.files.spreadsheets import claim_spreadsheet, write_spreadsheet
 from kospeech.hardware import keep_freed_memory
 from kospeech.inference import Recognizer, Transcript
+from kospeech.inference.output.manifest import ModelLabels
 
 COLUMNS = "path", "channel", "start", "end", "text", "confidence", "error", DRAFT
 MIN_CONFIDENCE = 0.6

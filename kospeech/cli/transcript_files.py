@@ -9,9 +9,9 @@ from typing import Any
 from kospeech.cli.recordings import Found
 from kospeech.cli.resuming import Method
 from kospeech.console import warn
-from kospeech.corpora.drafts import draft_fields, record_drafts
-from kospeech.corpora.readers.subtitles import UNSPOKEN
 from kospeech.errors import KospeechError
+from kospeech.files.drafts import draft_fields, record_drafts
+from kospeech.files.subtitles import UNSPOKEN
 from kospeech.files.writing import append_json_lines, appended_records, write_text
 from kospeech.inference import Segment, Transcript
 from kospeech.inference.output.subtitles import cues

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from kospeech.audio.io.reading import AUDIO_SUFFIXES
-from kospeech.corpora.drafts import RecordedDrafts
 from kospeech.corpora.finder import landmarks
 from kospeech.corpora.ids import assign_ids
 from kospeech.corpora.pairing import MatchedClip, Pairing
@@ -22,6 +21,7 @@ from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source, files_of, name_sources
 from kospeech.errors import KospeechError
 from kospeech.files.archives import ARCHIVE_NAME
+from kospeech.files.drafts import RecordedDrafts
 from kospeech.files.tree import SourceFile
 
 _LIST_SUFFIXES = {".scp", ".csv", ".tsv", ".xlsx", ".jsonl", ".list", ".gz"}

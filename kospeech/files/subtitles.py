@@ -10,6 +10,7 @@ from kospeech.errors import KospeechError
 
 SUBTITLE_SUFFIXES = ".srt", ".vtt", ".smi", ".sami"
 MAX_SUBTITLE_BYTES = 16 << 20
+UNSPOKEN = re.compile(r"\[[^\[\]]*\]|(?<!/)\([^()]*\)(?!/)|[♪♬♫<>]|^\s*-(?!\d)", re.MULTILINE)
 
 _VOICE = re.compile(r"<v(?:\.[\w.]+)?\s+([^<>]+)>")
 _RUBY_TEXT = re.compile(

@@ -27,7 +27,7 @@ def closest_forms(raw_reference: str, raw_hypothesis: str, settings: NotationSet
         return " ".join(said.split()), " ".join(_closest(heard, said).split())
 
     # One number may span pairs, as in (3)/(삼)만, and then only its whole spelling shows its value.
-    spelt = [("".join(sides[0] for sides in reference),)]
+    spelt: list[tuple[str, ...]] = [("".join(sides[0] for sides in reference),)]
     forms = map(closest, [reference, spelt] if len(reference) > 1 else [reference])
     return min(forms, key=lambda pair: Levenshtein.distance(*(text.replace(" ", "") for text in pair)))
 

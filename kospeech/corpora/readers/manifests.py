@@ -9,7 +9,6 @@ from typing import Any
 from kospeech.audio.io.locator import PcmFormat
 from kospeech.audio.settings import AudioSettings
 from kospeech.config import validate
-from kospeech.corpora.drafts import MODEL_LABELLED, draft_digest
 from kospeech.corpora.readers.columns import Meanings, headers_for, read_header
 from kospeech.corpora.readers.fields import transcript_from
 from kospeech.corpora.readers.text_column import LABEL
@@ -19,6 +18,7 @@ from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import ANY_AUDIO_SUFFIX, Source
 from kospeech.corpora.splits import split_in_name
 from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.files.drafts import MODEL_LABELLED, draft_digest
 from kospeech.files.json_files import MAX_JSON_BYTES, as_text, parse_json
 from kospeech.files.tables import header_key, match_headers
 from kospeech.files.text import split_lines

@@ -9,10 +9,9 @@ from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
 from kospeech.corpora.speaker_names import PLACEHOLDER, take_names
 from kospeech.errors import KospeechError, UnusableUtterance
-from kospeech.files.subtitles import MAX_SUBTITLE_BYTES, SUBTITLE_SUFFIXES, parse_cues
+from kospeech.files.subtitles import MAX_SUBTITLE_BYTES, SUBTITLE_SUFFIXES, UNSPOKEN, parse_cues
 from kospeech.files.tree import SourceFile
 
-UNSPOKEN = re.compile(r"\[[^\[\]]*\]|(?<!/)\([^()]*\)(?!/)|[♪♬♫<>]|^\s*-(?!\d)", re.MULTILINE)
 _AUTOMATIC = re.compile(r"<[0-9:.]+><c>")
 """YouTube's speech recognition gives each word its time in this way."""
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from kospeech.corpora.drafts import DRAFT, RecordedDrafts, draft_digest, row_name
 from kospeech.corpora.readers.columns import headers_for, read_header
 from kospeech.corpora.readers.fields import transcript_from
 from kospeech.corpora.readers.unknown_shapes import describe_shape
@@ -13,6 +12,7 @@ from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
 from kospeech.corpora.splits import known_split, split_in_name
 from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.files.drafts import DRAFT, RecordedDrafts, draft_digest, row_name
 from kospeech.files.tables import MissingColumns, Table, find_tables, match_headers
 from kospeech.files.tree import SourceFile
 

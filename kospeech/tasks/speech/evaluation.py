@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -87,11 +87,12 @@ class SpeechEvaluator(Evaluator):
         hypotheses, seconds = self.decode(split, rows)
 
         rejected = store.origin.rejected
+        earlier = rejected.get(split, 0) if splits == [split] else sum(rejected.values())
         plain = {clip for clip, entry in entries.items() if entry.is_plain_under(self.notation)}
         speakers = {clip: entry.speaker for clip, entry in entries.items()}
         reading = self.rule, self.notation.order, plain, speakers
         result = score(references, hypotheses, *reading)
-        result = result.with_rejected(rejected.get(split, 0) if splits == [split] else sum(rejected.values()))
+        result = replace(result, rejected=result.rejected + earlier)
         harder = [
             (condition, score(references, self.decode(split, rows, condition)[0], *reading))
             for condition in self.conditions

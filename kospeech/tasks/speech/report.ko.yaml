@@ -40,8 +40,8 @@
 "The difference may be chance.": "이 차이는 우연일 수 있습니다."
 "The model is better.": "이 모델이 더 낫습니다."
 "The baseline is better.": "기준 모델이 더 낫습니다."
-"The model wins {:,} utterances, loses {:,} and ties {:,} (paired permutation test, p = {:.4f}).":
-  "이 모델이 더 나은 발화는 {:,}개, 더 못한 발화는 {:,}개, 같은 발화는 {:,}개입니다(대응 순열 검정, p = {:.4f})."
+"The model wins {:,} utterances, loses {:,} and ties {:,} (paired t-test, p = {:.4f}).":
+  "이 모델이 더 나은 발화는 {:,}개, 더 못한 발화는 {:,}개, 같은 발화는 {:,}개입니다(대응 t 검정, p = {:.4f})."
 "In harder conditions": "더 어려운 환경"
 "The same clips were played through each condition alone. The rest of this page is about the clips as they are.":
   "같은 발화에 각 조건을 하나씩 적용했습니다. 이 문서의 나머지 부분은 원래 녹음에 대한 결과입니다."

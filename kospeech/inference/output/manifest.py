@@ -6,8 +6,8 @@ from typing import Any
 
 from kospeech.audio.io.formats import RAW_SUFFIXES
 from kospeech.audio.settings import AudioSettings
-from kospeech.corpora.drafts import draft_fields
 from kospeech.errors import KospeechError
+from kospeech.files.drafts import draft_fields
 from kospeech.files.writing import write_json_lines
 from kospeech.inference.output.transcript import Transcript
 
