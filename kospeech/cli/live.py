@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from io import BufferedReader
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from rich.console import Console
@@ -49,11 +49,11 @@ def check_live_options(args: argparse.Namespace, names: list[str]) -> None:
 def transcribe_live(recognizer: Recognizer, source: str, form: str, nbest: int) -> None:
     if "stream" not in recognizer.backend.can:  # Before any audio is waited for.
         raise KospeechError(CANNOT_STREAM)
-    audio, pieces = (
-        _piped(recognizer.audio)
-        if source == STANDARD_INPUT
-        else (recognizer.audio, _recorded(Path(source).expanduser(), recognizer.audio))
-    )
+    audio, pieces = recognizer.audio, _recorded(Path(source).expanduser(), recognizer.audio)
+    if source == STANDARD_INPUT:
+        audio, pieces = read_pipe(cast(BufferedReader, sys.stdin.buffer), audio)
+        channels = f"{audio.pcm_channels} channels" if audio.pcm_channels > 1 else "mono"
+        say(f"Listening to {audio.pcm_encoding} at {audio.pcm_rate:,} Hz, in {channels}.")
     stream, segments = Recognizer(recognizer.backend, audio).stream(nbest=nbest), 0
     with _showing(form) as show:
         try:
@@ -69,14 +69,7 @@ def transcribe_live(recognizer: Recognizer, source: str, form: str, nbest: int) 
         warn(f"No speech was heard in {last.seconds:,.1f} s. If there was some, check the audio's format.")
 
 
-def _piped(settings: AudioSettings) -> tuple[AudioSettings, Iterator[bytes]]:
-    audio, pieces = read_pipe(cast(BufferedReader, sys.stdin.buffer), settings)
-    channels = f"{audio.pcm_channels} channels" if audio.pcm_channels > 1 else "mono"
-    say(f"Listening to {audio.pcm_encoding} at {audio.pcm_rate:,} Hz, in {channels}.")
-    return audio, pieces
-
-
-def _recorded(path: Path, audio: AudioSettings) -> Iterator[np.ndarray]:
+def _recorded(path: Path, audio: AudioSettings) -> Iterator[Any]:
     try:
         for block in stream_audio(path, audio):
             yield from np.split(block, range(PIECE_SAMPLES, len(block), PIECE_SAMPLES))

@@ -3,7 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from kospeech.alignment import Sentence, align_words
+from kospeech.alignment.aligning import align_words
+from kospeech.alignment.script import Sentence
 from kospeech.inference import Word
 
 LEVELS = np.zeros(80_000)

@@ -1,6 +1,6 @@
 import pytest
 
-from kospeech.alignment import read_script
+from kospeech.alignment.script import read_script
 from kospeech.errors import KospeechError
 
 

@@ -12,8 +12,8 @@ from kospeech.audio.io.conversion import convert_blocks, join
 from kospeech.audio.io.locator import AudioLocator, FileContent
 from kospeech.audio.io.piped import is_file, read_pipe
 from kospeech.audio.io.reading import AudioSettings, read_audio, stream_audio, to_mono_16k
-from kospeech.cli.recordings import Recordings
 from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.inference.recordings import Recordings
 from tests.support import ROOT, clips_in, read_jsonl
 
 LOW, HIGH = 400, 1000

@@ -11,8 +11,8 @@ import soundfile
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.cli import transcript_files
 from kospeech.inference import TorchBackend
+from kospeech.inference.output import folder as transcript_files
 from tests.support import clips_in, read_jsonl
 
 
@@ -101,6 +101,7 @@ def test_a_stopped_job_goes_on_and_its_shared_outputs_are_whole(learnt, folder, 
     ]
     assert [row["text"] for row in rows_of("out.xlsx")] == [row["text"] for row in rows_of("whole.xlsx")]
     shutil.copy(folder / "b.opus", folder / "d.opus")
+    monkeypatch.setattr(TorchBackend, "decode", lambda *_: pytest.fail("The journal has all this speech."))
     assert "3 of the 4" in cli(*command("out")).err
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from kospeech.alignment import AlignedClip, Alignment, Sentence
+from kospeech.alignment.aligning import AlignedClip, Alignment
+from kospeech.alignment.script import Sentence
 from kospeech.cli import COMMANDS, parser_for
 from kospeech.files.locking import output_lock
 from tests.support import TINY, contents
@@ -44,7 +45,7 @@ def attempt(cli, learnt, corpus, tmp_path, monkeypatch):
     shutil.copy(next(corpus.rglob("*.opus")), "talk.opus")
     shutil.copy("text.txt", "talk.txt")
     clip = AlignedClip(Sentence(1, ["안녕하세요"]), 0.0, 1.0, 1.0)
-    monkeypatch.setattr("kospeech.alignment.align_words", lambda *_: Alignment([clip], [], []))
+    monkeypatch.setattr("kospeech.alignment.manifest.align_words", lambda *_: Alignment([clip], [], []))
     cli("export", "--checkpoint", learnt.last, "--out", "model.pt")
 
     def run(command, flag, target, *more, status=0):

@@ -1,10 +1,12 @@
+import html
 import random
 from itertools import pairwise
 
+import pysubs2
 import pytest
 
-from kospeech.inference import Segment, Transcript, Word
-from kospeech.inference.output.subtitles import cues
+from kospeech.inference import Segment, Word
+from kospeech.inference.output.subtitles import as_subtitles, cues
 
 
 @pytest.mark.parametrize("timed", [True, False])
@@ -26,17 +28,25 @@ def test_every_cue_can_be_read_and_no_text_is_lost(timed):
 
 def test_cues_are_cut_at_a_pause_and_keep_text_as_text():
     words = [Word("<b>", 0.5, 1, 1), Word("-->", 1, 1.5, 1), Word("네", 3600, 3600.2, 1)]
-    transcript = Transcript([Segment("<b> --> 네", 0, 3600.4, 1, words, [], channel=1)])
-    first, second = (
-        "00:00:00.500 --> 00:00:02.000\n[1] &lt;b&gt; --&gt;\n\n",
-        "01:00:00.000 --> 01:00:00.400\n[1] 네\n\n",
+    segments = [Segment("<b> --> 네", 0, 3600.4, 1, words, [], channel=1)]
+    assert as_subtitles(segments, "vtt") == (
+        "WEBVTT\n\n1\n00:00:00.500 --> 00:00:02.000\n[1] &lt;b&gt; --&gt;\n\n"
+        "2\n01:00:00.000 --> 01:00:00.400\n[1] 네\n\n"
     )
-    assert transcript.to_vtt() == f"WEBVTT\n\n{first}{second}"
-    first = first.replace("&lt;b&gt; --&gt;", "<\u2060b> --\u2060>")
-    assert transcript.to_srt() == f"1\n{first}2\n{second}".replace(".", ",")
+    assert as_subtitles(segments, "srt") == (
+        "1\n00:00:00,500 --> 00:00:02,000\n[1] <\u2060b> --\u2060>\n\n"
+        "2\n01:00:00,000 --> 01:00:00,400\n[1] 네\n\n"
+    )
 
 
 def test_srt_has_ordinary_signs_as_they_are_and_webvtt_escapes_them():
-    transcript = Transcript([Segment("R&B 3<5 <기생충>", 0, 2, 1, [], [])])
-    assert "\nR&B 3<5 <기생충>\n" in transcript.to_srt()
-    assert "\nR&amp;B 3&lt;5 &lt;기생충&gt;\n" in transcript.to_vtt()
+    segments = [Segment("R&B 3<5 <기생충>", 0, 2, 1, [], [])]
+    assert "\nR&B 3<5 <기생충>\n" in as_subtitles(segments, "srt")
+    assert "\nR&amp;B 3&lt;5 &lt;기생충&gt;\n" in as_subtitles(segments, "vtt")
+
+
+@pytest.mark.parametrize("form", ["srt", "vtt"])
+@pytest.mark.parametrize("text", ["<i>네</i>", "&amp;", "{네}", r"{\p1}네", r"C:\home\new\N", "1 --> 2"])
+def test_text_that_looks_like_markup_is_shown_as_it_is(form, text):
+    (event,) = pysubs2.SSAFile.from_string(as_subtitles([Segment(text, 0, 2, 1, [], [])], form), form)
+    assert html.unescape(event.text).replace("\u2060", "") == text

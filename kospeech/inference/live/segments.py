@@ -53,11 +53,9 @@ class OpenSegment:
 
     def take_ended(self, is_last: bool) -> Iterator[Stretch]:
         """The stretches of speech that are over."""
-        while self._steps is not None and (end := self._end(is_last)):
-            stretch, has_speech = (
-                Stretch(self._first, self._steps[:end]),
-                self._writes[self._path[:end]].any(),
-            )
+        while self._steps is not None and (end := self._next_cut() or (len(self._path) if is_last else 0)):
+            stretch = Stretch(self._first, self._steps[:end])
+            has_speech = self._writes[self._path[:end]].any()
             self._first, self._steps, self._path = self._first + end, self._steps[end:], self._path[end:]
             self._scores, self._beam_steps = self._scores[end:], 0
             if self._beam:
@@ -65,12 +63,8 @@ class OpenSegment:
             if has_speech:
                 yield stretch
 
-    def _end(self, is_last: bool) -> int:
-        """How many of the steps are done with."""
-        end = self._next_cut()
-        return len(self._path) if is_last and not end else end
-
     def _next_cut(self) -> int:
+        """How many of the steps are done with."""
         length, marks = len(self._path), np.flatnonzero(self._writes[self._path])
         if not len(marks):
             return max(0, length - min(self._pause, self._most // 2))

@@ -3,9 +3,9 @@
 import html
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from kospeech.inference.output.transcript import Segment, Word, label
@@ -17,7 +17,9 @@ PAUSE_SECONDS = 1.0
 LINGER_SECONDS = 0.5
 """How long a cue stays after its last word, unless the next is due."""
 
-_SRT_MARKUP = re.compile(r"<(?=/?[A-Za-z])|\{(?=\\)|--(?=>)|&(?=#?\w+;)")
+SUBTITLES = "srt", "vtt"
+
+_SRT_MARKUP = re.compile(r"<(?=/?[A-Za-z])|\{(?=\\)|\\(?=[A-Za-z])|--(?=>)|&(?=#?\w+;)")
 
 
 class Cue(NamedTuple):
@@ -26,28 +28,34 @@ class Cue(NamedTuple):
     lines: list[str]
 
 
-def as_srt(segments: Sequence[Segment]) -> str:
-    return "".join(
-        f"{number}\n{_written(cue, ',', _for_srt)}" for number, cue in enumerate(cues(segments), 1)
-    )
+def as_subtitles(segments: Sequence[Segment], form: str) -> str:
+    """The text of a file in one of `SUBTITLES`."""
+    import pysubs2
+
+    file = pysubs2.SSAFile()
+    for start, end, lines in cues(segments):
+        text = "\n".join(_escaped(line, form) for line in lines)
+        file.append(pysubs2.SSAEvent(round(start * 1000), round(end * 1000), text))
+    return file.to_string(form, keep_ssa_tags=True)
 
 
-def as_vtt(segments: Sequence[Segment]) -> str:
-    return "WEBVTT\n\n" + "".join(_written(cue, ".", _for_vtt) for cue in cues(segments))
+def _escaped(line: str, form: str) -> str:
+    """Of what a player would take for markup, and of the backslashes that pysubs2 would."""
+    if form == "vtt":
+        return html.escape(line, quote=False).replace("\\", "&#92;")
+    return _SRT_MARKUP.sub("\\g<0>\u2060", line)  # SRT has no escapes, so an invisible joiner breaks it up.
 
 
 def cues(segments: Sequence[Segment]) -> list[Cue]:
     """In order of time. Only those of different channels overlap."""
     found = []
-    for channel, own in groupby(sorted(segments, key=lambda one: one.channel or 0), lambda one: one.channel):
-        for segment in own:
-            groups = list(_cut(_words_of(segment), label(channel)))
-            for words, due in zip(
-                groups, [*(words[0].start for words in groups[1:]), segment.end], strict=False
-            ):
-                start = words[0].start
-                end = min(words[-1].end + LINGER_SECONDS, due, start + MAX_SECONDS)
-                found.append(Cue(start, max(end, start + 0.001), _lines(words, label(channel))))
+    for segment in sorted(segments, key=lambda one: one.channel or 0):
+        groups = list(_cut(_words_of(segment), prefix := label(segment.channel)))
+        dues = [*(words[0].start for words in groups[1:]), segment.end]
+        for words, due in zip(groups, dues, strict=False):
+            start = words[0].start
+            end = min(words[-1].end + LINGER_SECONDS, due, start + MAX_SECONDS)
+            found.append(Cue(start, max(end, start + 0.001), _lines(words, prefix)))
     return sorted(found, key=lambda cue: cue.start)
 
 
@@ -91,22 +99,3 @@ def _lines(words: list[Word], prefix: str) -> list[str]:
         return [line]
     halves = ([" ".join(texts[:place]), " ".join(texts[place:])] for place in range(1, len(texts)))
     return min(halves, key=lambda lines: max(map(len, lines)))
-
-
-def _written(cue: Cue, decimal_mark: str, escape: Callable[[str], str]) -> str:
-    times = " --> ".join(_timestamp(seconds, decimal_mark) for seconds in (cue.start, cue.end))
-    return "\n".join([times, *map(escape, cue.lines)]) + "\n\n"
-
-
-def _for_srt(line: str) -> str:
-    """SRT has no escapes, so an invisible word joiner breaks up whatever a player would take for markup."""
-    return _SRT_MARKUP.sub("\\g<0>\u2060", line)
-
-
-def _for_vtt(line: str) -> str:
-    return html.escape(line, quote=False)
-
-
-def _timestamp(seconds: float, decimal_mark: str) -> str:
-    whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{whole // 3600:02d}:{whole // 60 % 60:02d}:{whole % 60:02d}{decimal_mark}{milliseconds:03d}"

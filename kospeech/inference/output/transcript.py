@@ -1,4 +1,4 @@
-"""What transcription returns, and the formats that it is written in."""
+"""What transcription returns."""
 
 from dataclasses import asdict, dataclass, replace
 from itertools import groupby
@@ -29,7 +29,7 @@ class Segment:
     confidence: float
     """From 0 to 1. It ranks segments, but is not a calibrated probability."""
     words: list[Word]
-    """Empty for a model that is no Whisper and has no trained CTC output."""
+    """Empty for a model that cannot place them, by a trained CTC head or by its attention."""
     alternatives: list[Alternative]
     """The n-best list, best first."""
     channel: int | None = None
@@ -68,11 +68,7 @@ class Transcript:
     def confidence(self) -> float | None:
         """The mean over the segments, by the length of their text. None for silence."""
         length = sum(len(segment.text) for segment in self.segments)
-        return (
-            sum(segment.confidence * len(segment.text) for segment in self.segments) / length
-            if length
-            else None
-        )
+        return sum(one.confidence * len(one.text) for one in self.segments) / length if length else None
 
     def to_json(self) -> dict[str, Any]:
         plain = asdict(self)
@@ -80,18 +76,6 @@ class Transcript:
             if segment["channel"] is None:
                 del segment["channel"]
         return {"text": self.text, "confidence": self.confidence, **plain}
-
-    def to_srt(self) -> str:
-        """Subtitles, in cues short enough to read."""
-        from kospeech.inference.output.subtitles import as_srt
-
-        return as_srt(self.segments)
-
-    def to_vtt(self) -> str:
-        """The same cues as WebVTT."""
-        from kospeech.inference.output.subtitles import as_vtt
-
-        return as_vtt(self.segments)
 
 
 def joined(segments: list[Segment], seconds: float) -> Segment:

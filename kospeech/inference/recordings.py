@@ -1,4 +1,4 @@
-"""The recordings that the names given to `kospeech transcribe` stand for."""
+"""The recordings that the names of files and folders stand for."""
 
 import os
 import zipfile

@@ -16,8 +16,9 @@ from kospeech.config import flatten
 from kospeech.console import say
 from kospeech.files.writing import append_json_lines, appended_records
 from kospeech.hub import is_hub_name
-from kospeech.inference import Backend, Recognizer, Segment, Word
-from kospeech.inference.output.transcript import Alternative
+from kospeech.inference.backends.backend import Backend
+from kospeech.inference.output.transcript import Alternative, Segment, Word
+from kospeech.inference.recognizer import Recognizer
 from kospeech.tensors import fill_batches, longest_first
 
 Method = dict[str, Any]
@@ -28,9 +29,8 @@ _MODEL_FILES = ".pt", ".bin", ".onnx", ".safetensors", "config.json"
 
 def method_of(checkpoint: Path, recognizer: Recognizer) -> Method:
     """A file counts by its content, because a run saves new weights under the same name."""
-    settings = dict(
-        flatten({"decode": recognizer.backend.settings.plain(), "audio": recognizer.audio.model_dump()})
-    )
+    sections = {"decode": recognizer.backend.settings.plain(), "audio": recognizer.audio.model_dump()}
+    settings = dict(flatten(sections))
     del settings["decode.batch_seconds"]  # It is lowered when memory has run out, and changes no text.
     for key in ("decode.lm", "decode.hotwords"):
         if settings[key]:
@@ -41,10 +41,7 @@ def method_of(checkpoint: Path, recognizer: Recognizer) -> Method:
 def content_digest(path: Path) -> str:
     """Of a file, or of the model in a folder. One from the hub is known by its name and its revision."""
     path, digest = path.expanduser(), hashlib.sha256()
-    if path.is_dir():
-        files = sorted(file for file in path.iterdir() if file.name.endswith(_MODEL_FILES))
-    else:
-        files = [path]
+    files = [path, *sorted(one for one in path.glob("*") if one.name.endswith(_MODEL_FILES))]
     if not path.exists():
         digest.update(os.fsencode(f"{path} {_revision(path.as_posix())}"))
     for file in filter(Path.is_file, files):
@@ -63,12 +60,14 @@ def _revision(name: str) -> str:
 
 
 class Journal(Backend):
-    """Notes what `backend` decodes in a hidden file beside `output`, and decodes no piece that is there.
+    """Stands in for a recogniser's back end, and has it decode only what is not noted in a hidden file.
 
-    So `output` itself is written only when it is whole. A piece is known by its samples and the `method`.
+    That lies beside `output`, which can so wait until it is whole. A piece is known by its samples and the
+    `method`.
     """
 
-    def __init__(self, backend: Backend, method: Method, output: Path) -> None:
+    def __init__(self, recognizer: Recognizer, method: Method, output: Path) -> None:
+        backend, recognizer.backend = recognizer.backend, self
         super().__init__(backend.settings, backend.max_seconds, backend.can)
         self.on_decoded: Callable[[float], None] = lambda seconds: None
         self._backend, self._path = backend, output.with_name(f".{output.name}.kospeech.journal")
@@ -81,9 +80,8 @@ class Journal(Backend):
         keys = [f"{hashlib.sha256(clip.tobytes()).hexdigest()[:24]} {nbest}" for clip in clips]
         segments = {key: self._noted[key] for key in keys if key in self._noted}
         lengths = np.array([len(clip) for clip in clips])
-        for rows in fill_batches(
-            longest_first(lengths), lengths, int(self.settings.batch_seconds * SAMPLE_RATE)
-        ):
+        most = int(self.settings.batch_seconds * SAMPLE_RATE)
+        for rows in fill_batches(longest_first(lengths), lengths, most):
             if new := {keys[row]: clips[row] for row in rows if keys[row] not in segments}:
                 decoded = dict(zip(new, self._backend.decode(list(new.values()), nbest), strict=True))
                 notes = ({"method": self._method, "piece": key, **asdict(decoded[key])} for key in new)
