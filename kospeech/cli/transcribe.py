@@ -123,7 +123,7 @@ def _set_up(
     options = {"--nbest": args.nbest, "--postprocess": args.postprocess and content_digest(args.postprocess)}
     method, whole = method_of(args.checkpoint, job.recognizer) | options, args.manifest or args.sheet
     job.folder = args.out and TranscriptFolder(args.out, args.format, method)
-    return job, whole and Journal(job.recognizer, method, args.out / whole.name if args.out else whole)
+    return job, whole and Journal(job.recognizer, method, args.out / "segments" if args.out else whole)
 
 
 def _check_options(args: argparse.Namespace) -> None:

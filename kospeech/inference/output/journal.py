@@ -74,7 +74,7 @@ class Journal(Backend):
         self._method = hashlib.sha256(json.dumps(method, sort_keys=True).encode()).hexdigest()[:16]
         self._noted = dict(self._read())
         if self._noted:
-            say(f"Going on with {output}, from {len(self._noted):,} piece(s) of speech that were decoded.")
+            say(f"Going on from the {len(self._noted):,} piece(s) of speech that {self._path} holds.")
 
     def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
         keys = [f"{hashlib.sha256(clip.tobytes()).hexdigest()[:24]} {nbest}" for clip in clips]
