@@ -33,7 +33,7 @@ class Shown(NamedTuple):
 def said_words(aligner: str, clips: list[np.ndarray], texts: list[str], starts: np.ndarray) -> list[Word]:
     """Those of two syllables or more, since shorter ones turn up by chance."""
     backend, words = kospeech.load(aligner, "decode.search=ctc_greedy").backend, []
-    head, tokenizer = backend.model.heads["ctc"], backend.model.tokenizer
+    head, tokenizer = backend.heads["ctc"], backend.tokenizer
     for clip, text, start in zip(clips, texts, starts, strict=False):
         steps = backend.recognize([clip])[0].steps
         with torch.no_grad():

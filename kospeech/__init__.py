@@ -35,17 +35,15 @@ def load(checkpoint: str | Path, *overrides: str, device: "str | torch.device | 
     Each override is `key=value`, such as `"decode.beam=5"`. `device` is `cpu`, `cuda` or `cuda:N`. By default
     it is a GPU, if there is one that works.
     """
-    from kospeech.inference import Recognizer, SavedModel, SpeechModel, open_backend
+    from kospeech.inference import Recognizer, SavedModel, open_backend
 
     saved = SavedModel.open(checkpoint, [*overrides, *([] if device is None else [f"train.device={device}"])])
     saved.expect("speech", "A text-to-text model runs with `kospeech translate`.")
-    if saved.needs_task:
+    if saved.needs_corpus:
         from kospeech.training.restoring import restore
 
-        model = restore(saved).model
-    else:
-        model = SpeechModel.load(saved)
-    return Recognizer(open_backend(model), saved.audio)
+        return Recognizer(restore(saved).model, saved.audio)
+    return Recognizer(open_backend(saved.read_card(), saved), saved.audio)
 
 
 @_keeping_random_state()

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from kospeech.audio.io.reading import AudioSettings, stream_audio
-from kospeech.checkpoint import load_checkpoint
+from kospeech.formats.checkpoints import load_checkpoint
 from kospeech.inference import SavedModel
 from kospeech.training import load_recipe, train
 from kospeech.training.restoring import restore
@@ -40,6 +40,15 @@ def copy_sample(target, counts):
 
 def load_trained(path, overrides=()):
     return restore(SavedModel.open(path, overrides))
+
+
+def as_version_1(path):
+    """A recogniser's checkpoint as that version held it, for a test to take later keys out of."""
+    checkpoint = load_checkpoint(path)
+    task = checkpoint.state
+    task["corpus"] |= {key: task.pop(key) for key in ("longest_seconds", "notation")}
+    values = {"model": checkpoint.weights, "config": checkpoint.config, "training": checkpoint.training}
+    return {"format": "kospeech-checkpoint", "version": 1, "task": task, **values}
 
 
 def clips_in(folder, count=None):
@@ -106,7 +115,7 @@ class Run:
             return 0
 
     def weights(self):
-        return load_checkpoint(self.last).model
+        return load_checkpoint(self.last).weights
 
     def state(self):
         return load_checkpoint(self.last).training["state"]

@@ -8,11 +8,12 @@ import soundfile
 import torch
 
 import kospeech
-from kospeech.checkpoint import VERSION, average_checkpoints, load_checkpoint
 from kospeech.errors import KospeechError
+from kospeech.formats.checkpoints import load_checkpoint
+from kospeech.training.averaging import average_checkpoints
 from tests.support import ROOT, Run
 
-FIXTURES = [ROOT / f"tests/fixtures/v{version}" for version in range(1, VERSION + 1)]
+FIXTURES = [ROOT / "tests/fixtures" / name for name in ("v1", "a948b38")]
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
@@ -46,12 +47,12 @@ def test_a_released_export_loses_its_corpus_when_it_is_exported_again(cli):
     cli("export", "--checkpoint", released, "--out=again.pt")
     source = torch.load(released)["task"]["corpus"]["sources"][0].encode()
     assert source in released.read_bytes() and source not in Path("again.pt").read_bytes()
-    assert torch.load("again.pt")["task"]["language_model"] is None
+    assert torch.load("again.pt")["card"]["language_model"] is None
 
 
 def test_a_checkpoint_opens_with_plain_torch_and_no_code(learnt):
     saved = torch.load(learnt.best, weights_only=True)
-    assert (saved["format"], saved["version"]) == ("kospeech-checkpoint", 1)
+    assert (saved["format"], saved["version"]) == ("kospeech-checkpoint", 2)
     assert "ctc.weight" in saved["model"]
 
 
@@ -82,7 +83,7 @@ class Trap:
             ),
             "not a kospeech",
         ),
-        (lambda path: torch.save({"format": "kospeech-checkpoint", "version": 2}, path), "Upgrade kospeech"),
+        (lambda path: torch.save({"format": "kospeech-checkpoint", "version": 3}, path), "Upgrade kospeech"),
         (lambda path: None, "There is no checkpoint"),
     ],
 )
@@ -96,9 +97,9 @@ def test_a_foreign_newer_or_pickled_file_is_refused_and_never_run(write, expecte
 def test_averaging_takes_the_mean_of_one_run_s_weights(learnt, cli, tmp_path):
     cli("average", learnt.folder, "--best", "3", "--out", "mean.pt")
     biases = [
-        load_checkpoint(learnt.folder / f"checkpoint_{n}.pt").model["ctc.bias"] for n in (100, 200, 300)
+        load_checkpoint(learnt.folder / f"checkpoint_{n}.pt").weights["ctc.bias"] for n in (100, 200, 300)
     ]
-    torch.testing.assert_close(load_checkpoint(tmp_path / "mean.pt").model["ctc.bias"], sum(biases) / 3)
+    torch.testing.assert_close(load_checkpoint(tmp_path / "mean.pt").weights["ctc.bias"], sum(biases) / 3)
     assert "train.keep_best=4" in cli("average", learnt.folder, "--best", "4", "--out", "x.pt", status=2).err
     with pytest.raises(KospeechError, match="another model"):
         average_checkpoints([learnt.last, FIXTURES[0] / "run/checkpoint_last.pt"])

@@ -5,11 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-import torch
 
 import kospeech
 from kospeech.audio.settings import AudioSettings
-from kospeech.checkpoint import load_checkpoint
+from kospeech.formats.checkpoints import load_checkpoint
 from kospeech.inference import SavedModel
 from kospeech.training.restoring import restore
 from tests.support import ROOT, Run
@@ -65,19 +64,19 @@ def test_an_export_holds_no_path_speaker_digest_or_sentence(runs, cli, model, ki
     assert (
         "decode.lm=transcripts" in cli("export", "--checkpoint", source, f"--format={kind}", "--out=out").err
     )
-    task = load_checkpoint(source).task
+    task = load_checkpoint(source).state
     private = SECRET, SENTENCE, task["corpus"]["fingerprint"], task["corpus"]["test_ids_hash"]
     held = b"".join(file.read_bytes() for file in [Path("out"), *Path("out").glob("*")] if file.is_file())
     assert [text for text in private if text.encode() in held] == []
     assert task["trained_on"].numpy().tobytes() not in held
-    assert kospeech.load("out").backend.model.language_model is None
+    assert kospeech.load("out").backend.card.language_model is None
 
 
 def test_a_language_model_goes_in_only_when_it_is_named(runs, cli):
     cli("export", "--checkpoint", runs["own"].last, "--out=with.pt", "decode.lm=transcripts")
     assert "decode.lm=built-in" in cli("export", "--checkpoint=with.pt", "--out=without.pt").err
     cli("export", "--checkpoint=with.pt", "--out=again.pt", "--half", "decode.lm=built-in")
-    models = [kospeech.load(name).backend.model for name in ("without.pt", "with.pt", "again.pt")]
+    models = [kospeech.load(name).backend.card for name in ("without.pt", "with.pt", "again.pt")]
     assert [(bool(one.language_model), one.decode.length_penalty) for one in models] == [
         (False, 0),
         (True, 0.5),
@@ -99,7 +98,7 @@ def test_an_export_is_scored_on_the_corpus_of_its_baseline_or_on_one_that_is_nam
 
 
 def test_how_the_corpus_was_read_is_not_how_other_files_are(runs):
-    assert torch.load(runs["own"].last)["config"]["audio"]["channel"] == 0
+    assert load_checkpoint(runs["own"].last).config["audio"]["channel"] == 0
     assert kospeech.load(runs["own"].last).audio.channel is None
     assert kospeech.load(runs["own"].last, "audio.pcm_rate=8000", "loader.workers=1").audio.plain() == (
         AudioSettings(pcm_rate=8000).plain()

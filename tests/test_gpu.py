@@ -13,7 +13,7 @@ from kospeech.tasks import SpeechTask, model_input
 from kospeech.training import load_recipe, train
 from kospeech.training.distributed.ranks import Ranks
 from kospeech.training.run.updating import Updater
-from tests.models.zoo import ARCHITECTURES, build, random_batch
+from tests.models.zoo import ARCHITECTURES, build, hypotheses_of, random_batch, recognition, texts_of
 from tests.support import HARD, NO_DROPOUT, copy_sample, finish, read_jsonl
 from tests.whisper.conftest import publish
 
@@ -42,10 +42,10 @@ def test_losses_gradients_and_hypotheses_agree_with_the_cpu_s(architecture):
     task, model = build(architecture, "decode.beam=3", "decode.precision=fp32")
     on_cpu = (
         loss_and_gradient(task, model, torch.device("cpu")),
-        task.recognition(model).transcribe(random_batch()),
+        texts_of(recognition(task, model), random_batch()),
     )
     torch.testing.assert_close(loss_and_gradient(task, model, GPU), on_cpu[0], atol=2e-3, rtol=2e-3)
-    assert task.recognition(model.eval()).transcribe(random_batch()) == on_cpu[1]
+    assert texts_of(recognition(task, model.eval()), random_batch()) == on_cpu[1]
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -77,7 +77,9 @@ def test_a_gpu_decodes_in_half_precision_unless_told_otherwise(architecture):
     for precision in ("auto", "fp32"):
         task, model = build(architecture, "decode.beam=3", f"decode.precision={precision}")
         model.ctc.register_forward_hook(lambda _, __, logits: seen.append(logits.dtype.itemsize))
-        scores.append([found[0].score for found in task.recognition(model.to(GPU)).search(random_batch())])
+        scores.append(
+            [found[0].score for found in hypotheses_of(recognition(task, model.to(GPU)), random_batch())]
+        )
     assert seen == [4 if pick_precision("auto", GPU) == "fp32" else 2, 4]
     assert scores[0] == pytest.approx(scores[1], rel=0.05)
 
@@ -103,7 +105,7 @@ def test_a_live_stream_hears_what_it_does_on_the_cpu(new_run):
     for device, precision in [("cpu", "fp32"), ("cuda", "fp32"), ("cuda", "auto")]:
         recognizer = kospeech.load(run.last, f"decode.precision={precision}", device=device)
         backend, stream = recognizer.backend, recognizer.stream()
-        frames = backend.model.front_end.extract(clip.numpy())
+        frames = backend.front_end.extract(clip.numpy())
         with torch.no_grad():
             steps, _ = backend.encode_chunk(frames[64:], backend.encode_chunk(frames[:64], None)[1])
         heard.append((steps.cpu(), stream.feed(clip).partial, [one.text for one in stream.finish().finals]))
@@ -219,4 +221,4 @@ def test_whisper_turbos_settings_go_through_an_evaluation(corpus, tmp_path):
     quick = "train.max_updates=2", "decode.max_tokens_per_second=3", f"data.cache_dir={tmp_path}/cache"
     result = train(load_recipe("whisper_turbo", [ON_GPU, *own, *quick]))
     assert [line["split"] for line in read_jsonl(tmp_path / "run/metrics.jsonl")] == ["start", "train", "dev"]
-    assert kospeech.load(result.best_checkpoint).backend.model.device.type == "cuda"
+    assert kospeech.load(result.best_checkpoint).backend.device.type == "cuda"

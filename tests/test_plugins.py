@@ -58,7 +58,7 @@ class HeadNames(ExportFormat):
         guard.claim(self.out, "a list of heads")
 
     def write(self, model):
-        self.out.write_text(" ".join(sorted(model.trained_heads)))
+        self.out.write_text(" ".join(sorted(model.heads)))
 """
 
 

@@ -14,13 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--best", type=positive, metavar="K", help="of a run, the K best; by default, all that it kept"
     )
     parser.add_argument(
-        "--pretrained", type=share, metavar="P", help="for a tuned Whisper, the share of its original weights"
+        "--pretrained", type=share, metavar="P", help="for a tuned model, the share of its original weights"
     )
     add_output(parser, "--out", required=True, metavar="FILE")
 
 
 def run(args: argparse.Namespace) -> None:
-    from kospeech.checkpoint import average_checkpoints
+    from kospeech.training.averaging import average_checkpoints, with_original_weights
 
     paths = [found for path in args.inputs for found in (_kept(path, args.best) if path.is_dir() else [path])]
     guard = output_guard(args, [])
@@ -28,15 +28,13 @@ def run(args: argparse.Namespace) -> None:
     guard.claim(args.out, "an average")
     mean = average_checkpoints(paths)
     if args.pretrained:
-        from kospeech.whisper.pretrained import with_original_weights
-
         mean = with_original_weights(mean, args.pretrained)
-    mean.save(args.out, made_by="average")
+    mean.save(args.out)
     print(f"Averaged {', '.join(path.name for path in paths)} into {args.out}")
 
 
 def _kept(path: Path, best: int | None) -> list[Path]:
-    from kospeech.checkpoint import load_checkpoint
+    from kospeech.formats.checkpoints import load_checkpoint
     from kospeech.training.run.folder import RunFolder
     from kospeech.training.run.state import RunState
 

@@ -93,12 +93,12 @@ def _restore_baseline(args: argparse.Namespace, run: "RestoredRun") -> "Restored
     overrides = [override for override in args.overrides if override.startswith(shared)]
     saved, beam = SavedModel.open(args.baseline, overrides), {"beam": run.recipe.decode.beam}
     saved.expect(run.recipe.task)
-    search = saved.config["decode"].get("search", "beam")
+    search = saved.config_for_use["decode"].get("search", "beam")
     if search != run.recipe.decode.search:
         warn(f"The baseline has decode.search={search}, so the two searches are compared too.")
     own_chunk, its_chunk = (
         getattr(run.recipe.decode, "chunk_seconds", None),
-        saved.config["decode"].get("chunk_seconds"),
+        saved.config_for_use["decode"].get("chunk_seconds"),
     )
     if own_chunk != its_chunk:
         warn(f"The baseline has decode.chunk_seconds={its_chunk or 'null'}, so the delays are compared too.")

@@ -1,6 +1,5 @@
 import argparse
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         default="kospeech",
         metavar="NAME",
-        help="kospeech (the default); onnx for a CTC head; ctranslate2 or huggingface for Whisper",
+        help="kospeech (the default), onnx, ctranslate2 or huggingface",
     )
     weights = parser.add_mutually_exclusive_group()
     weights.add_argument("--half", action="store_true", help="store the weights in fp16, at half the size")
@@ -29,12 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from kospeech.export import EXPORT_FORMATS
     from kospeech.export.checking import check_export
-    from kospeech.export.contents import without_history, without_unnamed_language_model
+    from kospeech.export.contents import without_unnamed_language_model
     from kospeech.inference import SavedModel
     from kospeech.training.restoring import restore
 
     guard, saved = output_guard(args, args.overrides), SavedModel.open(args.checkpoint, args.overrides)
-    if saved.runtime:
+    if saved.runtime != "torch":
         raise KospeechError(
             f"{args.checkpoint} is already an export for {saved.runtime}. Give its checkpoint."
         )
@@ -45,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     export.claim(guard)
     run = restore(without_unnamed_language_model(saved))
     guard.protect(recipe_inputs(run.recipe))
-    export.write(replace(run.model, record=without_history(run.model.record)))
+    export.write(run.model)
     is_checked = export.opens_again and saved.task == "speech"
     checked = f". {check_export(export, run.model, _some_clips(run.task.corpus))}" if is_checked else ""
     files = [args.out] if args.out.is_file() else [path for path in args.out.glob("*") if path.is_file()]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -23,11 +22,12 @@ CONFIDENCE_CHANGE = 0.25
 
 def check_export(export: ExportFormat, model: SpeechModel, clips: Iterable[np.ndarray]) -> str:
     """Decode `clips` with both, at a beam of 1. Returns a sentence on the result, or raises."""
-    plugins = ", ".join(model.record.config.get("plugins", []))  # The user's own command named them.
+    plugins = ", ".join(model.card.other_settings["plugins"])  # The user's own command named them.
     saved = SavedModel.open(export.out.resolve(), [f"plugins=[{plugins}]", "train.device=cpu"])
-    exported = _plainly(SpeechModel.load(saved))
-    original = replace(_plainly(model, exported), trained_heads=exported.trained_heads)
-    backends, is_rounded = list(map(open_backend, (original, exported))), export.half or export.int8
+    card = saved.read_card().with_bare_search(precision="auto")
+    alike = model.card.changed(decode=card.decode, trained_heads=card.trained_heads)
+    backends = SpeechModel(alike.with_bare_search(precision="fp32"), model.network), open_backend(card, saved)
+    is_rounded = export.half or export.int8
     agreeing, unsure, changes, faults = 0, 0, [], []
     for clip in clips:  # One at a time, so that no difference comes from a batch's padding.
         ours, theirs = (backend.decode_once([clip], 1, timed=False)[0] for backend in backends)
@@ -52,11 +52,3 @@ def check_export(export: ExportFormat, model: SpeechModel, clips: Iterable[np.nd
         warn(f"In the export, {differing[0]}. Measure it with `kospeech eval --baseline`.")
     note = f" On {unsure} of them the model is unsure, so its confidence was compared, and not its text."
     return f"It {tally}.{note if unsure else ''}"
-
-
-def _plainly(model: SpeechModel, like: SpeechModel | None = None) -> SpeechModel:
-    """With the search of `like`, less all that another runtime may do in a way of its own."""
-    plain = {"beam": 1, "length_penalty": 0.0, "lm": None, "hotwords": None}
-    decode = (like or model).decode.model_copy(update=plain | {"precision": "fp32" if like else "auto"})
-    settings = model.settings.model_copy(update={"decode": decode})
-    return replace(model, settings=settings, language_model=None, hotwords=None)

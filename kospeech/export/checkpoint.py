@@ -1,27 +1,27 @@
 """A checkpoint for inference only."""
 
-from dataclasses import replace
+from typing import Any
 
 from torch import Tensor
 
+from kospeech.export.contents import card_for_others
 from kospeech.export.format import EXPORT_FORMATS, ExportFormat
 from kospeech.files.outputs import OutputGuard
-from kospeech.inference import TrainedModel
+from kospeech.formats.checkpoints import Checkpoint
 
 
 @EXPORT_FORMATS.register("kospeech")
 class CheckpointExport(ExportFormat):
-    """It has no optimizer state, and has the search settings and the language model inside it."""
+    """A card and the weights, with no history."""
 
     opens_again = True
 
     def claim(self, guard: OutputGuard) -> None:
         guard.claim(self.out, "an export")
 
-    def write(self, model: TrainedModel) -> None:
-        checkpoint = model.checkpoint()
-        weights = _halved(checkpoint.model) if self.half else checkpoint.model
-        replace(checkpoint, model=weights).save(self.out, made_by="export")
+    def write(self, model: Any) -> None:
+        weights = model.network.state_dict()
+        Checkpoint(card_for_others(model.card), _halved(weights) if self.half else weights).save(self.out)
 
 
 def _halved(weights: dict[str, Tensor]) -> dict[str, Tensor]:

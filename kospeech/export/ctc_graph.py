@@ -20,7 +20,7 @@ class CtcGraph(nn.Module):
     def __init__(self, model: SpeechModel) -> None:
         super().__init__()
         self.network, self.head, self.front_end = model.network, model.heads[CTC], model.front_end
-        most = model.settings.window.most
+        most = model.card.window.most
         self.window_samples = None if most == sys.maxsize else most * HOP_SAMPLES
 
     def forward(self, samples: Tensor) -> Tensor:

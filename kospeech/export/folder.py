@@ -1,6 +1,5 @@
 """Exports that are folders."""
 
-import hashlib
 import shutil
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -8,15 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from kospeech.checkpoint import Checkpoint, glance
+from kospeech.config import merge
 from kospeech.errors import KospeechError
 from kospeech.export.format import ExportFormat
 from kospeech.files.names import is_litter
 from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import explain_write_errors, partial_path
 from kospeech.files.written import is_unchanged_output, record_output
+from kospeech.formats.exports import CARD, EXPORT, TABLES, save_export
+from kospeech.formats.torch_files import peek_record
+from kospeech.formats.versions import Record
 from kospeech.inference import SpeechModel
-from kospeech.inference.backends.runtimes import RECORD, RECORD_KIND, save_record
 
 _READY = ".kospeech-ready"
 """In an export's folder, it has the files of a whole new export that have yet to move in."""
@@ -70,7 +71,7 @@ def _move_in(out: Path) -> None:
 
 
 class RuntimeExport(ExportFormat):
-    """The files that another runtime loads, and beside them the record by which kospeech opens them."""
+    """The files that another runtime loads, and beside them the card by which kospeech opens them."""
 
     opens_again = True
     runtime: ClassVar[str]
@@ -78,27 +79,23 @@ class RuntimeExport(ExportFormat):
 
     def claim(self, guard: OutputGuard) -> None:
         _take_over(guard, self.out)
-        earlier = glance(self.out / RECORD, RECORD_KIND)
+        earlier = peek_record(self.out / TABLES, EXPORT)
         if earlier and earlier["runtime"] != self.runtime:
             raise KospeechError(
                 f"{self.out} holds an export for {earlier['runtime']}. Choose another folder."
             )
-        claim_files(guard, self.out, (RECORD, *self.files))
+        claim_files(guard, self.out, (TABLES, CARD, *self.files))
 
     def write(self, model: SpeechModel) -> None:
-        record = self.record(model)
+        # `eval` gives such an export audio, so it need not compute a corpus's features.
+        card = merge(self.card(model), {"settings": {"data": {"store_features": False}}})
         with staged(self.out) as folder:
             self.write_files(model, folder)
-            save_record(folder, self.runtime, record, {name: _digest(folder / name) for name in self.files})
+            save_export(folder, self.runtime, card)
 
     @abstractmethod
-    def record(self, model: SpeechModel) -> Checkpoint:
-        """The config and the task's state that the export opens with. It refuses an unfit model."""
+    def card(self, model: SpeechModel) -> Record:
+        """It refuses a model that does not fit the runtime."""
 
     @abstractmethod
     def write_files(self, model: SpeechModel, folder: Path) -> None: ...
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

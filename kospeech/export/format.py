@@ -26,4 +26,4 @@ class ExportFormat(ABC):
 
     @abstractmethod
     def write(self, model: Any) -> None:
-        """`model` is a `TrainedModel`, and a recogniser's is a `SpeechModel`. It is left as it was."""
+        """`model` has a `card` and a `network`. A recogniser's is a `SpeechModel`. It is left as it was."""

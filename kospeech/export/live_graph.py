@@ -22,8 +22,8 @@ class LiveGraph(nn.Module):
 
     def __init__(self, model: SpeechModel) -> None:
         super().__init__()
-        self.encoder, self.head = ChunkEncoder(model), model.heads[CTC]
-        self._frames, self._bands = model.settings.chunk_frames, model.front_end.size
+        self.encoder, self.head = ChunkEncoder(model.network, model.front_end), model.heads[CTC]
+        self._frames, self._bands = model.card.chunk_frames, model.front_end.size
         self._ids = len(model.tokenizer)
         with torch.no_grad():
             chunk = Padded(torch.zeros(1, self._frames, self._bands), torch.tensor([self._frames]))

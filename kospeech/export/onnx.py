@@ -5,7 +5,6 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +12,20 @@ import torch
 from torch import Tensor, nn
 
 from kospeech.audio.io.reading import SAMPLE_RATE
-from kospeech.checkpoint import Checkpoint
-from kospeech.config import merge
 from kospeech.console import say
 from kospeech.errors import KospeechError
+from kospeech.export.contents import card_for_others
 from kospeech.export.ctc_graph import CtcGraph
 from kospeech.export.folder import RuntimeExport
 from kospeech.export.format import EXPORT_FORMATS
 from kospeech.export.live_graph import INPUTS, OUTPUTS, LiveGraph
 from kospeech.export.onnx_rnn import replace_rnns
+from kospeech.extras import require_extra
 from kospeech.files.outputs import OutputGuard
+from kospeech.formats.versions import Record
 from kospeech.inference import SpeechModel
-from kospeech.inference.backends.onnx import GRAPH
-from kospeech.inference.backends.runtimes import require_extra
-from kospeech.inference.speech_model import FAMILIAR_STRETCH, STEP_SECONDS
+from kospeech.inference.backends.onnx import GRAPH, OnnxGraph
+from kospeech.inference.card import FAMILIAR_STRETCH, STEP_SECONDS
 from kospeech.models.heads.head import CTC
 from kospeech.text.units import Tokenizer
 
@@ -44,43 +43,33 @@ class OnnxExport(RuntimeExport):
         require_extra("onnx", "onnx", "onnxscript")
         super().claim(guard)
 
-    def record(self, model: SpeechModel) -> Checkpoint:
-        """It describes a plain CTC model, because the graph holds the features and the network."""
+    def card(self, model: SpeechModel) -> Record:
         if not isinstance(model, SpeechModel) or CTC not in model.heads:
-            raise KospeechError(
-                "Only a recogniser with a trained CTC head has an ONNX format. For Whisper, use "
-                "--format ctranslate2."
-            )
-        if model.decode.search != "ctc_greedy" and set(model.decode.weigh(model.heads)) != {CTC}:
+            raise KospeechError("Only a trained CTC head has an ONNX format. Try --format ctranslate2.")
+        card, decode = model.card, dict[str, Any](ctc_weight=None, head_weights={}, precision="auto")
+        if card.decode.search != "ctc_greedy" and set(card.decode.weigh(model.heads)) != {CTC}:
             say("The graph holds the CTC head alone, so the export searches without the other heads.")
-        config, task = model.record.config, model.record.task
-        kept: dict[str, Any] = {
-            key: config[key] for key in ("task", "plugins", "data", "text") if key in config
-        }
-        decode: dict[str, Any] = config["decode"] | {
-            "ctc_weight": None,
-            "head_weights": {},
-            "precision": "auto",
-        }
-        plain = {
-            "model": {"name": "ctc"},
-            "decode": decode,
-            "data": {"store_features": False, "store_frozen": False},
-        }
-        if model.settings.streams:
-            decode["chunk_seconds"] = seconds = round(model.settings.chunk_steps * STEP_SECONDS, 2)
+        if card.streams:
+            decode["chunk_seconds"] = seconds = round(card.chunk_steps * STEP_SECONDS, 2)
             say(f"The graph listens live, in chunks of {seconds:g} s. decode.chunk_seconds chooses that.")
-            kept |= {"features": config["features"], "model": {"encoder": {"name": "streaming_conformer"}}}
-        corpus = task["corpus"] | {"longest_seconds": model.max_seconds / FAMILIAR_STRETCH}
-        return Checkpoint({}, merge(kept, plain), task | {"trained_heads": [CTC], "corpus": corpus})
+        stored = card_for_others(
+            card.changed(
+                model=OnnxGraph.Settings(name="onnx", live=card.streams),
+                decode=card.decode.model_copy(update=decode),
+                trained_heads=[CTC],
+                longest_seconds=card.max_seconds / FAMILIAR_STRETCH,
+            )
+        )
+        if not card.streams:  # Then the graph makes its own.
+            del stored["settings"]["features"]
+        return stored
 
     def write_files(self, model: SpeechModel, folder: Path) -> None:
         network = copy.deepcopy(model.network).cpu()
         replace_rnns(network)
         with _quietly():
-            traced = (_trace_chunk if model.settings.streams else _trace_clip)(
-                replace(model, network=network)
-            )
+            trace = _trace_chunk if model.card.streams else _trace_clip
+            traced = trace(SpeechModel(model.card.with_bare_search(precision="fp32"), network))
             if self.int8:
                 _quantize(traced, folder / GRAPH)
             else:

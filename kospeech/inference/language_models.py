@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from kospeech.checkpoint import load_plain, save_plain
 from kospeech.config import resolve_path
 from kospeech.console import say
 from kospeech.decoding import NgramModel
@@ -14,9 +13,9 @@ from kospeech.decoding.counting import Pruning, count_ngrams
 from kospeech.decoding.settings import BUILT_IN, TRANSCRIPTS, DecodeSettings
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import head_of
+from kospeech.formats.torch_files import LANGUAGE_MODEL, load_record, save_record
 from kospeech.text.units import Tokenizer
 
-_KIND = "language model"
 LanguageModel = NgramModel | ArpaScorer
 
 
@@ -56,7 +55,7 @@ def fit_language_model(
 
 
 def save_language_model(path: Path, model: NgramModel, tokenizer: Tokenizer) -> None:
-    save_plain(path, _KIND, {"tokens": tokenizer.tokens, "ngrams": model.state()})
+    save_record(path, LANGUAGE_MODEL, {"tokens": tokenizer.tokens, "ngrams": model.state()})
 
 
 def load_language_model(path: Path, tokenizer: Tokenizer) -> LanguageModel:
@@ -67,7 +66,7 @@ def load_language_model(path: Path, tokenizer: Tokenizer) -> LanguageModel:
         )
     if not head.startswith(b"PK"):  # Our own files are zips.
         return arpa_scorer(read_arpa(path), tokenizer, str(path))
-    saved = load_plain(path, _KIND)
+    saved = load_record(path, LANGUAGE_MODEL)
     if saved["tokens"] != tokenizer.tokens:
         raise KospeechError(
             f"decode.lm: {path} was made for another vocabulary. Run `kospeech train_lm` for this model."

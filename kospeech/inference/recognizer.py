@@ -9,10 +9,10 @@ from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings
 from kospeech.audio.speech.pauses import AudioSpan
 from kospeech.errors import KospeechError
 from kospeech.inference.backends.backend import Backend
+from kospeech.inference.card import CANNOT_STREAM
 from kospeech.inference.live.stream import Stream, StreamingBackend
 from kospeech.inference.output.transcript import Segment, Transcript
 from kospeech.inference.sources import Audio, Source
-from kospeech.inference.speech_model import CANNOT_STREAM
 
 T = TypeVar("T")
 

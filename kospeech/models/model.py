@@ -7,7 +7,6 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 from pydantic import Field
 from torch import Tensor, nn
 
-from kospeech.checkpoint import Checkpoint
 from kospeech.config import Choice
 from kospeech.errors import KospeechError
 from kospeech.models.encoders.encoder import ENCODERS, EncoderSection, PretrainedEncoder
@@ -21,6 +20,7 @@ from kospeech.tensors import Padded
 
 MODELS: Registry[type["Model"]] = Registry("model")
 MODELS.lazy("whisper", "kospeech.whisper")
+MODELS.lazy("onnx", "kospeech.inference.backends.onnx")
 MODELS.lazy("text_to_text", "kospeech.translation")
 DEFAULT_MODEL = "encoder_decoder"
 ModelSection = Annotated[Choice, MODELS.section(DEFAULT_MODEL)]
@@ -99,6 +99,11 @@ class Model(nn.Module, ABC):
     def whole_weights(cls, section: dict[str, Any], saved: dict[str, Tensor]) -> dict[str, Tensor]:
         """All the weights, from the `model` section of a checkpoint and those that it has `saved`."""
         return saved
+
+    @classmethod
+    def original_weights(cls, section: dict[str, Any]) -> dict[str, Tensor]:
+        """Those that the model of a checkpoint's `model` section was tuned from."""
+        raise KospeechError("--pretrained is for a model that was tuned from model.pretrained. Leave it out.")
 
     @classmethod
     def standing_alone(cls, section: dict[str, Any]) -> dict[str, Any]:
@@ -215,9 +220,9 @@ class EncoderDecoder(CtcModel):
         )
 
 
-def weights_of(checkpoint: Checkpoint) -> dict[str, Tensor]:
-    """All the weights of a checkpoint's model, with any that it takes from a base model."""
-    section = checkpoint.config.get("model")
+def whole_weights(config: dict[str, Any], saved: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Those that a checkpoint of this `config` has `saved`, with any that it takes from a base model."""
+    section = config.get("model")
     if isinstance(section, dict) and section.get("base_hash"):
-        return MODELS[section["name"]].whole_weights(section, checkpoint.model)
-    return checkpoint.model
+        return MODELS[section["name"]].whole_weights(section, saved)
+    return saved

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from kospeech.config import Choice
-from kospeech.models.convolution import Conv3x3
 from kospeech.models.layers import Size, halved, pieces_for_cache, zero_padding
 from kospeech.models.past import Past
 from kospeech.registry import Registry
@@ -96,7 +95,7 @@ class VggSubsampler(Subsampler):
         narrow, wide = settings.channels, 2 * settings.channels
         self.output_size = wide * -(-input_size // 4)
         sizes = pairwise([1, narrow, narrow, wide, wide])
-        self.layers = nn.ModuleList(Conv3x3(a, b) for a, b in sizes)
+        self.layers = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in sizes)
 
     def forward(self, features: Padded) -> Padded:
         maps, lengths = _as_maps(features.values), features.lengths

@@ -4,16 +4,16 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import torch
 from torch import nn
 
-from kospeech.checkpoint import Checkpoint
 from kospeech.config import Settings as BaseSettings
 from kospeech.criteria import Loss
 from kospeech.data import Batch, Dataset, Plan
-from kospeech.inference import TrainedModel
+from kospeech.formats.cards import card_of
+from kospeech.inference import SavedModel
 from kospeech.registry import Registry
 
 T = TypeVar("T")
@@ -27,6 +27,11 @@ class Evaluation:
     """A few references, each with the model's output."""
     print_samples: bool = False
     """Whether they go to the terminal as well as to TensorBoard."""
+
+
+class TrainedModel(NamedTuple):
+    card: dict[str, Any]
+    network: Any
 
 
 class Task(ABC):
@@ -66,7 +71,7 @@ class Task(ABC):
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
-        """What `restore` needs, as tensors and plain values."""
+        """What `restore` needs, as tensors and plain values. All but `corpus` goes on the model's card."""
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
@@ -86,9 +91,11 @@ class Task(ABC):
         """A checkpoint's `config` as commands use it. A `source` takes the place of the run's own corpus."""
         return config
 
-    def trained_model(self, network: Any, config: dict[str, Any]) -> TrainedModel:
-        """`network`, trained under `config`, with all that is needed to use it and to export it."""
-        return TrainedModel(network, Checkpoint({}, config, self.state()))
+    def load_model(self, saved: SavedModel) -> Any:
+        """The model that this task was restored for, with its `card`, ready to be used and exported."""
+        return TrainedModel(
+            card_of(self.settings.plain(), self.state()), saved.load_network(self.build_model)
+        )
 
     def initialize(self, model: nn.Module) -> None:  # noqa: B027
         """Give the model of a new run its first weights, if they are not to be random."""

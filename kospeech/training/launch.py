@@ -1,17 +1,16 @@
 """From a recipe to a running trainer."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 
 import torch
 
-from kospeech.checkpoint import Checkpoint, glance
 from kospeech.config import resolve_path
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
 from kospeech.files.locking import keeping_read_locks
+from kospeech.formats.checkpoints import Checkpoint, peek_checkpoint
 from kospeech.hardware import pick_device, pick_precision, tune_process
-from kospeech.models.model import weights_of
+from kospeech.models.model import whole_weights
 from kospeech.tasks import TASKS, Task
 from kospeech.training.distributed.ranks import Ranks, exit_when_orphaned
 from kospeech.training.planning.budget import count_budget, too_few_updates
@@ -26,10 +25,10 @@ from kospeech.training.run.resuming import (
     check_first_weights,
     check_ranks_agree,
     check_same_run,
-    keeping_architecture,
-    keeping_as_many,
-    keeping_notation,
     run_identity,
+    with_saved_architecture,
+    with_saved_limits,
+    with_saved_notation,
 )
 from kospeech.training.run.starting import initialize_from
 from kospeech.training.run.state import RunState
@@ -65,7 +64,7 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
         if checkpoint and checkpoint.training:
             check_same_run(checkpoint.training["identity"], identity, folder.path)
             state = RunState(**checkpoint.training["state"])
-            recipe = keeping_as_many(recipe, checkpoint.config)
+            recipe = with_saved_limits(recipe, checkpoint.config)
             check_first_weights(recipe, checkpoint.config, state, folder.path)
             changes = changed_settings(checkpoint.config, recipe)
             if state.finished(recipe.train) and not state.evaluation_due:
@@ -94,13 +93,12 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
 
 
 def _set_up(recipe: Recipe, folder: RunFolder) -> tuple[Recipe, Task]:
-    kind, saved = TASKS[recipe.task], glance(folder.last)
-    if saved.get("training") and saved["config"]["task"] == recipe.task:
-        recipe = keeping_architecture(keeping_notation(recipe, saved["config"]), saved["config"], folder.last)
-        return recipe, kind.set_up(kind.resuming(recipe, saved["task"]), recipe.run.seed)
-    if recipe.train.init_from:
-        first = resolve_path(recipe.train.init_from)
-        recipe = keeping_architecture(recipe, glance(first).get("config", {}), first)
+    kind, last = TASKS[recipe.task], peek_checkpoint(folder.last)
+    if last and last.training and last.task == recipe.task:
+        recipe = with_saved_architecture(with_saved_notation(recipe, last.config), last.config, folder.last)
+        return recipe, kind.set_up(kind.resuming(recipe, last.state), recipe.run.seed)
+    if recipe.train.init_from and (first := peek_checkpoint(path := resolve_path(recipe.train.init_from))):
+        recipe = with_saved_architecture(recipe, first.config, path)
     return recipe, kind.set_up(recipe, recipe.run.seed)
 
 
@@ -117,8 +115,8 @@ def _updater(
     torch.manual_seed(recipe.run.seed)
     model = task.build_model()
     if checkpoint:
-        model.load_state_dict(weights_of(replace(checkpoint, config=recipe.plain())))
-        task.inherit(checkpoint.task)
+        model.load_state_dict(whole_weights(recipe.plain(), checkpoint.weights))
+        task.inherit(checkpoint.state)
     elif ranks.leads:
         task.initialize(model)
         if recipe.train.init_from:

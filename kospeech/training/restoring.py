@@ -11,12 +11,13 @@ class RestoredRun(NamedTuple):
     recipe: Any
     task: Any
     model: Any
-    """The `TrainedModel` that the task makes."""
+    """What the task's `load_model` gives."""
 
 
 def restore(saved: SavedModel, source: str | None = None) -> RestoredRun:
     """A `source` takes the place of the run's own corpus."""
-    kind = saved.check(lambda config: TASKS[config["task"]], saved.config)
-    recipe = saved.check(check_recipe, kind.config_for_use(saved.config, saved.task_state, source))
-    task = kind.restore(recipe, saved.task_state)
-    return RestoredRun(recipe, task, task.trained_model(saved.load_network(task.build_model), recipe.plain()))
+    config, state = saved.config_for_use, saved.state_for_use
+    kind = saved.check(lambda config: TASKS[config["task"]], config)
+    recipe = saved.check(check_recipe, kind.config_for_use(config, state, source))
+    task = kind.restore(recipe, state)
+    return RestoredRun(recipe, task, task.load_model(saved))

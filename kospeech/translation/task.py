@@ -16,12 +16,11 @@ from kospeech.decoding import BeamSearch, Hypothesis
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.hardware import decoding_in
-from kospeech.inference import TrainedModel
 from kospeech.models import MODELS, Model
 from kospeech.models.heads.head import DECODER
 from kospeech.tasks.evaluator import EvaluationOptions
 from kospeech.tasks.stored import Prepared, StoredTask
-from kospeech.tasks.task import TASKS, Evaluation, sample_evenly
+from kospeech.tasks.task import TASKS, Evaluation, TrainedModel, sample_evenly
 from kospeech.tensors import fill_batches, longest_first
 from kospeech.text.units import Tokenizer, restore_tokenizer, save_tokenizer
 from kospeech.translation.dataset import PairDataset

@@ -5,7 +5,7 @@ from kospeech.whisper.export import CTranslate2Export, HuggingFaceExport
 from kospeech.whisper.features import WhisperMel
 from kospeech.whisper.listener import WhisperListener
 from kospeech.whisper.model import Whisper
-from kospeech.whisper.published import open_published
+from kospeech.whisper.published import published_card
 from kospeech.whisper.tokens import WhisperTokenizer
 
 __all__ = [
@@ -16,5 +16,5 @@ __all__ = [
     "WhisperListener",
     "WhisperMel",
     "WhisperTokenizer",
-    "open_published",
+    "published_card",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,99 +16,88 @@ from kospeech.console import say, warn
 from kospeech.decoding import Hypothesis
 from kospeech.decoding.scorers import before_loop
 from kospeech.errors import KospeechError
+from kospeech.extras import require_extra
 from kospeech.hardware import pick_device
-from kospeech.inference import Segment, SpeechModel, Word
-from kospeech.inference.backends.backend import ModelBackend
-from kospeech.inference.backends.runtimes import RUNTIMES, ExportedNetwork, require_extra
+from kospeech.inference import CardBackend, ModelCard, SavedModel, Segment, Word
+from kospeech.inference.backends.backend import DOUBTFUL, RUNTIMES
 from kospeech.inference.backends.word_times import group_words, without_pauses
-from kospeech.inference.speech_model import DOUBTFUL
 from kospeech.models.heads.head import TokenSpan
 from kospeech.tensors import Padded
 from kospeech.whisper.model import in_window
 from kospeech.whisper.tokens import MAX_CONTEXT, WhisperTokenizer
 
 
-@RUNTIMES.register("ctranslate2")
-class CTranslate2Network(ExportedNetwork):
-    def __init__(self, folder: Path, device: str) -> None:
-        require_extra("ctranslate2", "ctranslate2")
-        super().__init__()
-        self.folder, chosen = folder, pick_device(device)
-        try:
-            self._open_on(chosen)
-        except KospeechError as error:
-            if device != "auto" or chosen.type == "cpu":
-                raise
-            warn(f"CTranslate2 cannot use the GPU ({error.__context__}), so the CPU is used instead.")
-            self._open_on(torch.device("cpu"))
+class _CannotRun(KospeechError):
+    pass
 
-    def _open_on(self, device: torch.device) -> None:
+
+@RUNTIMES.register("ctranslate2")
+class CTranslate2Backend(CardBackend):
+    """CTranslate2 takes no mask. So each clip is encoded alone, and only the search is batched."""
+
+    tokenizer: WhisperTokenizer
+
+    def __init__(self, card: ModelCard, folder: Path, device: torch.device) -> None:
         import ctranslate2
 
-        with self.explaining_errors():
+        emulated = card.decode.model_copy(update={"max_repeats": None, "hotwords": None})
+        super().__init__(card.changed(decode=emulated), frozenset({"beam", "align"}))
+        self.card, self.settings, self._folder = card, card.decode, folder
+        if self.settings.length_penalty or self.settings.precision != "auto":
+            key = "length_penalty" if self.settings.length_penalty else "precision"
+            raise KospeechError(f"decode.{key} has no effect with a CTranslate2 export. Remove it.")
+        with self._explaining_errors():
             self.whisper = ctranslate2.models.Whisper(
-                str(self.folder),
+                str(folder),
                 device.type,
                 device_index=device.index or 0,
                 intra_threads=torch.get_num_threads(),
             )
             if device.type == "cuda":  # It looks for its own CUDA libraries only when it first computes.
                 self.whisper.encode(_stored(np.zeros((1, self.whisper.n_mels, 2), np.float32)), to_cpu=True)
-
-    def backend(self, model: SpeechModel) -> "CTranslate2Backend":
-        return CTranslate2Backend(model, self)
-
-    @contextmanager
-    def explaining_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (RuntimeError, ValueError, MemoryError) as error:
-            raise KospeechError(
-                f"CTranslate2 cannot run {self.folder} ({error}). If its files are whole, try "
-                "train.device=cpu or a lower decode.batch_seconds."
-            ) from None
-
-
-class CTranslate2Backend(ModelBackend):
-    """CTranslate2 takes no mask. So each clip is encoded alone, and only the search is batched."""
-
-    def __init__(self, model: SpeechModel, network: CTranslate2Network) -> None:
-        self.model, self.network, self.tokenizer = model, network, cast(WhisperTokenizer, model.tokenizer)
-        emulated = model.decode.model_copy(update={"max_repeats": None, "hotwords": None})
-        super().__init__(emulated, model.max_seconds, frozenset({"beam", "align"}))
-        self.settings = model.decode
-        if self.settings.length_penalty or self.settings.precision != "auto":
-            key = "length_penalty" if self.settings.length_penalty else "precision"
-            raise KospeechError(f"decode.{key} has no effect with a CTranslate2 export. Remove it.")
         self._prompt = self.tokenizer.prompt_after(self._context())
         self._unwritable = np.flatnonzero(~self.tokenizer.emittable()).tolist()
 
-    def decode_once(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
-        segments = {}
-        with self.network.explaining_errors():
-            for rows in self._plan(clips):
-                batch = [clips[row] for row in rows]
-                encoded = self._as_batch(list(map(self._encode, batch)))
-                found = self._search(encoded, batch)
-                words = self._words(encoded, batch, found) if timed else [[] for _ in rows]
-                for row, hypotheses, own in zip(rows, found, words, strict=True):
-                    segments[row] = self.model.segment(hypotheses, len(clips[row]) / SAMPLE_RATE, nbest, own)
-        return [segments[row] for row in range(len(clips))]
+    @classmethod
+    def load(cls, card: ModelCard, saved: SavedModel) -> Self:
+        require_extra("ctranslate2", "ctranslate2")
+        device = pick_device(saved.device)
+        try:
+            return cls(card, saved.path, device)
+        except _CannotRun as error:
+            if saved.device != "auto" or device.type == "cpu":
+                raise
+            warn(f"CTranslate2 cannot use the GPU ({error.__context__}), so the CPU is used instead.")
+        return cls(card, saved.path, torch.device("cpu"))
 
-    def _plan(self, clips: Sequence[np.ndarray]) -> Iterator[list[int]]:
-        """In fp32 a clip must get the same text in any batch, so there it is never padded."""
-        is_exact = self.network.whisper.compute_type == "float32" and not self.model.settings.window.least
-        for rows in self.model.plan_for(clips):
-            alike = groupby(rows, lambda row: is_exact and (self._frames(clips[row]) + 1) // 2)
-            yield from (list(group) for _, group in alike)
+    def decode_batch(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> Iterator[Segment]:
+        # In fp32 a clip must get the same text in any batch, so there it is never padded.
+        is_exact = self.whisper.compute_type == "float32" and not self.card.window.least
+        for _, group in groupby(clips, lambda clip: is_exact and (self._frames(clip) + 1) // 2):
+            with self._explaining_errors():
+                encoded = self._as_batch(list(map(self._encode, batch := list(group))))
+                found = self._search(encoded, batch)
+                words = self._words(encoded, batch, found) if timed else [[] for _ in batch]
+            for clip, hypotheses, own in zip(batch, found, words, strict=True):
+                yield self.segment(hypotheses, len(clip) / SAMPLE_RATE, nbest, own)
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (RuntimeError, ValueError, MemoryError) as error:
+            raise _CannotRun(
+                f"CTranslate2 cannot run {self._folder} ({error}). If its files are whole, try "
+                "train.device=cpu or a lower decode.batch_seconds."
+            ) from None
 
     def _encode(self, clip: np.ndarray) -> np.ndarray:
         """[steps, size]"""
-        frames = torch.from_numpy(self.model.front_end.extract(clip)).float()
+        frames = torch.from_numpy(self.front_end.extract(clip)).float()
         features = Padded(frames[None], torch.tensor([len(frames)]))
-        features = features.with_values(self.model.front_end.normalize(features.values, features.valid))
-        mels = in_window(features, self.model.settings.window).values.mT.contiguous()
-        steps = self.network.whisper.encode(_stored(mels.numpy()), to_cpu=True)
+        features = features.with_values(self.front_end.normalize(features.values, features.valid))
+        mels = in_window(features, self.card.window).values.mT.contiguous()
+        steps = self.whisper.encode(_stored(mels.numpy()), to_cpu=True)
         return np.array(steps.to(type(steps.dtype).float32))[0]
 
     def _as_batch(self, encoded: list[np.ndarray]) -> Any:
@@ -117,7 +106,7 @@ class CTranslate2Backend(ModelBackend):
         Attention's score for that step is the mean of its scores, so it gets little of the weight.
         """
         longest = max(map(len, encoded))
-        longest += longest == self.model.front_end.size  # CTranslate2 would take that shape for features.
+        longest += longest == self.front_end.size  # CTranslate2 would take that shape for features.
         return _stored(np.stack([np.pad(one, ((0, longest - len(one)), (0, 0)), "mean") for one in encoded]))
 
     def _search(self, encoded: Any, clips: list[np.ndarray]) -> list[list[Hypothesis]]:
@@ -128,13 +117,13 @@ class CTranslate2Backend(ModelBackend):
         ]
         # It writes no more than half of `max_length`, or than the prompt leaves.
         max_length = max(2 * max(limits), len(self._prompt) + max(limits))
-        results = self.network.whisper.generate(
+        results = self.whisper.generate(
             encoded,
             [self._prompt] * len(clips),
             beam_size=settings.beam,
             num_hypotheses=settings.beam,
             length_penalty=1,
-            max_length=min(max_length, self.model.settings.model.shape.max_target_positions),  # type: ignore[attr-defined]
+            max_length=min(max_length, self.card.model.shape.max_target_positions),  # type: ignore[attr-defined]
             suppress_tokens=self._unwritable,
             return_scores=True,
             return_no_speech_prob=True,
@@ -157,7 +146,7 @@ class CTranslate2Backend(ModelBackend):
     ) -> list[list[Word]]:
         texts, frames = [best.ids for best, *_ in found], [max(2, self._frames(clip)) for clip in clips]
         words = []
-        paths = self.network.whisper.align(encoded, self.tokenizer.prompt[:-1], texts, frames)
+        paths = self.whisper.align(encoded, self.tokenizer.prompt[:-1], texts, frames)
         for ids, path, clip, count in zip(texts, paths, clips, frames, strict=True):
             edges = dict(reversed(path.alignments))  # The first step of each token.
             starts = [edges.get(place, count // 2) for place in range(len(ids) + 1)]
@@ -167,13 +156,13 @@ class CTranslate2Backend(ModelBackend):
         return words
 
     def _frames(self, clip: np.ndarray) -> int:
-        return min(self.model.front_end.count_frames(len(clip)), self.model.settings.window.most)
+        return min(self.front_end.count_frames(len(clip)), self.card.window.most)
 
     def _context(self) -> str:
         """The prompt, and after it as many of the hot words as fit, the heaviest first."""
         context, phrases = (
             self.settings.prompt or "",
-            self.model.hotwords.phrases if self.model.hotwords else {},
+            self.card.hotwords.phrases if self.card.hotwords else {},
         )
         if phrases:
             say("CTranslate2's search takes no scorer, so the hot words are given to Whisper as its prompt.")

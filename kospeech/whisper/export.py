@@ -4,19 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from kospeech.checkpoint import Checkpoint
 from kospeech.config import merge
 from kospeech.console import warn
 from kospeech.errors import KospeechError
 from kospeech.export import EXPORT_FORMATS, ExportFormat
+from kospeech.export.contents import card_for_others
 from kospeech.export.folder import RuntimeExport, claim_files, staged
+from kospeech.extras import require_extra
 from kospeech.files.outputs import OutputGuard
+from kospeech.formats.versions import Record
 from kospeech.inference import SpeechModel
-from kospeech.inference.backends.runtimes import require_extra
 from kospeech.whisper.alignment import alignment_heads
 from kospeech.whisper.library import quiet_transformers
 from kospeech.whisper.model import OURS, Whisper
-from kospeech.whisper.published import UNTUNED
 from kospeech.whisper.tokens import END, WhisperTokenizer
 
 _EXPORTED_FILES = (
@@ -61,14 +61,13 @@ class CTranslate2Export(RuntimeExport):
         require_extra("ctranslate2", "ctranslate2")
         super().claim(guard)
 
-    def record(self, model: SpeechModel) -> Checkpoint:
+    def card(self, model: SpeechModel) -> Record:
         if not isinstance(model.network, Whisper):
             raise KospeechError("Only a Whisper has a CTranslate2 format. For a CTC head, use --format onnx.")
-        if model.language_model or model.decode.length_penalty:
+        if model.card.language_model or model.settings.length_penalty:
             warn("CTranslate2's search takes no decode.lm or decode.length_penalty, so they are left out.")
         left_out = {"lm": None, "length_penalty": 0.0, "ctc_weight": None, "precision": "auto"}
-        config = merge(model.checkpoint().config, {"decode": left_out, "data": {"store_features": False}})
-        return Checkpoint({}, config, model.record.task | {"language_model": None})
+        return merge(card_for_others(model.card), {"settings": {"decode": left_out}, "language_model": None})
 
     def write_files(self, model: SpeechModel, folder: Path) -> None:
         from kospeech.whisper.ctranslate2_converter import Converter
@@ -85,7 +84,7 @@ class CTranslate2Export(RuntimeExport):
 
 
 def _warn_of_pad(model: SpeechModel) -> None:
-    if not model.settings.window.least:
+    if not model.card.window.least:
         warn(
             "Other tools will add the pad that this model was tuned without: see model.pad_to_30s. On short "
             "clips they are then many times slower than kospeech."
@@ -93,15 +92,13 @@ def _warn_of_pad(model: SpeechModel) -> None:
 
 
 def _write_files(transformers: Any, speech_model: SpeechModel, folder: Path, half: bool) -> None:
-    model, tokenizer, corpus = (
-        speech_model.network,
-        speech_model.tokenizer,
-        speech_model.record.task["corpus"],
-    )
+    model, tokenizer, card = speech_model.network, speech_model.tokenizer, speech_model.card
     assert isinstance(model, Whisper) and isinstance(tokenizer, WhisperTokenizer)
     ids = dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), tokenizer.end)
     ids["decoder_start_token_id"] = tokenizer.start
-    trained = {key: corpus.get(key) for key in UNTUNED} | {"pad_to_30s": model.settings.pad_to_30s}
+    trained = {"pad_to_30s": model.settings.pad_to_30s} | card.model_dump(
+        include={"longest_seconds", "notation"}
+    )
     sizes = model.settings.shape.plain() | {"vocab_size": len(tokenizer)}
     config = transformers.WhisperConfig(**sizes, **ids, **{OURS: trained})
     standard = transformers.WhisperForConditionalGeneration(config)

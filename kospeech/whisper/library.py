@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from kospeech.errors import KospeechError
+from kospeech.extras import require_extra
 from kospeech.files.text import read_text
 from kospeech.hub import find_model
-from kospeech.inference.backends.runtimes import require_extra
 
 _SETTINGS = "tokenizer.json", "*config.json", "vocab.json", "merges.txt", "*_tokens*.json"
 TOKENIZER_FILES = "tokenizer.json", "vocab.json"

@@ -131,13 +131,19 @@ class Whisper(Model):
                 "those weights are elsewhere, name their folder in model.pretrained."
             ) from None
         base, adapted = published_weights(name), {key.partition(".lora_")[0] for key in saved}
-        if section["shape"].get("tie_word_embeddings", True):
+        if section["shape"]["tie_word_embeddings"]:
             base.pop(OUTPUT, None)
         whole = {}
         for key, weight in base.items():
             layer, _, kind = key.rpartition(".")
             whole[f"{layer}.base_layer.{kind}" if layer in adapted else key] = weight
         return whole | saved
+
+    @classmethod
+    def original_weights(cls, section: dict[str, Any]) -> dict[str, Tensor]:
+        if section["lora_rank"]:
+            raise KospeechError("--pretrained is for a Whisper that was tuned without LoRA. Leave it out.")
+        return published_weights(section["pretrained"])
 
     @classmethod
     def standing_alone(cls, section: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,12 @@
 """What a published Whisper gives to a model that starts from it: its shape, its features and its weights."""
 
 import hashlib
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from kospeech.checkpoint import Checkpoint
 from kospeech.config import Settings, flatten, merge
 from kospeech.errors import KospeechError
 from kospeech.models.layers import Size
@@ -92,18 +90,6 @@ def published_weights(name: str) -> dict[str, Tensor]:
             "tie_word_embeddings to false there."
         )
     return weights
-
-
-def with_original_weights(tuned: Checkpoint, share: float) -> Checkpoint:
-    """Move a Whisper so far back to where it began, which restores some of what tuning made it forget."""
-    section = tuned.config.get("model", {})
-    if section.get("name") != "whisper" or section.get("lora_rank"):
-        raise KospeechError("--pretrained is for a Whisper that was tuned without LoRA. Leave it out.")
-    original = published_weights(section["pretrained"])
-    weights = {
-        name: one.float().lerp(original[name], share).to(one.dtype) for name, one in tuned.model.items()
-    }
-    return replace(tuned, model=weights)
 
 
 @cache

@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
-from kospeech.checkpoint import load_checkpoint
+from tests.support import as_version_1
 
 
 def test_text_json_and_report_give_the_search_settings(cli, learnt):
@@ -42,10 +43,10 @@ def test_a_baseline_gets_the_same_clips_and_beam_and_the_paired_test(cli, learnt
 
 @pytest.mark.parametrize("recorded", [True, False], ids=["by its record", "by its store"])
 def test_clips_that_the_model_trained_on_are_counted(recorded, cli, learnt, corpus, tmp_path):
-    checkpoint = load_checkpoint(learnt.last)
+    saved = as_version_1(learnt.last)
     if not recorded:
-        del checkpoint.task["trained_on"]
-    checkpoint.save(tmp_path / "model.pt")
+        del saved["task"]["trained_on"]
+    torch.save(saved, tmp_path / "model.pt")
     source = shutil.copytree(corpus / "test", tmp_path / "mixed/test")
     shutil.copytree(corpus / "train", source / "more")
     printed = cli("eval", "--checkpoint=model.pt", "--data=mixed", "--json")

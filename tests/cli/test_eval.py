@@ -5,7 +5,7 @@ import jiwer
 import pytest
 import torch
 
-from kospeech.inference.speech_model import SpeechModel
+from kospeech.inference import SpeechModel
 from tests.corpora.layouts import write
 from tests.support import copy_sample, read_jsonl
 
@@ -128,10 +128,10 @@ def test_a_language_model_is_never_learnt_from_the_corpus_being_scored(new_run, 
 
 
 def test_decoding_halves_a_batch_that_does_not_fit_in_memory(evaluate, monkeypatch):
-    def cramped(model, batch, encoded):
-        if len(batch) > 2:
+    def cramped(model, encoded, frames):
+        if len(frames) > 2:
             raise torch.OutOfMemoryError
-        return search(model, batch, encoded)
+        return search(model, encoded, frames)
 
     roomy, search = json.loads(evaluate("--json").out), SpeechModel.search
     monkeypatch.setattr(SpeechModel, "search", cramped)

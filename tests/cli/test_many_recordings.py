@@ -11,7 +11,7 @@ import soundfile
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.inference import TorchBackend
+from kospeech.inference import SpeechModel
 from kospeech.inference.output import folder as transcript_files
 from tests.support import clips_in, read_jsonl
 
@@ -39,10 +39,10 @@ def rows_of(path):
 def test_recordings_share_batches_and_keep_their_order_and_their_errors(
     recognizer, folder, monkeypatch, seconds
 ):
-    paths, batches, recognize = sorted(folder.iterdir()), [], TorchBackend.recognize
+    paths, batches, recognize = sorted(folder.iterdir()), [], SpeechModel.recognize
     alone = [recognizer.transcribe(path) for path in paths]
     monkeypatch.setattr("kospeech.inference.recognizer.SECONDS_AT_ONCE", seconds)
-    monkeypatch.setattr(TorchBackend, "recognize", lambda *given: batches.append(1) or recognize(*given))
+    monkeypatch.setattr(SpeechModel, "recognize", lambda *given: batches.append(1) or recognize(*given))
     first, missing, silence, *rest = recognizer.recognize_many(
         [paths[0], "absent.wav", np.zeros(999), *paths[1:]]
     )
@@ -101,7 +101,7 @@ def test_a_stopped_job_goes_on_and_its_shared_outputs_are_whole(learnt, folder, 
     ]
     assert [row["text"] for row in rows_of("out.xlsx")] == [row["text"] for row in rows_of("whole.xlsx")]
     shutil.copy(folder / "b.opus", folder / "d.opus")
-    monkeypatch.setattr(TorchBackend, "decode", lambda *_: pytest.fail("The journal has all this speech."))
+    monkeypatch.setattr(SpeechModel, "decode", lambda *_: pytest.fail("The journal has all this speech."))
     assert "3 of the 4" in cli(*command("out")).err
 
 

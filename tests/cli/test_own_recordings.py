@@ -9,7 +9,7 @@ import soundfile
 from kospeech.data.batches.subsets import weighted
 from kospeech.data.store.speech import Store
 from kospeech.files.writing import write_json_lines
-from kospeech.inference import Segment, TorchBackend, Word
+from kospeech.inference import Segment, SpeechModel, Word
 from kospeech.tasks import SpeechTask
 from tests.support import TINY, read_jsonl
 
@@ -52,8 +52,8 @@ def dictation(learnt, monkeypatch, cli):
         words = [Word(text, n / 2, n / 2 + 0.3, 1.0) for n, text in enumerate(" ".join(SAID).split())]
         return [Segment(" ".join(SAID), 0, 3, 1.0, words, []) for _ in clips]
 
-    monkeypatch.setattr(TorchBackend, "decode", decode)
-    monkeypatch.setattr(TorchBackend, "decode_untimed", decode)
+    monkeypatch.setattr(SpeechModel, "decode", decode)
+    monkeypatch.setattr(SpeechModel, "decode_untimed", decode)
     for seed, name in enumerate("ab"):
         soundfile.write(f"{name}.wav", np.random.default_rng(seed).normal(0, 0.1, 48000), 16000)
         Path(f"{name}.txt").write_text(f"김 과장: {SAID[0]}\n참석자 1 00:02\n{SAID[1]}", "utf-8")
@@ -83,7 +83,7 @@ def test_an_align_that_fails_keeps_the_earlier_clips(dictation, cli):
 def test_an_interrupted_align_goes_on_unless_its_settings_have_changed(
     dictation, cli, monkeypatch, change, pieces
 ):
-    (command, decoded), decode = dictation, TorchBackend.decode
+    (command, decoded), decode = dictation, SpeechModel.decode
 
     def stopping(*given):
         if decoded:
@@ -91,7 +91,7 @@ def test_an_interrupted_align_goes_on_unless_its_settings_have_changed(
         return decode(*given)
 
     with monkeypatch.context() as patch:
-        patch.setattr(TorchBackend, "decode", stopping)
+        patch.setattr(SpeechModel, "decode", stopping)
         assert "b.wav (2 of 2)" in cli(*command, status=130).err
     assert not Path("out/clips.jsonl").exists()
     decoded.clear()

@@ -13,7 +13,7 @@ import torch
 from kospeech.export.folder import claim_files, staged
 from kospeech.files.locking import output_lock
 from kospeech.files.outputs import OutputGuard
-from kospeech.inference import TorchBackend
+from kospeech.inference import SpeechModel
 from tests.support import ROOT, read_jsonl
 
 
@@ -29,7 +29,7 @@ def transcribe(cli, learnt, corpus, tmp_path):
 def test_a_stopped_transcribe_keeps_the_earlier_manifest_and_goes_on(transcribe, monkeypatch):
     options = "--manifest=m.jsonl", "--min-confidence=0", "decode.batch_seconds=0.1"
     transcribe(*options)
-    whole, decode, decoded = read_jsonl("m.jsonl"), TorchBackend.decode, []
+    whole, decode, decoded = read_jsonl("m.jsonl"), SpeechModel.decode, []
 
     def stopping(self, clips, nbest):
         decoded.extend(clips)
@@ -38,7 +38,7 @@ def test_a_stopped_transcribe_keeps_the_earlier_manifest_and_goes_on(transcribe,
         return decode(self, clips, nbest)
 
     monkeypatch.setattr("kospeech.inference.recognizer.PARTS_AT_ONCE", 2)
-    monkeypatch.setattr(TorchBackend, "decode", stopping)
+    monkeypatch.setattr(SpeechModel, "decode", stopping)
     transcribe(*options, status=130)
     assert read_jsonl("m.jsonl") == whole
     with Path(".m.jsonl.kospeech.journal").open("a") as journal:

@@ -16,7 +16,7 @@ import kospeech
 from kospeech.audio.io.reading import to_mono_16k
 from kospeech.corpora import CorpusSettings, read_corpus
 from kospeech.data.store.speech import Store
-from kospeech.inference import Segment, TorchBackend
+from kospeech.inference import Segment, SpeechModel
 from kospeech.scoring import score
 from kospeech.scoring.analysis import confusions
 from tests.support import read_jsonl
@@ -200,7 +200,7 @@ def drafted(clips, monkeypatch, cli):
     """Three recordings in `in`, in which the model hears the same text."""
     heard = Segment("(네) R&B 좋아요", 0, 0.5, 1.0, [], [])
     for method in ("decode", "decode_untimed"):
-        monkeypatch.setattr(TorchBackend, method, lambda _, pieces, nbest=1: [heard] * len(pieces))
+        monkeypatch.setattr(SpeechModel, method, lambda _, pieces, nbest=1: [heard] * len(pieces))
     Path("in").mkdir()
     for name, clip in zip("abc", clips, strict=False):
         shutil.copy(clip, f"in/{name}.opus")

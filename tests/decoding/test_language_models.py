@@ -73,7 +73,7 @@ def test_train_lm_reads_compressed_text_in_any_encoding_and_says_what_it_pruned(
         printed = cli("train_lm", "--checkpoint", learnt.last, name, "--out=lm.pt", "--max-ngrams=130")
         assert "from 7 sentences" in printed.out
         assert "To stay within 130 n-grams" in printed.err
-        models.append(load_trained(learnt.last, ["decode.lm=lm.pt"]).model.language_model.levels)
+        models.append(load_trained(learnt.last, ["decode.lm=lm.pt"]).model.card.language_model.levels)
         np.testing.assert_equal(models[-1], models[0])
     (tmp_path / "cut.txt.xz").write_bytes(lzma.compress(text.encode())[:-20])
     assert (

@@ -1,7 +1,6 @@
 import itertools
 import math
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from kospeech.decoding.counting import Pruning, count_ngrams
 from kospeech.decoding.scorers import RepetitionScorer
 from kospeech.models import Padded
 from kospeech.models.heads.ctc_prefix import CtcPrefixScorer
-from tests.models.zoo import TOKENIZER, build, random_batch
+from tests.models.zoo import TOKENIZER, build, hypotheses_of, random_batch, recognition
 
 START, END = TOKENIZER.start, TOKENIZER.end
 
@@ -40,9 +39,9 @@ def sequence_score(scorer, ids, start=START, end=END):
 @pytest.mark.parametrize("architecture", ["las", "location", "conformer"])
 def test_a_beam_of_one_without_ctc_is_greedy(architecture):
     (task, model), batch = build(architecture, "decode.ctc_weight=0"), random_batch()
-    recognition = task.recognition(model)
-    for row, (found,) in enumerate(recognition.search(batch)):
-        encoded, ids = recognition.encode(batch.take([row])), [START]
+    speech = recognition(task, model)
+    for row, (found,) in enumerate(hypotheses_of(speech, batch)):
+        encoded, ids = speech.encode(batch.take([row])), [START]
         while ids[-1] != END and len(ids) <= math.ceil(batch.source_lengths[row] / 10):
             logits = model.decoder(torch.tensor([ids]), encoded)[0, -1]
             ids.append(int(logits.masked_fill(~torch.tensor(TOKENIZER.emittable()), -torch.inf).argmax()))
@@ -55,11 +54,11 @@ def test_a_wide_beam_equals_exhaustive_search(architecture):
     settings = "decode.beam=100", "decode.ctc_weight=0.4", "decode.length_penalty=1.5", "decode.lm_weight=0.2"
     task, model = build(architecture, *settings, "decode.max_tokens_per_second=7")
     language_model = ngrams_of([[1, 2], [1, 1, 3], [0]], 3)
-    recognition, batch = (
-        replace(task.recognition(model), language_model=language_model),
+    speech, batch = (
+        recognition(task, model, language_model=language_model),
         random_batch().take([1]),
     )
-    encoded = recognition.encode(batch)
+    encoded = speech.encode(batch)
     ctc = model.ctc(encoded.values).log_softmax(-1).transpose(0, 1)
 
     def score(ids):
@@ -70,7 +69,7 @@ def test_a_wide_beam_equals_exhaustive_search(architecture):
         return float(0.6 * spelt + 0.4 * heard) + 0.2 * sequence_score(language_model, ids) + 1.5 * len(ids)
 
     every_text = [list(ids) for length in range(4) for ids in itertools.product(range(4), repeat=length)]
-    found = recognition.search(batch)[0]
+    found = hypotheses_of(speech, batch)[0]
     assert [hypothesis.ids for hypothesis in found] == sorted(every_text, key=score, reverse=True)
     assert [one.score for one in found] == pytest.approx([score(one.ids) for one in found], abs=1e-3)
 
@@ -100,7 +99,7 @@ def test_a_model_that_never_ends_is_bounded_by_its_audio_and_writes_no_unused_id
     with torch.no_grad():
         model.decoder.output[-1].bias[END] = -50
         model.decoder.output[-1].bias[[4, TOKENIZER.unknown, TOKENIZER.pad]] = 50
-    best = [hypotheses[0].ids for hypotheses in task.recognition(model).search(batch)]
+    best = [hypotheses[0].ids for hypotheses in hypotheses_of(recognition(task, model), batch)]
     assert all(len(ids) <= limit for ids, limit in zip(best, [7, 4, 8, 1, 2], strict=True))
     assert set(itertools.chain(*best)) <= {0, 1, 2, 3}
 
@@ -157,8 +156,8 @@ def test_a_loop_ends_the_text_and_a_few_repeats_do_not(text, kept):
 def test_ctc_greedy_search_takes_the_best_path_alone_and_in_a_batch():
     task, network = build("windowed_ctc", "decode.search=ctc_greedy", "decode.max_tokens_per_second=100")
     network.ctc.weight *= 20
-    model, batch, allowed = task.recognition(network), random_batch(), [0, 1, 2, 3, len(TOKENIZER)]
-    found = [hypotheses[0].ids for hypotheses in model.search(batch)]
+    model, batch, allowed = recognition(task, network), random_batch(), [0, 1, 2, 3, len(TOKENIZER)]
+    found = [hypotheses[0].ids for hypotheses in hypotheses_of(model, batch)]
     assert any(found)
     for row, ids in enumerate(found):
         path = network.ctc(model.encode(batch.take([row])).values)[0, :, allowed].argmax(-1)
@@ -169,12 +168,12 @@ def test_ctc_greedy_search_takes_the_best_path_alone_and_in_a_batch():
 def test_finished_utterances_leave_the_batch_and_no_result_changes(architecture, monkeypatch):
     task, model = build(architecture, "decode.beam=3", "decode.length_penalty=3", "decode.max_repeats=3")
     language_model = ngrams_of([[1, 2], [1, 1, 3], [0]], 3)
-    recognition, rows = replace(task.recognition(model), language_model=language_model), []
+    speech, rows = recognition(task, model, language_model=language_model), []
     model.decoder.embedding.register_forward_hook(lambda _, tokens, __: rows.append(len(tokens[0])))
-    narrowed = recognition.search(random_batch())
+    narrowed = hypotheses_of(speech, random_batch())
     assert (rows[0], rows[-1]) == (15, 3)
     monkeypatch.setattr(model.decoder, "narrows", False)  # As with a plug-in's decoder.
-    for ours, whole in zip(narrowed, recognition.search(random_batch()), strict=True):
+    for ours, whole in zip(narrowed, hypotheses_of(speech, random_batch()), strict=True):
         assert [one.ids for one in ours] == [one.ids for one in whole]
         assert [one.score for one in ours] == pytest.approx([one.score for one in whole], abs=1e-4)
     assert rows[-1] == 15

@@ -7,7 +7,7 @@ import torch
 import kospeech
 from kospeech import KospeechError
 from kospeech.decoding import DecodeSettings
-from kospeech.inference import Backend, Recognizer, Segment, SpeechModel, TorchBackend, Word
+from kospeech.inference import Backend, Recognizer, Segment, SpeechModel, Word
 from tests.support import clips_in
 
 
@@ -44,16 +44,14 @@ def test_a_back_end_refuses_a_setting_that_it_lacks(setting):
 def test_eval_gives_audio_to_a_back_end_that_takes_no_features_and_gets_the_same_score(
     learnt, cli, monkeypatch
 ):
-    class WithoutFeatures(TorchBackend):
-        decode_features = None
-
-        def __init__(self, model):
-            super().__init__(model)
-            self.can -= {"features"}
+    def without_features(card, saved):
+        backend = SpeechModel.load(card, saved)
+        backend.can, backend.decode_features = backend.can - {"features"}, None
+        return backend
 
     command = "eval", "--checkpoint", learnt.best, "--out=out", "--json"
     from_features = json.loads(cli(*command).out)
-    monkeypatch.setattr("kospeech.tasks.speech.evaluation.open_backend", WithoutFeatures)
+    monkeypatch.setattr("kospeech.tasks.speech.task.open_backend", without_features)
     assert json.loads(cli(*command).out) | {"speed": 0} == from_features | {"speed": 0}
 
 

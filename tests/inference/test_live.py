@@ -78,7 +78,7 @@ def test_a_stream_gives_the_scores_and_the_text_of_one_masked_pass(model, clips,
     chunk = rng.choice([0.04, 0.12, 0.32, 0.64, 1.0])
     clip = np.concatenate(clips[seed % 5 :][:2])[: rng.integers(1, 70_000) if seed else 100]
     recognizer = kospeech.load(model, f"decode.chunk_seconds={chunk}", NO_PAUSES, "decode.beam=2")
-    chunks, speech = watched(recognizer.backend), recognizer.backend.model
+    chunks, speech = watched(recognizer.backend), recognizer.backend
     cuts = np.sort(rng.integers(0, [len(clip)] * 20 + [min(len(clip), 300)] * 3))
     heard = texts(finals(recognizer.stream(), clip, cuts))
     (whole,) = recognizer.backend.recognize([clip])
@@ -328,7 +328,7 @@ def test_sherpa_onnxs_online_recogniser_gives_our_text_on_several_streams_at_onc
     streams = [sherpa.create_stream() for _ in clips]
     for stream, clip in zip(streams, clips, strict=True):
         stream.accept_waveform(16000, clip)
-    ours = kospeech.load(exported).backend.model.front_end.extract(clips[0])
+    ours = kospeech.load(exported).backend.front_end.extract(clips[0])
     np.testing.assert_allclose(streams[0].get_frames(0, 50), ours[:50].ravel(), atol=0.01)
     while ready := list(filter(sherpa.is_ready, streams)):
         sherpa.decode_streams(ready)

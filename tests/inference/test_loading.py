@@ -7,8 +7,6 @@ import torch
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.checkpoint import load_checkpoint
-from kospeech.inference import SavedModel, SpeechModel
 from tests.support import ROOT
 
 CLIP = min((ROOT / "data/sample/dev").rglob("*.opus"))
@@ -62,16 +60,17 @@ def test_an_override_about_the_corpus_is_still_checked_and_changes_no_text(learn
         ({"name": "of_a_plug_in"}, {"ctc", "decoder"}),
     ],
 )
-def test_a_checkpoint_that_does_not_list_its_trained_heads_has_them_derived(criterion, heads):
-    checkpoint = load_checkpoint(RELEASED)
-    checkpoint.config["criterion"] = criterion
-    assert SpeechModel.load(SavedModel(RELEASED, checkpoint, {})).trained_heads == heads
+def test_a_checkpoint_that_does_not_list_its_trained_heads_has_them_derived(criterion, heads, tmp_path):
+    saved = torch.load(RELEASED)
+    saved["config"]["criterion"] = criterion
+    torch.save(saved, tmp_path / "old.pt")
+    assert kospeech.load(tmp_path / "old.pt").backend.heads.keys() == heads
 
 
 def test_a_head_that_was_not_trained_is_not_used(new_run):
     run = new_run("criterion.name=cross_entropy", "train.max_updates=1")
     run.train()
-    assert torch.load(run.last)["task"]["trained_heads"] == ["decoder"]
+    assert torch.load(run.last)["card"]["trained_heads"] == ["decoder"]
     assert "align" not in kospeech.load(run.last).backend.can
     for setting in ("decode.ctc_weight=0.5", "decode.search=ctc_greedy"):
         with pytest.raises(KospeechError, match=f"{setting} needs a CTC output"):
@@ -84,7 +83,7 @@ def test_another_search_drops_the_saved_settings_that_it_lacks_and_refuses_new_o
     result = json.loads(cli(*command, "--json").out)
     assert result["search"] == {"search": "ctc_greedy", "max_tokens_per_second": 30}
     assert result["cer"] < 30
-    assert kospeech.load("model.pt", "decode.search=ctc_greedy").backend.model.language_model is None
+    assert kospeech.load("model.pt", "decode.search=ctc_greedy").backend.card.language_model is None
     assert "decode.beam=3 has no effect" in cli(*command, "decode.beam=3", status=2).err
 
 
@@ -103,8 +102,8 @@ def test_a_baseline_with_a_search_that_has_no_beam_keeps_it_with_a_warning(learn
 
 def test_a_precision_that_was_chosen_for_a_gpu_does_not_stop_a_cpu(learnt, tmp_path):
     saved = torch.load(learnt.last)
-    saved["config"]["decode"]["precision"] = "fp16"
+    saved["card"]["settings"]["decode"]["precision"] = "fp16"
     torch.save(saved, tmp_path / "half.pt")
-    assert SpeechModel.load(SavedModel.open(tmp_path / "half.pt", ["train.device=cpu"])).precision == "fp32"
+    assert kospeech.load(tmp_path / "half.pt", device="cpu").backend.precision == "fp32"
     with pytest.raises(KospeechError, match=r"no fast fp16\. Set decode\.precision="):
         kospeech.load(learnt.last, "train.device=cpu", "decode.precision=fp16")

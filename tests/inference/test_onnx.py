@@ -103,8 +103,8 @@ def test_a_graph_gives_the_checkpoints_scores_at_any_length(new_run, cli, model)
         clip = np.random.default_rng(length).normal(0, 0.1, length).astype(np.float32)
         clip[length // 2 + 1 :] = 0
         with torch.no_grad():
-            wanted = ours.model.heads["ctc"](ours.recognize([clip])[0].steps).log_softmax(-1).numpy()
-        np.testing.assert_allclose(theirs.network.scores(clip), wanted, atol=0.03)
+            wanted = ours.heads["ctc"](ours.recognize([clip])[0].steps).log_softmax(-1).numpy()
+        np.testing.assert_allclose(theirs.scores(clip), wanted, atol=0.03)
 
 
 def test_an_export_that_gives_other_text_is_not_called_a_success(learnt, cli, monkeypatch):
@@ -130,3 +130,25 @@ def test_a_damaged_graph_is_named(exported, tmp_path):
     (folder / "model.onnx").write_bytes(b"\x08" * 99)
     with pytest.raises(KospeechError, match=r"Cannot load .*model\.onnx"):
         kospeech.load(folder)
+
+
+def test_the_card_is_json_that_describes_the_graph_and_that_counts_when_it_is_edited(exported, tmp_path):
+    path = shutil.copytree(exported, tmp_path / "out") / "kospeech.json"
+    card = json.loads(path.read_text("utf-8"))
+    assert (card["settings"]["model"], card["trained_heads"]) == ({"name": "onnx", "live": False}, ["ctc"])
+    card["settings"]["decode"]["beam"] = 7
+    path.write_text(json.dumps(card), "utf-8-sig")
+    assert kospeech.load(path.parent).beam == 7
+    for text, problem in (
+        ("{", "is not JSON"),
+        ("[]", "is not the card"),
+        (json.dumps(card)[:-1] + ', "notation": 1}', "notation"),
+    ):
+        path.write_text(text)
+        with pytest.raises(KospeechError, match=problem):
+            kospeech.load(path.parent)
+
+
+def test_a_graph_cannot_be_trained(new_run):
+    with pytest.raises(KospeechError, match="cannot be trained"):
+        new_run("model.name=onnx").train()

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from kospeech.models.normalization import OverTime
 from kospeech.models.subsampling import _zero_padding
 from kospeech.tensors import Batch, model_input, pad
 from kospeech.tensors.batch import FRAMES_ROUNDED_TO
-from tests.models.zoo import ARCHITECTURES, build, random_batch
+from tests.models.zoo import ARCHITECTURES, build, hypotheses_of, random_batch, recognition
 
 every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
 with_decoder = pytest.mark.parametrize("architecture", [name for name in ARCHITECTURES if "ctc" not in name])
@@ -46,7 +47,7 @@ def test_rounding_the_frames_up_as_on_a_gpu_changes_nothing(architecture, monkey
 @pytest.mark.parametrize("beam", [1, 3])
 def test_hypotheses_are_the_same_alone_and_in_a_padded_batch(architecture, beam):
     (task, model), batch = build(architecture, f"decode.beam={beam}"), random_batch()
-    search = task.recognition(model).search
+    search = partial(hypotheses_of, recognition(task, model))
     for row, together in enumerate(search(batch)):
         (alone,) = search(batch.take([row]))
         assert [one.ids for one in together] == [one.ids for one in alone]
@@ -56,7 +57,7 @@ def test_hypotheses_are_the_same_alone_and_in_a_padded_batch(architecture, beam)
 @with_decoder
 def test_stepping_through_a_target_equals_reading_it_whole(architecture):
     (task, model), batch = build(architecture), random_batch()
-    encoded = task.recognition(model).encode(batch)
+    encoded = recognition(task, model).encode(batch)
     state, steps = model.decoder.start(encoded), []
     for tokens in batch.targets.split(1, dim=1):
         logits, state, _ = model.decoder.advance(state, tokens)
@@ -69,7 +70,7 @@ def test_stepping_through_a_target_equals_reading_it_whole(architecture):
 @with_decoder
 def test_attention_falls_on_real_steps_only(architecture):
     (task, model), batch = build(architecture), random_batch()
-    encoded = task.recognition(model).encode(batch)
+    encoded = recognition(task, model).encode(batch)
     weights = model.decoder.attention_weights(batch.targets, encoded)
     torch.testing.assert_close((weights * encoded.valid[:, None]).sum(-1), torch.ones(batch.targets.shape))
 
@@ -84,7 +85,7 @@ def test_the_training_path_computes_what_the_fused_inference_path_does(architect
 
 def test_with_no_teacher_forcing_the_decoder_reads_only_its_own_guesses():
     (task, model), batch = build("las"), random_batch()
-    encoded, other = task.recognition(model).encode(batch), batch.targets.clone()
+    encoded, other = recognition(task, model).encode(batch), batch.targets.clone()
     other[:, 1:] = 0
     assert torch.equal(model.decoder(batch.targets, encoded, 0.0), model.decoder(other, encoded, 0.0))
     assert not torch.equal(model.decoder(batch.targets, encoded), model.decoder(other, encoded))

@@ -5,7 +5,7 @@ import torch
 from kospeech.audio.features.live import LiveMel
 from kospeech.config import validate
 from kospeech.errors import KospeechError
-from kospeech.inference.speech_model import ModelSettings
+from kospeech.inference.card import ModelSettings
 from kospeech.models import MODELS
 from kospeech.tensors import valid_steps
 from kospeech.training import load_recipe

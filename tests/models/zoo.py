@@ -3,9 +3,10 @@
 import numpy as np
 import torch
 
+from kospeech.inference import ModelCard, SpeechModel
 from kospeech.tasks import SpeechTask
 from kospeech.tensors import Batch, pad
-from kospeech.text.units import SyllableTokenizer
+from kospeech.text.units import SyllableTokenizer, save_tokenizer
 from kospeech.training import load_recipe
 from tests.support import NO_DROPOUT, TINY
 
@@ -49,9 +50,23 @@ TOKENIZER = SyllableTokenizer.with_special_tokens([*" 가나다", ""])
 
 def build(architecture, *overrides):
     recipe = load_recipe(TINY, [*ARCHITECTURES[architecture], "decode.max_tokens_per_second=10", *overrides])
-    task = SpeechTask(recipe, TOKENIZER, {})
+    learnt = {"trained_heads": recipe.trained_heads, "longest_seconds": 1.0, "notation": "spelling"}
+    card = ModelCard.read(recipe, learnt | {"tokenizer": save_tokenizer("syllable", TOKENIZER)})
+    task = SpeechTask(recipe, card, {})
     torch.manual_seed(0)
     return task, task.build_model()
+
+
+def recognition(task, network, **on_the_card):
+    return SpeechModel(task.card.changed(**on_the_card), network)
+
+
+def hypotheses_of(model, batch):
+    return [found.hypotheses for found in model.recognize_features(batch)]
+
+
+def texts_of(model, batch):
+    return {name: one.text for name, one in zip(batch.ids, model.decode_features(batch), strict=True)}
 
 
 def random_batch():

@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from kospeech.errors import KospeechError
+from kospeech.formats.checkpoints import load_checkpoint
 from kospeech.tasks import Evaluation
 from tests.data.recordings import numbered, recordings
-from tests.support import assert_identical, contents, read_jsonl
+from tests.support import as_version_1, assert_identical, contents, read_jsonl
 
 
 def test_a_finished_run_is_not_changed(new_run, capsys):
@@ -139,7 +140,7 @@ def test_a_smaller_model_is_not_replaced_by_the_one_that_any_attempt_started_fro
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("kospeech.training.run.trainer.Trainer.run", lambda _: 1 / 0)
         tuning.train("decode.beam=7")
-    assert torch.load(tuning.best)["config"]["decode"]["beam"] == 7
+    assert load_checkpoint(tuning.best).config["decode"]["beam"] == 7
     tuning.train("model.encoder.layers=1", "optimizer.lr=1")
     assert tuning.best.samefile(tuning.last)
 
@@ -181,11 +182,11 @@ def test_weights_from_before_a_conformer_had_a_choice_of_norm_keep_theirs(new_ru
     conformer, newer = "model.encoder={name: conformer, size: 8, layers: 1}", "model.encoder.norm=utterance"
     old = new_run(conformer, name="old")
     old.train("train.max_updates=2")
-    saved = torch.load(old.last)
+    saved = as_version_1(old.last)
     del saved["config"]["model"]["encoder"]["norm"], saved["training"]["identity"]["model.encoder.norm"]
     torch.save(saved, old.last)
     tuned = new_run(conformer, newer, f"train.init_from={old.last}", name="tuned")
     for run, updates in ((tuned, 1), (old, 3), (old, 4), (tuned, 2)):
         assert run.train(newer, f"train.max_updates={updates}").updates == updates
-        assert torch.load(run.last)["config"]["model"]["encoder"]["norm"] == "layer"
+        assert load_checkpoint(run.last).config["model"]["encoder"]["norm"] == "layer"
         assert "so this run keeps that" in " ".join(capsys.readouterr().err.split())

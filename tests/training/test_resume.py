@@ -7,7 +7,7 @@ import time
 import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from kospeech.checkpoint import load_checkpoint
+from kospeech.formats.checkpoints import load_checkpoint
 from kospeech.training.run.updating import Updater
 from tests.support import FOREVER, Run, assert_identical, finish
 

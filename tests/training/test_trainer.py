@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from kospeech.checkpoint import load_checkpoint
 from kospeech.errors import KospeechError
+from kospeech.formats.checkpoints import load_checkpoint
 from kospeech.tasks import Evaluation, SpeechTask
 from kospeech.training.planning.memory import largest_fitting
 from tests.support import FOREVER, NO_DROPOUT, assert_identical, copy_sample, read_jsonl
@@ -77,7 +77,9 @@ def test_patience_ends_a_run_and_the_last_and_best_checkpoints_are_kept(new_run,
         "last",
         "best",
     }
-    assert_identical(load_checkpoint(run.best).model, load_checkpoint(run.folder / "checkpoint_4.pt").model)
+    assert_identical(
+        load_checkpoint(run.best).weights, load_checkpoint(run.folder / "checkpoint_4.pt").weights
+    )
 
 
 def test_checkpoints_are_copied_where_the_disk_has_no_links(new_run, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import kospeech
-from kospeech.checkpoint import load_checkpoint
+from kospeech.formats.checkpoints import load_checkpoint
 from tests.support import NO_DROPOUT, ROOT, assert_identical, finish, load_trained, read_jsonl
 from tests.translation.support import TINY, TextRun, write_pairs
 

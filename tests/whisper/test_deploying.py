@@ -11,9 +11,9 @@ from safetensors.torch import load_file, save_file
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.checkpoint import load_checkpoint
 from kospeech.cli import main
 from kospeech.decoding.scorers import before_loop
+from kospeech.formats.checkpoints import load_checkpoint
 from kospeech.inference.backends.word_times import without_pauses
 from kospeech.inference.output.transcript import Word
 from kospeech.whisper.alignment import token_edges
@@ -106,7 +106,7 @@ def test_ctranslate2_falls_back_to_the_cpu_only_if_the_gpu_was_not_asked_for(tun
 
     monkeypatch.setattr(models, "Whisper", whisper)
     monkeypatch.setattr("kospeech.whisper.ctranslate2_backend.pick_device", lambda _: torch.device("cuda", 0))
-    assert kospeech.load(tuned[1]).backend.network.whisper.device == "cpu"
+    assert kospeech.load(tuned[1]).backend.whisper.device == "cpu"
     assert "libcublas.so.12" in capsys.readouterr().err
     with pytest.raises(KospeechError, match="libcublas"):
         kospeech.load(tuned[1], device="cuda")
@@ -155,7 +155,7 @@ def test_an_int8_export_is_scored_and_says_what_it_does_with_hot_words(whisper_r
     (run := whisper_run("train.max_updates=1")).train()
     (tmp_path / "words.txt").write_text("\n".join(f"제품{number}" for number in range(99)), "utf-8")
     cli("export", "--checkpoint", run.last, "--format=ctranslate2", "--int8", "--out=out")
-    assert kospeech.load("out").backend.network.whisper.compute_type.startswith("int8")
+    assert kospeech.load("out").backend.whisper.compute_type.startswith("int8")
     printed = cli("eval", "--checkpoint=out", "--data", store, "--json", "decode.hotwords=words.txt")
     assert json.loads(printed.out)["utterances"] == 6
     assert "as its prompt" in printed.err and "of the 99 hot words fit" in printed.err
@@ -199,10 +199,10 @@ def test_the_listeners_graph_ignores_gain_and_drops_nothing_past_30_seconds(new_
     encoder = f"model.encoder={{name: whisper, pretrained: {published}, new_layers: 1, new_size: 8}}"
     (run := new_run(encoder, "features.mels=80", "train.max_updates=1")).train()
     cli("export", "--checkpoint", run.last, "--format=onnx", "--out=out")
-    ours, scores = kospeech.load(run.last).backend, kospeech.load("out").backend.network.scores
+    ours, scores = kospeech.load(run.last).backend, kospeech.load("out").backend.scores
     clip = np.random.default_rng(0).normal(0, 0.1, 40 * 16000).astype(np.float32)
     with torch.no_grad():
-        wanted = ours.model.heads["ctc"](ours.recognize([clip[:9999]])[0].steps).log_softmax(-1)[:, -1]
+        wanted = ours.heads["ctc"](ours.recognize([clip[:9999]])[0].steps).log_softmax(-1)[:, -1]
     for gain in (1, 0.1):
         np.testing.assert_allclose(scores(gain * clip[:9999])[:, -1], wanted, atol=0.05)
     np.testing.assert_allclose(
@@ -237,6 +237,6 @@ def test_a_tuned_whisper_can_be_moved_back_towards_its_original(tuned, learnt, c
         "encoder.network.conv1.weight",
     )
     original = published_weights(own.config["model"]["pretrained"])[name]
-    assert not torch.allclose(own.model[name], original)
-    torch.testing.assert_close(mixed.model[name], 0.75 * own.model[name] + 0.25 * original)
-    assert "Whisper" in cli("average", learnt.best, "--pretrained=0.25", "--out=x.pt", status=2).err
+    assert not torch.allclose(own.weights[name], original)
+    torch.testing.assert_close(mixed.weights[name], 0.75 * own.weights[name] + 0.25 * original)
+    assert "model.pretrained" in cli("average", learnt.best, "--pretrained=0.25", "--out=x.pt", status=2).err

@@ -10,7 +10,7 @@ from huggingface_hub import errors
 from safetensors.torch import load_file, save_file
 
 from kospeech import KospeechError
-from kospeech.checkpoint import load_checkpoint
+from kospeech.formats.checkpoints import load_checkpoint
 from kospeech.whisper import library, pretrained
 from tests.support import Run, assert_identical, load_trained
 from tests.whisper.conftest import publish

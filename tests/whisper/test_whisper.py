@@ -14,6 +14,7 @@ from kospeech.tasks import SpeechTask, model_input
 from kospeech.training import load_recipe
 from kospeech.whisper.library import import_transformers, pretrained_folder
 from tests.data.recordings import recordings
+from tests.models.zoo import hypotheses_of, texts_of
 from tests.support import assert_identical, finish, load_trained
 from tests.whisper.support import CLIPS, QUICK, batch_of, samples_of
 
@@ -111,8 +112,8 @@ def test_without_the_pad_batch_mates_change_nothing_and_steps_equal_one_pass(whi
     weights = [weight for weight in trained.model.network.parameters() if weight.requires_grad]
     gradients = (torch.autograd.grad(loss, weights) for loss in (together, sum(losses)))
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
-    texts = {clip: text for one in alone for clip, text in trained.model.transcribe(one).items()}
-    assert trained.model.transcribe(batch) == texts
+    texts = {clip: text for one in alone for clip, text in texts_of(trained.model, one).items()}
+    assert texts_of(trained.model, batch) == texts
 
     decoder, encoded = trained.model.network.decoder, trained.model.encode(batch)
     assert encoded.lengths.tolist() == [23, 36, 49]
@@ -214,7 +215,7 @@ def test_clips_past_the_window_are_left_out_and_none_is_slowed_past_it(whisper_r
 @pytest.mark.parametrize(("threshold", "dropped"), [(0, True), (1, False)])
 def test_doubtful_text_is_dropped_when_whisper_hears_no_speech(published, threshold, dropped):
     trained = load_trained(published, [f"decode.max_no_speech={threshold}", QUICK])
-    best = trained.model.search(batch_of(trained, [samples_of(CLIPS[0])]))[0][0]
+    best = hypotheses_of(trained.model, batch_of(trained, [samples_of(CLIPS[0])]))[0][0]
     assert (best.ids == []) == dropped
 
 

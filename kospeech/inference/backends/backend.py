@@ -1,29 +1,37 @@
 """The back end interface: whatever runs a recogniser on short clips."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import Self
 
 import numpy as np
 
-from kospeech.decoding import DecodeSettings
+from kospeech.decoding import DecodeSettings, Hypothesis
+from kospeech.decoding.scorers import ends_in_loop
 from kospeech.errors import KospeechError
-from kospeech.inference.backends.loops import past_loops
-from kospeech.inference.output.transcript import Segment
-from kospeech.tensors import Batch
+from kospeech.inference.backends.loops import Repeating, past_loops, says_twice
+from kospeech.inference.card import ModelCard
+from kospeech.inference.loading import SavedModel
+from kospeech.inference.output.transcript import Alternative, Segment, Word
+from kospeech.registry import Registry
 
-if TYPE_CHECKING:
-    from kospeech.inference.speech_model import SpeechModel
+DOUBTFUL = -1.0
+"""A mean score for each token, under which text may have been invented."""
+
+RUNTIMES: Registry[type["CardBackend"]] = Registry("runtime")
+RUNTIMES.lazy("onnx", "kospeech.inference.backends.onnx")
+RUNTIMES.lazy("ctranslate2", "kospeech.whisper")
 
 
 class Backend(ABC):
-    """All that `Recognizer` and `eval` know of a model.
+    """All that `Recognizer` knows of a model.
 
     Args:
         settings: One that needs more than the back end can do is refused.
         max_seconds: The longest clip that it should be given.
-        can: What it can do besides `decode`. With `features` it is a `FeatureBackend`, with `align` its
+        can: What it can do besides `decode`. With `features` it decodes a store's features, with `align` its
             segments have word times, with `beam` it keeps several hypotheses, with `scorers` it adds up
             the scores of heads and language models, and with `stream` it is a `StreamingBackend`.
     """
@@ -44,10 +52,21 @@ class Backend(ABC):
         return self.decode(clips, nbest)
 
 
-class ModelBackend(Backend):
-    """One that runs a `SpeechModel`, and hears a clip again in parts if its text repeats a phrase."""
+class CardBackend(Backend):
+    """It runs a card's model in batches, and hears a clip again in parts if its text repeats a phrase."""
 
-    model: "SpeechModel"
+    def __init__(self, card: ModelCard, can: frozenset[str]) -> None:
+        super().__init__(card.decode, card.max_seconds, can)
+        self.card, self.tokenizer, self.front_end = card, card.tokenizer, card.front_end
+
+    @classmethod
+    @abstractmethod
+    def load(cls, card: ModelCard, saved: SavedModel) -> Self:
+        """It changes nothing in the process: no random state, thread count or allocator."""
+
+    @abstractmethod
+    def decode_batch(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> Iterable[Segment]:
+        """For clips of like length."""
 
     def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
         return past_loops(partial(self.decode_once, nbest=nbest, timed=True), clips)
@@ -55,11 +74,31 @@ class ModelBackend(Backend):
     def decode_untimed(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
         return past_loops(partial(self.decode_once, nbest=nbest, timed=False), clips)
 
-    @abstractmethod
-    def decode_once(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]: ...
+    def decode_once(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
+        segments: dict[int, Segment] = {}
+        frames = np.array([self.front_end.count_frames(len(clip)) for clip in clips], int)
+        for rows in self.card.decoding_plan(frames):
+            segments |= zip(rows, self.decode_batch([clips[row] for row in rows], nbest, timed), strict=True)
+        return [segments[row] for row in range(len(clips))]
+
+    def segment(
+        self, hypotheses: Sequence[Hypothesis], seconds: float, nbest: int = 1, words: Sequence[Word] = ()
+    ) -> Segment:
+        """Its confidence comes from the score of the search."""
+        scores: dict[str, float] = {}
+        for hypothesis in hypotheses:  # Different ids can spell the same text.
+            scores.setdefault(self.tokenizer.decode(hypothesis.ids), hypothesis.score)
+        alternatives = [Alternative(*pair) for pair in scores.items()][:nbest]
+        confidence = math.exp(min(0, self.mean_score(hypotheses[0])))
+        text, most = next(iter(scores)), self.settings.max_repeats
+        repeats = most and (ends_in_loop(hypotheses[0].ids, most) or says_twice(text))
+        return (Repeating if repeats else Segment)(text, 0.0, seconds, confidence, list(words), alternatives)
+
+    def mean_score(self, hypothesis: Hypothesis) -> float:
+        """For each token, without the length penalty."""
+        tokens = len(hypothesis.ids)
+        return (hypothesis.score - self.settings.length_penalty * tokens) / (tokens + 1)
 
 
-@runtime_checkable
-class FeatureBackend(Protocol):
-    def decode_features(self, batch: Batch) -> list[Segment]:
-        """As `decode`, from a store's features and with no word times, so that no audio is needed."""
+def open_backend(card: ModelCard, saved: SavedModel) -> CardBackend:
+    return RUNTIMES[saved.runtime].load(card, saved)

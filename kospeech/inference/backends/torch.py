@@ -1,95 +1,93 @@
-"""The back end that runs a `SpeechModel` in torch."""
+"""The back end that runs a network in torch."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from statistics import fmean
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from kospeech.audio.features import FRAMES_PER_SECOND
-from kospeech.audio.io.reading import SAMPLE_RATE
-from kospeech.decoding import SEARCHES
+from kospeech.audio.io.conversion import SAMPLE_RATE
 from kospeech.errors import KospeechError
 from kospeech.hardware import decoding_in, to_device
-from kospeech.inference.backends.backend import ModelBackend
-from kospeech.inference.backends.runtimes import ExportedNetwork
-from kospeech.inference.backends.word_times import group_words, without_pauses
+from kospeech.inference.backends.backend import RUNTIMES
+from kospeech.inference.backends.searching import Recognized, SearchingBackend
+from kospeech.inference.card import ModelCard
 from kospeech.inference.live.chunks import ChunkEncoder
-from kospeech.inference.live.stream import Stream
-from kospeech.inference.output.transcript import Segment, Word
-from kospeech.inference.speech_model import CANNOT_STREAM, Recognized, SpeechModel
-from kospeech.models.heads.head import CTC, Aligner, AttentionAligner
+from kospeech.inference.loading import SavedModel
+from kospeech.inference.output.transcript import Segment
+from kospeech.models.heads.head import Attender
 from kospeech.models.layers import at_least_fp32
+from kospeech.models.model import Model, StreamingModel
 from kospeech.models.subsampling import FRAMES_IN_A_STEP
-from kospeech.tensors import Batch, Padded, pad
+from kospeech.tensors import Batch, Padded, model_input, pad
 
 
-class TorchBackend(ModelBackend):
-    def __init__(self, model: SpeechModel) -> None:
-        self.model = model
-        self._aligner = model.head_that_is(Aligner) or model.head_that_is(AttentionAligner)
-        _ = model.precision  # One that the device lacks should show now, and not at the first clip.
-        self._chunks = ChunkEncoder(model) if model.settings.streams and CTC in model.heads else None
-        if model.decode.chunk_seconds and not self._chunks:
-            raise KospeechError(f"decode.chunk_seconds: {CANNOT_STREAM}")
-        abilities = {
-            "features": not model.decode.chunk_seconds,
-            "align": self._aligner,
-            "stream": self._chunks,
-        }
-        can = SEARCHES[model.decode.search].can | {name for name, has in abilities.items() if has}
-        super().__init__(model.decode, model.max_seconds, can)
+@RUNTIMES.register("torch")
+class SpeechModel(SearchingBackend):
+    """A card and its network. Training, `eval` and `transcribe` all decode through one."""
 
-    def decode_features(self, batch: Batch) -> list[Segment]:
-        rows = zip(self.model.recognize(batch), batch.source_lengths.tolist(), strict=True)
-        return [self.model.segment(found.hypotheses, frames / FRAMES_PER_SECOND) for found, frames in rows]
+    def __init__(self, card: ModelCard, network: Model) -> None:
+        super().__init__(card, network.named_heads(), next(network.parameters()).device)
+        self.network = network
+        if not card.decode.chunk_seconds:
+            self.can |= {"features"}
+
+    @classmethod
+    def load(cls, card: ModelCard, saved: SavedModel) -> Self:
+        return cls(card, saved.load_network(card.build_network))
 
     def recognize(self, clips: Sequence[np.ndarray]) -> list[Recognized]:
-        """One batch of clips."""
-        source = pad([self.model.front_end.extract(clip) for clip in clips], 0, np.float16)
-        no_labels = pad([np.zeros(0)] * len(clips), self.model.tokenizer.pad, np.int64)
+        source = pad([self.front_end.extract(clip) for clip in clips], 0, np.float16)
+        no_labels = pad([np.zeros(0)] * len(clips), self.tokenizer.pad, np.int64)
         names = [f"{len(clip) / SAMPLE_RATE:.1f} s of speech" for clip in clips]
-        return self.model.recognize(Batch(names, *source, *no_labels))
+        return self.recognize_features(Batch(names, *source, *no_labels))
 
-    def encode_chunk(self, frames: np.ndarray, caches: Any) -> tuple[Tensor, Any]:
-        assert self._chunks
-        model, values = self.model, np.pad(frames, ((0, -len(frames) % FRAMES_IN_A_STEP), (0, 0)))
-        chunk = Padded(
-            to_device(torch.from_numpy(values), model.device).float()[None], torch.tensor([len(frames)])
-        )
-        with decoding_in(model.device, model.precision):
-            steps, caches = self._chunks(chunk, caches)
-        return at_least_fp32(steps.values[0]), caches
+    def recognize_features(self, batch: Batch) -> list[Recognized]:
+        """A batch that does not fit in memory is halved."""
+        try:
+            return self.search(self.encode(batch), batch.source_lengths) if batch else []
+        except torch.OutOfMemoryError:
+            if len(batch) == 1:
+                raise KospeechError(f"Out of memory for {batch.ids[0]} alone. Lower decode.beam.") from None
+        return [found for half in batch.split(2) for found in self.recognize_features(half)]
 
-    def decode_once(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
-        if self.settings.chunk_seconds:
-            return [Stream.decode_whole(self, clip, nbest) for clip in clips]
-        model, segments = self.model, {}
-        for rows in model.plan_for(clips):
-            for row, found in zip(rows, self.recognize([clips[row] for row in rows]), strict=True):
-                seconds = len(clips[row]) / SAMPLE_RATE
-                words = self._words(found, clips[row]) if timed and self._aligner else []
-                segments[row] = segment = model.segment(found.hypotheses, seconds, nbest, words)
-                if words and isinstance(self._aligner, Aligner):
-                    segments[row] = replace(segment, confidence=fmean(word.confidence for word in words))
-        return [segments[row] for row in range(len(clips))]
+    def decode_features(self, batch: Batch) -> list[Segment]:
+        """From a store's features and with no word times, so that no audio is needed."""
+        rows = zip(self.recognize_features(batch), batch.source_lengths.tolist(), strict=True)
+        return [self.segment(found.hypotheses, frames / FRAMES_PER_SECOND) for found, frames in rows]
 
     @torch.no_grad()
-    def _words(self, found: Recognized, clip: np.ndarray) -> list[Word]:
-        model, ids, seconds = self.model, found.hypotheses[0].ids, len(clip) / SAMPLE_RATE
-        if isinstance(self._aligner, Aligner):
-            return group_words(
-                self._aligner.align(found.steps, ids), model.tokenizer, seconds / len(found.steps)
-            )
-        heard = model.heard_steps(len(found.steps), model.front_end.count_frames(len(clip)))
-        with decoding_in(model.device, model.precision):
-            spans = self._aligner.align_by_attention(found.steps, ids, model.tokenizer, heard)
-        return without_pauses(group_words(spans, model.tokenizer, seconds / heard), clip)
+    def encode(self, batch: Batch) -> Padded:
+        batch = model_input(batch.to(self.device), self.front_end)
+        with decoding_in(self.device, self.precision):
+            if self.settings.chunk_seconds:
+                network = cast(StreamingModel, self.network)
+                encoded = network.encode_in_chunks(batch.source, batch.source_lengths, self.card.chunk_steps)
+            else:
+                encoded = self.network.encode(batch.source, batch.source_lengths)
+        return encoded.with_values(at_least_fp32(encoded.values))
 
+    def encode_chunk(self, frames: np.ndarray, caches: Any) -> tuple[Tensor, Any]:
+        values = torch.from_numpy(np.pad(frames, ((0, -len(frames) % FRAMES_IN_A_STEP), (0, 0))))
+        chunk = Padded(to_device(values, self.device).float()[None], torch.tensor([len(frames)]))
+        with decoding_in(self.device, self.precision):
+            steps, caches = ChunkEncoder(self.network, self.front_end)(chunk, caches)
+        return at_least_fp32(steps.values[0]), caches
 
-def open_backend(model: SpeechModel) -> ModelBackend:
-    """That of an export's own runtime, or else torch."""
-    return model.network.backend(model) if isinstance(model.network, ExportedNetwork) else TorchBackend(model)
+    @torch.no_grad()
+    def attention_picture(self, batch: Batch) -> bytes | None:
+        """A PNG of where a head looks as it writes the text of the first row, if any head attends."""
+        from kospeech.pictures import attention_picture
+
+        if (head := self.head_that_is(Attender)) is None:
+            return None
+        encoded, prompt = self.encode(alone := batch.take([0])), self.tokenizer.prompt
+        ids = self.search(encoded, alone.source_lengths)[0].hypotheses[0].ids
+        with decoding_in(self.device, self.precision):
+            weights = head.attention_weights(torch.tensor([prompt + ids], device=self.device), encoded)
+        frames = min(int(alone.source_lengths), self.card.window.most)
+        weights = weights[0, len(prompt) - 1 :, : self.card.heard_steps(weights.size(2), frames)]
+        tokens = [self.tokenizer.tokens[index] for index in [*ids, self.tokenizer.end]]
+        return attention_picture(weights.float().cpu().numpy(), tokens, frames / FRAMES_PER_SECOND)

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kospeech.audio.features import HOP_SAMPLES
+from kospeech.audio.features import HOP_SAMPLES, FrontEnd
 from kospeech.audio.features.live import LiveMel
-from kospeech.inference.speech_model import SpeechModel
-from kospeech.models.model import StreamingModel
+from kospeech.inference.card import ModelCard
+from kospeech.models.model import Model, StreamingModel
 from kospeech.models.past import Past
 from kospeech.tensors import Padded
 
@@ -18,9 +18,8 @@ from kospeech.tensors import Padded
 class Chunker:
     """Gives the frames that `extract` would make of the whole stream, as soon as a chunk of them is heard."""
 
-    def __init__(self, model: SpeechModel) -> None:
-        self._front_end = cast(LiveMel, model.front_end)
-        self._chunk_frames = model.settings.chunk_frames
+    def __init__(self, card: ModelCard) -> None:
+        self._front_end, self._chunk_frames = cast(LiveMel, card.front_end), card.chunk_frames
         self._waiting, self._has_lead = np.zeros(0, np.float32), False
 
     def add(self, samples: np.ndarray, is_last: bool = False) -> Iterator[np.ndarray]:
@@ -39,9 +38,9 @@ class Chunker:
 class ChunkEncoder(nn.Module):
     """All that a chunk goes through before the heads. It keeps nothing, so any number of streams share it."""
 
-    def __init__(self, model: SpeechModel) -> None:
+    def __init__(self, network: Model, front_end: FrontEnd) -> None:
         super().__init__()
-        self.network, self.front_end = cast(StreamingModel, model.network), cast(LiveMel, model.front_end)
+        self.network, self.front_end = cast(StreamingModel, network), cast(LiveMel, front_end)
 
     def forward(self, chunk: Padded, caches: Sequence[Tensor]) -> tuple[Padded, list[Tensor]]:
         """Frames → steps, and the caches for the next chunk. A stream starts with none, or with zeros."""

@@ -13,12 +13,12 @@ from kospeech.decoding.running import RunningBeam
 from kospeech.decoding.scorers import SpellingScorer
 from kospeech.errors import KospeechError
 from kospeech.inference.backends.word_times import group_words
+from kospeech.inference.card import STEP_SECONDS, ModelCard
 from kospeech.inference.live.chunks import Chunker
 from kospeech.inference.live.pieces import Piece, Pieces
 from kospeech.inference.live.segments import OpenSegment, Stretch
 from kospeech.inference.output.transcript import Segment, joined
-from kospeech.inference.speech_model import STEP_SECONDS, SpeechModel
-from kospeech.models.heads.head import CTC, Aligner
+from kospeech.models.heads.head import CTC, Aligner, Head
 from kospeech.models.subsampling import FRAMES_IN_A_STEP
 from kospeech.tensors import Padded
 
@@ -26,7 +26,13 @@ WIDEST_RUNNING_BEAM = 8
 
 
 class StreamingBackend(Protocol):
-    model: SpeechModel
+    card: ModelCard
+    heads: dict[str, Head]
+    device: torch.device
+
+    def search(self, encoded: Padded, frames: Tensor) -> list[Any]: ...
+
+    def segment(self, hypotheses: Any, seconds: float, nbest: int, words: Any) -> Segment: ...
 
     def encode_chunk(self, frames: np.ndarray, caches: Any) -> tuple[Tensor, Any]:
         """[frames, bands] → steps [time, size] for the heads, and the caches. The first are None."""
@@ -48,13 +54,12 @@ class Stream:
     def __init__(
         self, backend: StreamingBackend, audio: AudioSettings, sample_rate: int | None = None, nbest: int = 1
     ) -> None:
-        self._backend, self._model, self._nbest = backend, backend.model, nbest
-        self._pieces, self._chunker = Pieces(audio, sample_rate), Chunker(self._model)
+        self._backend, self._nbest, card = backend, nbest, backend.card
+        self._pieces, self._chunker = Pieces(audio, sample_rate), Chunker(card)
         pause, most = (
-            max(1, round(seconds / STEP_SECONDS))
-            for seconds in (self._model.decode.pause_seconds, self._model.max_seconds)
+            max(1, round(seconds / STEP_SECONDS)) for seconds in (card.decode.pause_seconds, card.max_seconds)
         )
-        self._open = OpenSegment(self._model.tokenizer, pause, most, _beam_for_partials(self._model))
+        self._open = OpenSegment(card.tokenizer, pause, most, _beam_for_partials(card, backend.device))
         self._caches, self._is_finished = None, False
 
     def feed(self, piece: Piece, sample_rate: int | None = None) -> StreamUpdate:
@@ -79,7 +84,7 @@ class Stream:
         ended: list[Segment] = []
         for frames in self._chunker.add(samples, is_last and self._pieces.seconds > 0):
             steps, self._caches = self._backend.encode_chunk(frames, self._caches)
-            self._open.add(steps, self._model.heads[CTC](steps).log_softmax(-1).cpu().numpy())
+            self._open.add(steps, self._backend.heads[CTC](steps).log_softmax(-1).cpu().numpy())
             ended += map(self._search, self._open.take_ended(is_last=False))
         if is_last:
             ended += map(self._search, self._open.take_ended(is_last=True))
@@ -90,14 +95,14 @@ class Stream:
 
     def _search(self, stretch: Stretch) -> Segment:
         """With all that the model's search has: its decoder, its language model and its hot words."""
-        model, length = self._model, torch.tensor([len(stretch.steps)])
-        (found,) = model.search_encoded(Padded(stretch.steps[None], length), length * FRAMES_IN_A_STEP)
+        model, length = self._backend, torch.tensor([len(stretch.steps)])
+        found = model.search(Padded(stretch.steps[None], length), length * FRAMES_IN_A_STEP)[0].hypotheses
         start = stretch.first * STEP_SECONDS
         seconds = min(len(stretch.steps) * STEP_SECONDS, self._pieces.seconds - start)
         spans = cast(Aligner, model.heads[CTC]).align(stretch.steps, found[0].ids)
         words = [
             replace(word, end=min(word.end, seconds))
-            for word in group_words(spans, model.tokenizer, STEP_SECONDS)
+            for word in group_words(spans, model.card.tokenizer, STEP_SECONDS)
         ]
         segment = model.segment(found, seconds, self._nbest, words)
         if words:
@@ -113,10 +118,10 @@ class Stream:
         return joined(stream._hear(samples, is_last=True), len(clip) / SAMPLE_RATE)
 
 
-def _beam_for_partials(model: SpeechModel) -> RunningBeam | None:
+def _beam_for_partials(card: ModelCard, device: torch.device) -> RunningBeam | None:
     """With no language model and no hot words, a beam would add little to the best path."""
-    if not (extra := model.extra_scorers):
+    if not (extra := card.extra_scorers):
         return None
-    scorers = [(1.0, SpellingScorer(model.tokenizer, model.device)), *extra]
-    beam = min(model.decode.beam, WIDEST_RUNNING_BEAM)
-    return RunningBeam(scorers, model.tokenizer, beam, model.decode.length_penalty, model.device)
+    scorers = [(1.0, SpellingScorer(card.tokenizer, device)), *extra]
+    beam = min(card.decode.beam, WIDEST_RUNNING_BEAM)
+    return RunningBeam(scorers, card.tokenizer, beam, card.decode.length_penalty, device)

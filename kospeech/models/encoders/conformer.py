@@ -1,6 +1,6 @@
 """The Conformer encoder. It has no BatchNorm, so that batch-mates never change a result."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 from torch import Tensor, nn
@@ -18,6 +18,8 @@ class ConformerEncoder(TransformerEncoder):
     """A Conformer encoder, which adds a convolution to each Transformer layer."""
 
     class Settings(TransformerEncoder.Settings):
+        KEPT_WITH_WEIGHTS: ClassVar = ("norm",)
+
         kernel: Size = 15
         """How many steps the convolution reads. It must be odd."""
         norm: Literal["layer", "utterance"] = "layer"

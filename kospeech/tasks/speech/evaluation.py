@@ -14,7 +14,7 @@ from kospeech.data.audit.findings import draft_warnings
 from kospeech.data.store.base import WHOLE_CORPUS
 from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.errors import KospeechError, UnusableUtterance
-from kospeech.inference import SpeechModel, open_backend
+from kospeech.inference import CardBackend, SpeechModel
 from kospeech.scoring import Rule, Score, UtteranceScore, compare, score
 from kospeech.scoring.analysis import Group, grouped
 from kospeech.scoring.comparison import Comparison
@@ -42,7 +42,7 @@ class SpeechEvaluator(Evaluator):
     def __init__(
         self,
         task: Any,
-        model: SpeechModel,
+        model: CardBackend,
         store: Store,
         rule: Rule,
         notation: NotationSettings,
@@ -50,11 +50,10 @@ class SpeechEvaluator(Evaluator):
     ) -> None:
         self.task, self.model, self.store, self.rule, self.notation = task, model, store, rule, notation
         self.conditions = conditions
-        self.backend = open_backend(model)
-        self.search = model.decode.in_use(model.trained_heads, model.tokenizer.no_speech is not None)
+        self.search = model.settings.in_use(model.card.trained_heads, model.tokenizer.no_speech is not None)
         self._warn_of_other_side()
 
-    def for_baseline(self, task: Any, model: SpeechModel) -> Self:
+    def for_baseline(self, task: Any, model: CardBackend) -> Self:
         return type(self)(task, model, self.store, self.rule, self.notation, self.conditions)
 
     def splits(self, asked: str | None) -> list[str]:
@@ -155,7 +154,9 @@ class SpeechEvaluator(Evaluator):
     ) -> None:
         def attention(row: int) -> bytes | None:
             batch = self.task.evaluation_set(self.store, np.array([row])).fetch(np.array([0]), 0)
-            return self.model.attention_picture(batch) if batch else None
+            return (
+                self.model.attention_picture(batch) if batch and isinstance(self.model, SpeechModel) else None
+            )
 
         splits = [result.details for result in results]
         for place, baseline in enumerate(baselines):
@@ -171,7 +172,7 @@ class SpeechEvaluator(Evaluator):
     ) -> tuple[dict[str, str], float]:
         """The text of each clip that can be read, and the seconds that decoding took."""
         hypotheses: dict[str, str] = {}
-        from_features = "features" in self.backend.can and condition is None
+        from_features = "features" in self.model.can and condition is None
         batches = self._decode_features(rows) if from_features else self._decode_audio(rows, condition)
         began = time.monotonic()
         with progress_bar(f"{split}, {condition.name}" if condition else split, len(rows)) as advance:
@@ -183,14 +184,17 @@ class SpeechEvaluator(Evaluator):
         return hypotheses, time.monotonic() - began
 
     def _decode_features(self, rows: np.ndarray) -> Iterator[Decoded]:
+        assert isinstance(self.model, SpeechModel)
         dataset = self.task.evaluation_set(self.store, rows)
-        plan = self.task.decoding_plan(dataset.lengths(0).source)
+        plan = self.model.card.decoding_plan(dataset.lengths(0).source)
         with closing(Loader(dataset, self.task.settings.loader).load(plan)) as batches:
             for places, batch in zip(plan, batches, strict=True):
-                yield hear_features(self.backend, batch, self.store, rows[places]), batch.skipped
+                yield hear_features(self.model, batch, self.store, rows[places]), batch.skipped
 
     def _decode_audio(self, rows: np.ndarray, condition: Condition | None) -> Iterator[Decoded]:
-        for places in self.task.decoding_plan(self.task.front_end.count_frames(self.store.samples[rows])):
+        for places in self.model.card.decoding_plan(
+            self.task.front_end.count_frames(self.store.samples[rows])
+        ):
             clips, unread = {}, {}
             for row in rows[places].tolist():
                 try:
@@ -199,7 +203,7 @@ class SpeechEvaluator(Evaluator):
                     )
                 except UnusableUtterance as problem:
                     unread[self.store.id(row)] = str(problem)
-            yield hear_clips(self.backend, clips), unread
+            yield hear_clips(self.model, clips), unread
 
     def _doubts(
         self, split: str, rows: np.ndarray, references: dict[str, str], trained_on: int
@@ -220,7 +224,7 @@ class SpeechEvaluator(Evaluator):
 
     def _warn_of_other_side(self) -> None:
         """A model or references on one side of the pairs cannot be compared with scores on the other."""
-        rule, side = self.rule, self.task.corpus["notation"]
+        rule, side = self.rule, self.model.card.notation
         if rule.forgives_readings:
             return
         if self.store.origin.pronunciation_only and rule.notation != "pronunciation":

@@ -6,15 +6,14 @@ from kospeech.audio.io.reading import SAMPLE_RATE
 from kospeech.console import warn
 from kospeech.data.store.speech import Store
 from kospeech.errors import UnusableUtterance
-from kospeech.inference import Recognizer
-from kospeech.inference.backends.backend import FeatureBackend, ModelBackend
+from kospeech.inference import CardBackend, Recognizer, SpeechModel
 from kospeech.inference.backends.loops import Repeating
 from kospeech.tensors import Batch
 
 
-def hear_clips(backend: ModelBackend, clips: dict[str, np.ndarray]) -> dict[str, str]:
+def hear_clips(backend: CardBackend, clips: dict[str, np.ndarray]) -> dict[str, str]:
     """By id. A clip that is longer than the model's window is cut at its pauses."""
-    fitting = {name: clip for name, clip in clips.items() if not backend.model.settings.too_long(len(clip))}
+    fitting = {name: clip for name, clip in clips.items() if not backend.card.too_long(len(clip))}
     texts = dict(zip(fitting, (one.text for one in backend.decode_untimed([*fitting.values()])), strict=True))
     return {
         name: texts[name] if name in texts else Recognizer(backend).transcribe(clip, SAMPLE_RATE)
@@ -22,11 +21,10 @@ def hear_clips(backend: ModelBackend, clips: dict[str, np.ndarray]) -> dict[str,
     }
 
 
-def hear_features(backend: ModelBackend, batch: Batch, store: Store, rows: np.ndarray) -> dict[str, str]:
+def hear_features(backend: SpeechModel, batch: Batch, store: Store, rows: np.ndarray) -> dict[str, str]:
     """By id, for a batch from among these `rows`. Only the clips that have to be cut need their audio."""
-    assert isinstance(backend, FeatureBackend)
     segments = dict(zip(batch.ids, backend.decode_features(batch), strict=True))
-    too_long = set(map(store.id, rows[backend.model.settings.too_long(store.samples[rows])].tolist()))
+    too_long = set(map(store.id, rows[backend.card.too_long(store.samples[rows])].tolist()))
     to_cut = {name for name, one in segments.items() if name in too_long or isinstance(one, Repeating)}
     clips = {}
     for row in rows.tolist() if to_cut else ():

@@ -5,18 +5,21 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from kospeech.audio.augment.augmentation import AugmentSettings
+from kospeech.audio.settings import AudioSettings
 from kospeech.config import flatten
 from kospeech.config.settings import Clash
 from kospeech.criteria import CRITERIA, CriterionSection
 from kospeech.data.batches.dataset import DatasetSection
 from kospeech.data.settings import DataSettings
-from kospeech.inference.speech_model import ModelSettings
+from kospeech.inference.card import ModelSettings
 from kospeech.models.heads.head import CTC
 from kospeech.models.model import DEFAULT_MODEL, MODELS
 from kospeech.text.units import TextSettings
 
 
 class SpeechSettings(ModelSettings):
+    audio: AudioSettings = AudioSettings()
+    """How files are read."""
     data: DataSettings = DataSettings()
     """Where the corpus is, how it is read and split, and where it is prepared."""
     text: TextSettings = TextSettings()

@@ -13,7 +13,6 @@ import torch
 
 from kospeech.audio.features import FRAMES_PER_SECOND, build_front_end
 from kospeech.audio.io.reading import SAMPLE_RATE
-from kospeech.checkpoint import Checkpoint
 from kospeech.console import list_counts, name_a_few, warn
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
@@ -27,12 +26,10 @@ from kospeech.data.prepare.speech import SpeechPreparation
 from kospeech.data.store.base import REJECTED, short_hash
 from kospeech.data.store.ragged import RaggedArray
 from kospeech.data.store.speech import Store, StoredUtterance
-from kospeech.decoding.hotwords import HotwordScorer, choose_hotwords
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.hardware import DTYPES
-from kospeech.inference import SpeechModel, TorchBackend
-from kospeech.inference.language_models import LanguageModel, choose_language_model
+from kospeech.inference import CardBackend, ModelCard, SavedModel, SpeechModel, open_backend
 from kospeech.models import MODELS, CtcHead, Model
 from kospeech.scoring import DEFAULT_RULE, Rule, score
 from kospeech.tasks.evaluator import EvaluationOptions
@@ -45,7 +42,7 @@ from kospeech.tasks.speech.sources import joined_if_asked, training_source
 from kospeech.tasks.stored import Prepared, StoredTask
 from kospeech.tasks.task import TASKS, Evaluation, sample_evenly
 from kospeech.tensors import model_input
-from kospeech.text.units import Tokenizer, restore_tokenizer, save_tokenizer
+from kospeech.text.units import restore_tokenizer, save_tokenizer
 
 SOURCE_CHECK_SECONDS = 10.0
 """How long the start of a run waits for the check of a prepared folder's source."""
@@ -69,14 +66,12 @@ class SpeechTask(StoredTask):
     _training_rows: StoredRows
     _labels: RaggedArray
     _frozen: FrozenOutput | None = None
+    _trained_on: np.ndarray | None = None
 
-    def __init__(self, settings: SpeechSettings, tokenizer: Tokenizer, corpus: dict[str, Any]) -> None:
-        self.settings, self.tokenizer, self.corpus = settings, tokenizer, corpus
-        self.front_end = build_front_end(settings.features)
-        self.criterion = CRITERIA[settings.criterion.name](settings.criterion, tokenizer)
-        self._saved_language_model: dict[str, Any] | None = None
-        self._saved_hotwords: dict[str, float] | None = None
-        self._trained_on: np.ndarray | None = None
+    def __init__(self, settings: SpeechSettings, card: ModelCard, corpus: dict[str, Any]) -> None:
+        self.settings, self.card, self.corpus = settings, card, corpus
+        self.tokenizer, self.front_end = card.tokenizer, card.front_end
+        self.criterion = CRITERIA[settings.criterion.name](settings.criterion, card.tokenizer)
 
     @classmethod
     def preparation(cls, settings: SpeechSettings) -> SpeechPreparation:
@@ -115,10 +110,14 @@ class SpeechTask(StoredTask):
             "sources": preparation.names,
             "fingerprint": store.fingerprint,
             "test_ids_hash": store.test_ids_hash(),
+        }
+        learnt = {
+            "tokenizer": save_tokenizer(settings.text.unit, tokenizer),
+            "trained_heads": settings.trained_heads,
             "longest_seconds": float(np.percentile(seconds, 99.9)),
             "notation": "pronunciation" if store.origin.pronunciation_only else notation,
         }
-        task = cls(settings, tokenizer, corpus)
+        task = cls(settings, ModelCard.read(settings, learnt), corpus)
         dataset = DATASETS[settings.dataset.name]
         task.train_set = dataset.from_rows(rows, settings.dataset, tokenizer.pad, settings.augment, seed)
         task.train_set.max_frames = settings.window.most
@@ -127,28 +126,22 @@ class SpeechTask(StoredTask):
         task._trained_on = np.sort(store.digests(chosen))
         task.dev_set = task.evaluation_set(store, store.rows("dev")) if "dev" in store.splits else None
         task.max_unreadable = data.max_rejected * (len(rows) + len(task._dev_entries))
-        _ = task.language_model, task.hotwords  # A wrong file should show now, and not at the first save.
+        task.card = task.card.with_scorers({}, task.training_texts)
         return task
 
     @classmethod
     def restore(cls, settings: SpeechSettings, state: dict[str, Any]) -> Self:
-        task = cls(settings, restore_tokenizer(state["tokenizer"]), state["corpus"])
-        task._saved_language_model, task._saved_hotwords = state["language_model"], state.get("hotwords")
+        task = cls(settings, ModelCard.read(settings, state), state["corpus"])
+        task.card = task.card.with_scorers(state, task.training_texts)
         task.inherit(state)
         return task
 
     def state(self) -> dict[str, Any]:
-        return {
-            "tokenizer": save_tokenizer(self.settings.text.unit, self.tokenizer),
-            "corpus": self.corpus,
-            "trained_heads": self.settings.trained_heads,
-            "language_model": self.language_model and self.language_model.state(),
-            "hotwords": self.hotwords and self.hotwords.phrases,
-            "trained_on": None if self._trained_on is None else torch.from_numpy(self._trained_on),
-        }
+        trained_on = None if self._trained_on is None else torch.from_numpy(self._trained_on)
+        return self.card.state() | {"corpus": self.corpus, "trained_on": trained_on}
 
     def inherit(self, state: dict[str, Any]) -> None:
-        if (earlier := state.get("trained_on")) is not None:
+        if (earlier := state["trained_on"]) is not None:
             self._trained_on = np.union1d(
                 earlier.numpy(), earlier[:0] if self._trained_on is None else self._trained_on
             )
@@ -209,15 +202,6 @@ class SpeechTask(StoredTask):
         write_flags(self.store, found := audit(self.store, self.tokenizer))
         return found
 
-    @cached_property
-    def language_model(self) -> LanguageModel | None:
-        decode, saved = self.settings.decode, self._saved_language_model
-        return choose_language_model(decode, saved, self.tokenizer, self.training_texts)
-
-    @cached_property
-    def hotwords(self) -> HotwordScorer | None:
-        return choose_hotwords(self.settings.decode, self._saved_hotwords, self.tokenizer)
-
     def training_texts(self) -> list[str]:
         if self.corpus["store"] is None:
             raise KospeechError("This model has no transcripts. Give `kospeech train_lm` a text file.")
@@ -230,7 +214,7 @@ class SpeechTask(StoredTask):
         return [texts[row] for row in self.store.rows("train")]
 
     def build_model(self) -> Model:
-        return MODELS[self.settings.model.name](self.settings.model, self.front_end.size, len(self.tokenizer))
+        return self.card.build_network()
 
     def initialize(self, model: Any) -> None:
         model.initialize()
@@ -238,8 +222,8 @@ class SpeechTask(StoredTask):
     def as_published(self) -> Self | None:
         if (model := MODELS[self.settings.model.name].as_published(self.settings.model)) is None:
             return None
-        corpus = self.corpus | {"longest_seconds": self.settings.window.most / FRAMES_PER_SECOND}
-        return type(self)(self.settings.model_copy(update={"model": model}), self.tokenizer, corpus)
+        card = self.card.changed(model=model, longest_seconds=self.card.window.most / FRAMES_PER_SECOND)
+        return type(self)(self.settings.model_copy(update={"model": model}), card, self.corpus)
 
     def reads_like(self, other: Self) -> bool:
         return self.settings.features == other.settings.features
@@ -247,7 +231,7 @@ class SpeechTask(StoredTask):
     def misfits(self, model: Any) -> Iterator[str]:
         if self._audit:
             yield from leak_warnings(self._audit)
-        if any(isinstance(head, CtcHead) for head in self.recognition(model).heads.values()):
+        if any(isinstance(head, CtcHead) for head in self._quick_model(model).heads.values()):
             yield from too_fast_for_ctc(model, self.front_end.size, self._training_rows, self._labels)
         yield from too_long_for_decoder(self.train_set.rows, model.max_tokens - len(self.tokenizer.prompt))
 
@@ -289,31 +273,20 @@ class SpeechTask(StoredTask):
         dataset = self.settings.dataset
         return DATASETS[dataset.name].from_rows(rows, dataset, self.tokenizer.pad, None, 0)
 
-    def decoding_plan(self, frames: np.ndarray) -> Plan:
-        return self.settings.decoding_plan(frames)
+    def load_model(self, saved: SavedModel) -> CardBackend:
+        return open_backend(self.card, saved)
 
-    def recognition(self, model: Model) -> SpeechModel:
-        """The recogniser that the network `model` makes with this task's settings."""
-        settings, record = self.settings, Checkpoint({}, self.settings.plain(), self.state())
-        heads = frozenset(settings.trained_heads)
-        return SpeechModel(
-            model, record, self.front_end, self.tokenizer, heads, settings, self.language_model, self.hotwords
-        )
-
-    def trained_model(self, network: Any, config: dict[str, Any]) -> SpeechModel:
-        return self.recognition(network)
-
-    def evaluator(self, model: SpeechModel, store: Store, options: EvaluationOptions) -> SpeechEvaluator:
+    def evaluator(self, model: CardBackend, store: Store, options: EvaluationOptions) -> SpeechEvaluator:
         rule, conditions = self.rule_for(store, options.rule), list(conditions_for(options.conditions, store))
         return SpeechEvaluator(self, model, store, rule, store.notation(self.settings.text), conditions)
 
     def dev_plan(self) -> Plan:
-        return self.decoding_plan(self.dev_set.lengths(0).source) if self.dev_set else []
+        return self.card.decoding_plan(self.dev_set.lengths(0).source) if self.dev_set else []
 
     def predict(self, model: Any, batch: Batch) -> dict[str, str]:
         dev = self.dev_set and self.dev_set.rows
         assert isinstance(dev, StoredRows)
-        return hear_features(TorchBackend(self._quick_model(model)), batch, dev.store, dev.chosen)
+        return hear_features(self._quick_model(model), batch, dev.store, dev.chosen)
 
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
         notation = self.store.notation(self.settings.text)
@@ -340,17 +313,14 @@ class SpeechTask(StoredTask):
         return {"attention": picture} if picture else {}
 
     def _quick_model(self, network: Model) -> SpeechModel:
-        """During training, the search has a beam of 1 and no language model or hot words."""
-        quick = self.settings.decode.model_copy(update={"beam": 1, "length_penalty": 0.0})
-        settings = self.settings.model_copy(update={"decode": quick})
-        return replace(self.recognition(network), settings=settings, language_model=None, hotwords=None)
+        return SpeechModel(self.card.with_bare_search(), network)
 
 
 def _within_window(store: Store, rows: np.ndarray, settings: SpeechSettings) -> np.ndarray:
     too_long = settings.too_long(store.samples[rows])
     if ids := [store.id(row) for row in rows[too_long].tolist()]:
         window = f"the model's window of {settings.window.most / FRAMES_PER_SECOND:g} s"
-        remedy = "`kospeech align --checkpoint openai/whisper-base FOLDER --out clips.jsonl` can cut them"
+        remedy = "`kospeech align --checkpoint MODEL FOLDER --out clips.jsonl` can cut them"
         if too_long.all():
             raise KospeechError(f"Every training clip is longer than {window}. {remedy}.")
         warn(

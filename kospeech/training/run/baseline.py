@@ -7,11 +7,11 @@ from typing import Any, Self
 import torch
 from torch import nn
 
-from kospeech.checkpoint import Checkpoint, load_checkpoint
 from kospeech.config import flatten, merge, resolve_path
 from kospeech.console import say
 from kospeech.errors import KospeechError
-from kospeech.models.model import weights_of
+from kospeech.formats.checkpoints import Checkpoint, load_checkpoint
+from kospeech.models.model import whole_weights
 from kospeech.tasks import TASKS, Evaluation, Task
 from kospeech.training.recipe import Recipe, check_recipe
 from kospeech.training.run.state import RunState
@@ -19,7 +19,6 @@ from kospeech.training.run.validation import evaluate, predict_alone
 
 LIKE_SIZE = 1.2
 """Adapters or another vocabulary make a model no more than so much larger."""
-_OF_THE_CORPUS = "store", "sources", "fingerprint", "test_ids_hash"
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,11 @@ class Baseline:
             settings = check_recipe(merge(checkpoint.config, {"plugins": recipe.plugins}))
         except KospeechError:  # It may need plug-ins that this run does not name.
             settings = None
-        own = settings and TASKS[recipe.task].restore(settings, checkpoint.task)
+        own = settings and TASKS[recipe.task].restore(settings, checkpoint.state)
         if not (own and task.reads_like(own)):
             say(f"{path} cannot read this run's dev batches, so it is not scored first.")
             return None
-        (model := own.build_model()).load_state_dict(weights_of(checkpoint))
+        (model := own.build_model()).load_state_dict(whole_weights(checkpoint.config, checkpoint.weights))
         return cls(own, settings.plain(), model)
 
     def score(self, task: Task, recipe: Recipe, state: RunState, device: torch.device) -> Evaluation | None:
@@ -74,11 +73,11 @@ class Baseline:
         fits = all(state.get(key) == of_run.get(key) for key in ("tokenizer", "trained_heads"))
         own = {"model"} if fits else {"model", "criterion", "decode"}
         config = recipe.plain() | {key: self.config[key] for key in self.config.keys() & own}
-        if fits:
-            state |= {key: of_run[key] for key in of_run.keys() & {"language_model", "hotwords"}}
-        if corpus := of_run.get("corpus"):
-            state = merge(state, {"corpus": {key: corpus[key] for key in corpus.keys() & _OF_THE_CORPUS}})
-        return Checkpoint(self.task.saved_weights(self.model), config, state)
+        taken = {"corpus", "language_model", "hotwords"} if fits else {"corpus"}
+        state |= {key: of_run[key] for key in of_run.keys() & taken}
+        return Checkpoint.of_run(self.task.saved_weights(self.model), config, state).with_history(
+            is_start=True
+        )
 
 
 def _kind(config: dict[str, Any]) -> dict[str, Any]:

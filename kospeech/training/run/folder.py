@@ -8,20 +8,19 @@ from typing import Any
 
 import yaml
 
-from kospeech.checkpoint import Checkpoint, DamagedFile, glance, load_checkpoint
 from kospeech.console import warn
 from kospeech.errors import KospeechError
 from kospeech.files.locking import locked
 from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import PARTIAL_SUFFIX, add_name, write_text
+from kospeech.formats.checkpoints import Checkpoint, load_checkpoint, peek_checkpoint
+from kospeech.formats.torch_files import DamagedFile
 from kospeech.training.recipe import Recipe, TrainSettings
 from kospeech.training.run.logs import METRICS, SKIPPED
 from kospeech.training.run.state import RunState
 
 RESOLVED_CONFIG = "resolved_config.yaml"
 
-_START = "start"
-"""What made a checkpoint of the model that its run started from."""
 _NAME = r"checkpoint_(?:[0-9]+|last|best)\.pt"
 _PARTIAL = re.compile(rf"(?:{_NAME}|\.{_NAME}\.kospeech){re.escape(PARTIAL_SUFFIX)}")
 
@@ -30,7 +29,7 @@ def is_run_checkpoint(path: Path) -> bool:
     """Whether a run could resume from `path`, or would take a file of that name for its own."""
     if re.fullmatch(_NAME, path.name) and path.with_name(METRICS).exists():
         return True
-    return path.is_file() and glance(path).get("training") is not None
+    return path.is_file() and bool(_training(path))
 
 
 class RunFolder:
@@ -64,7 +63,7 @@ class RunFolder:
     def save_start(self, checkpoint: Checkpoint) -> None:
         """The model that the run starts from is its best, until an update beats it."""
         _make_way(self.best)
-        checkpoint.save(self.best, made_by=_START)
+        checkpoint.save(self.best)
 
     @property
     def holds_start(self) -> bool:
@@ -135,7 +134,7 @@ class RunFolder:
 
 
 def _training(path: Path) -> dict[str, Any]:
-    return glance(path).get("training") or {}
+    return ((found := peek_checkpoint(path)) and found.training) or {}
 
 
 def _open(path: Path, damaged: dict[Path, DamagedFile]) -> Checkpoint | None:
@@ -157,7 +156,7 @@ def _update(checkpoint: Checkpoint) -> int:
 
 
 def _is_start(path: Path) -> bool:
-    return glance(path).get("made_by") == _START
+    return bool((found := peek_checkpoint(path)) and found.is_start)
 
 
 def _is_foreign(path: Path) -> bool:

@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from kospeech.checkpoint import IMPLIED_MODEL_SETTINGS
 from kospeech.config import flatten, resolve_path
 from kospeech.console import say
 from kospeech.errors import KospeechError
-from kospeech.models.encoders.conformer import ConformerEncoder
 from kospeech.tasks import Task
 from kospeech.training.recipe import Recipe
 from kospeech.training.run.state import RunState
@@ -25,7 +23,6 @@ def run_identity(recipe: Recipe, task: Task) -> dict[str, Any]:
 
 
 def check_same_run(saved: dict[str, Any], present: dict[str, Any], folder: Path) -> None:
-    saved = {f"model.{key}": value for key, value in IMPLIED_MODEL_SETTINGS.items()} | saved
     if differences := _differences(saved, present, "was {}, is now {}"):
         raise KospeechError(
             f"Cannot resume the run in {folder}, which differs from this one:\n{differences}"
@@ -53,35 +50,33 @@ def changed_settings(saved: dict[str, Any], recipe: Recipe) -> Changes:
     new = {key: value for key, value in flatten(recipe.plain()) if key not in ("run.dir", "train.init_from")}
     # Other keys that only one side has come with a newer release, but a head's weight was added or removed.
     unset = {key: None for key in (*old, *new) if ".head_weights." in key}
-    unset["train.update_seconds"] = None
     old, new = unset | old, unset | new
     return {key: (old[key], value) for key, value in new.items() if old.get(key, value) != value}
 
 
-def keeping_as_many(recipe: Recipe, saved: dict[str, Any]) -> Recipe:
+def with_saved_limits(recipe: Recipe, saved: dict[str, Any]) -> Recipe:
     """A command that does not say how many checkpoints to keep deletes none that the run was keeping."""
     kept = {key: saved["train"][key] for key in {"keep_best", "keep_last"} - recipe.train.model_fields_set}
     return recipe.model_copy(update={"train": recipe.train.model_copy(update=kept)})
 
 
-def keeping_notation(recipe: Any, saved: dict[str, Any]) -> Any:
+def with_saved_notation(recipe: Any, saved: dict[str, Any]) -> Any:
     """`auto` does not decide again for a run that has begun under a notation."""
     text, was = getattr(recipe, "text", None), saved.get("text", {})
     kept = {key: was[key] for key in ("notation", "pair_order") if getattr(text, key, None) == "auto"}
     return recipe.model_copy(update={"text": text.model_copy(update=kept)}) if text and kept else recipe
 
 
-def keeping_architecture(recipe: Any, saved: dict[str, Any], origin: Path) -> Any:
-    """Trained weights keep the normalisation that they learnt under, whatever the recipe has since become."""
-    encoder = getattr(getattr(recipe, "model", None), "encoder", None)
-    was = dict(flatten(saved))
-    if not isinstance(encoder, ConformerEncoder.Settings) or was.get("model.encoder.name") != encoder.name:
+def with_saved_architecture(recipe: Any, saved: dict[str, Any], origin: Path) -> Any:
+    """Trained weights keep the settings that their encoder says they must, whatever the recipe has become."""
+    encoder, was = getattr(getattr(recipe, "model", None), "encoder", None), dict(flatten(saved))
+    if encoder is None or was.get("model.encoder.name") != encoder.name:
         return recipe
-    if (norm := was.get("model.encoder.norm", IMPLIED_MODEL_SETTINGS["encoder.norm"])) == encoder.norm:
-        return recipe
-    say(f"The weights in {origin} were trained with model.encoder.norm={norm}, so this run keeps that.")
-    model = recipe.model.model_copy(update={"encoder": encoder.model_copy(update={"norm": norm})})
-    return recipe.model_copy(update={"model": model})
+    for key in getattr(encoder, "KEPT_WITH_WEIGHTS", ()):
+        if (value := was[f"model.encoder.{key}"]) != getattr(encoder, key):
+            say(f"{origin} was trained with model.encoder.{key}={value}, so this run keeps that.")
+            encoder = encoder.model_copy(update={key: value})
+    return recipe.model_copy(update={"model": recipe.model.model_copy(update={"encoder": encoder})})
 
 
 def check_first_weights(recipe: Recipe, saved: dict[str, Any], state: RunState, folder: Path) -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from kospeech.checkpoint import Checkpoint, load_checkpoint
 from kospeech.config import flatten
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
-from kospeech.models.model import weights_of
+from kospeech.formats.checkpoints import Checkpoint, load_checkpoint
+from kospeech.models.model import whole_weights
 from kospeech.tasks import Task
 from kospeech.training.recipe import Recipe
 
@@ -25,10 +25,8 @@ def initialize_from(path: Path, model: nn.Module, task: Task, recipe: Recipe) ->
     """Take every weight that fits from the checkpoint at `path`, and say what was left out on either side."""
     checkpoint, own = load_checkpoint(path), model.state_dict()
     _refuse_other_meaning(checkpoint, recipe, path)
-    unfit, offered = (
-        task.unfit_weights(model, checkpoint.task),
-        getattr(model, "adopt", dict)(weights_of(checkpoint)),
-    )
+    unfit = task.unfit_weights(model, checkpoint.state)
+    offered = getattr(model, "adopt", dict)(whole_weights(checkpoint.config, checkpoint.weights))
     taken = {
         name: weight
         for name, weight in offered.items()
@@ -50,7 +48,7 @@ def initialize_from(path: Path, model: nn.Module, task: Task, recipe: Recipe) ->
             "model.pretrained."
         )
     model.load_state_dict(taken, strict=False)
-    task.inherit(checkpoint.task)
+    task.inherit(checkpoint.state)
     say(f"Starting from the weights of {path}." + (f" These start afresh: {fresh}." if fresh else ""))
     if unused:
         warn(f"These parts of {path} are not loaded, as this model has no place for them: {unused}.")

@@ -8,10 +8,10 @@ from itertools import islice
 
 import numpy as np
 
-from kospeech.checkpoint import Checkpoint
 from kospeech.data import Batch, Lengths, Loader, Plan
 from kospeech.data.batches.plans import padded_sizes
 from kospeech.errors import KospeechError
+from kospeech.formats.checkpoints import Checkpoint
 from kospeech.optim import SCHEDULES
 from kospeech.training.planning.grouping import Planner, UpdateBatches
 from kospeech.training.recipe import Recipe
@@ -209,7 +209,7 @@ class Trainer:
         identity = run_identity(self.recipe, self.task)
         training = {"state": asdict(self.state), "identity": identity, **self.updater.state()}
         weights = self.task.saved_weights(self.updater.model)
-        checkpoint = Checkpoint(weights, self.recipe.plain(), self.task.state(), training)
+        checkpoint = Checkpoint.of_run(weights, self.recipe.plain(), self.task.state(), training)
         self.folder.save(checkpoint, self.state, self.settings)
 
 

@@ -5,11 +5,11 @@ from contextlib import closing
 
 from torch import nn
 
-from kospeech.checkpoint import load_checkpoint
 from kospeech.console import say, warn
 from kospeech.data import Loader, LoaderSettings
 from kospeech.errors import KospeechError
-from kospeech.models.model import weights_of
+from kospeech.formats.checkpoints import load_checkpoint
+from kospeech.models.model import whole_weights
 from kospeech.tasks import Evaluation, Task
 from kospeech.training.distributed.ranks import Ranks
 from kospeech.training.run.folder import RunFolder
@@ -54,7 +54,8 @@ def rescore(task: Task, model: nn.Module, state: RunState, folder: RunFolder, lo
     kept, heard, scores = folder.numbered(), {}, {}
     for update in filter(kept.__contains__, state.scores):
         try:
-            model.load_state_dict(weights_of(load_checkpoint(kept[update])))
+            checkpoint = load_checkpoint(kept[update])
+            model.load_state_dict(whole_weights(checkpoint.config, checkpoint.weights))
         except KospeechError as error:
             warn(f"{error} It is no longer ranked.")
             continue
