@@ -21,7 +21,7 @@ from kospeech.cli.arguments import print_json
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference import Recognizer, StreamUpdate
-from kospeech.inference.speech_model import CANNOT_STREAM
+from kospeech.inference.card import CANNOT_STREAM
 
 STANDARD_INPUT = "-"
 PIECE_SAMPLES = SAMPLE_RATE // 25
