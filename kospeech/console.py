@@ -10,7 +10,14 @@ from itertools import islice
 from typing import IO, Any, cast
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
 
 LOGGED_PROGRESS_SECONDS = 30
 
@@ -49,27 +56,41 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, total: int) -> Iterator[Callable[[float], None]]:
+def status_bar(total: float, *columns: ProgressColumn) -> Iterator[Callable[[float, str, str], None]]:
     """Show a bar on a terminal, and a line now and then in a log.
 
-    Call the yielded function with each amount that has been done.
+    Call the yielded function with the amount done so far, a heading for the log, and the status.
     """
-    columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     # Results that go to the same terminal are printed above the bar. Any others must be left where they go.
     shown: dict[str, Any] = {
         "disable": not console.is_terminal,
         "redirect_stdout": bool(sys.stdout and sys.stdout.isatty()),
     }
-    with Progress(*columns, console=console, transient=True, **shown) as bar:
-        task, logged = bar.add_task(label, total=total), time.monotonic()
+    with Progress(*columns, console=console, transient=True, refresh_per_second=2, **shown) as bar:
+        task, logged = bar.add_task("", total=total), time.monotonic()
 
-        def advance(amount: float) -> None:
+        def show(done: float, heading: str, status: str) -> None:
             nonlocal logged
-            bar.advance(task, amount)
+            bar.update(task, completed=done, description=status)
             if not console.is_terminal and time.monotonic() >= logged + LOGGED_PROGRESS_SECONDS:
                 logged = time.monotonic()
-                say(f"{label}: {bar.tasks[0].completed:,.0f} of {total:,}")
+                say(f"{heading}: {status}")
 
+        yield show
+
+
+@contextmanager
+def progress_bar(label: str, total: int) -> Iterator[Callable[[float], None]]:
+    """Call the yielded function with each amount that has been done."""
+    done = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done
+        done += amount
+        show(done, label, f"{done:,.0f} of {total:,}")
+
+    columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with status_bar(total, *columns) as show:
         yield advance
 
 

@@ -28,7 +28,7 @@ def add_checkpoint(parser: argparse.ArgumentParser) -> None:
         required=True,
         type=Path,
         metavar="FILE",
-        help="or an export, or a Whisper on the hub, or its folder",
+        help="or an export, or a pretrained model on the hub, or its folder",
     )
 
 

@@ -17,7 +17,7 @@ from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import atomic_write, write_json_lines
 from kospeech.tasks import TASKS, SpeechTask
-from kospeech.training.planning.grouping import Planner
+from kospeech.training.planning.grouping import EpochPlan
 from kospeech.training.planning.memory import LARGEST_SECONDS
 from kospeech.training.recipe import Recipe, load_recipe
 
@@ -101,7 +101,7 @@ def _plan(recipe: Recipe, strategy: str, lengths: Lengths, epoch: int) -> Plan:
     if not update:
         return plan_epoch(lengths, batching, recipe.run.seed, epoch)
     roomy = max(update, LARGEST_SECONDS) if batching.max_seconds == "auto" else None
-    return Planner(recipe.model_copy(update={"batching": batching}), 1, roomy).batches(lengths, epoch)
+    return EpochPlan(recipe.model_copy(update={"batching": batching}), lengths, epoch, 1, roomy).batches()
 
 
 def _figures(plan: Plan, lengths: Lengths) -> dict[str, Any]:

@@ -5,6 +5,23 @@ from typing import Any
 from kospeech.cli.arguments import add_json, add_overrides, print_json, print_table
 from kospeech.cli.outputs import add_overwrite
 
+_PLAN_ROWS = [
+    ("hours", "Hours of training audio", ",.2f"),
+    ("rows", "Training rows", ","),
+    ("ranks", "Ranks", ","),
+    ("batch_seconds", "Most seconds in a batch", ",g"),
+    ("batches", "Batches in an epoch", ","),
+    ("updates_per_epoch", "Updates in an epoch", ","),
+    ("epochs", "Epochs", ",.1f"),
+    ("updates", "Updates", ","),
+    ("warmup_updates", "Updates of warm-up", ","),
+    ("evaluations", "Evaluations", ","),
+    ("weights", "Weights", ","),
+    ("trained_weights", "Weights that are trained", ","),
+    ("checkpoint_bytes", "MB in a checkpoint", ",.1f"),
+    ("disk_bytes", "MB of disk in run.dir", ",.1f"),
+]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -56,28 +73,13 @@ def _plan(recipe: Any, ranks: int, as_json: bool) -> None:
     from kospeech.training.planning.forecast import forecast
 
     plan = forecast(recipe, ranks)
-    for warning in plan.warnings:
+    for warning in plan["warnings"]:
         warn(warning)
     if as_json:
-        print_json(asdict(plan))
+        print_json(plan)
         return
-    figures = {
-        "Hours of training audio": (plan.hours, ",.2f"),
-        "Training rows": (plan.rows, ","),
-        "Ranks": (plan.ranks, ","),
-        "Most seconds in a batch": (plan.batch_seconds, ",g"),
-        "Batches in an epoch": (plan.batches, ","),
-        "Updates in an epoch": (plan.updates_per_epoch, ","),
-        "Epochs": (plan.epochs, ",.1f"),
-        "Updates": (plan.updates, ","),
-        "Updates of warm-up": (plan.warmup_updates, ","),
-        "Evaluations": (plan.evaluations, ","),
-        "Weights": (plan.weights, ","),
-        "Weights that are trained": (plan.trained_weights, ","),
-        "MB in a checkpoint": (plan.checkpoint_bytes / 1e6, ",.1f"),
-        "MB of disk in run.dir": (plan.disk_bytes / 1e6, ",.1f"),
-    }
-    known = [(name, format(value, form)) for name, (value, form) in figures.items() if value is not None]
+    plan |= {key: plan[key] / 1e6 for key in ("checkpoint_bytes", "disk_bytes")}
+    known = [(title, format(plan[key], form)) for key, title, form in _PLAN_ROWS if plan[key] is not None]
     print_table(("Plan", ""), known)
     if minutes := recipe.train.max_minutes:
         print(
@@ -88,8 +90,7 @@ def _plan(recipe: Any, ranks: int, as_json: bool) -> None:
 
 def _profile(recipe: Any, as_json: bool) -> None:
     from kospeech.tasks import TASKS
-    from kospeech.training.planning.advice import advise
-    from kospeech.training.planning.profiling import profile
+    from kospeech.training.planning.profiling import advise, profile
 
     found = profile(recipe)
     advice = list(advise(found, recipe))

@@ -25,9 +25,9 @@ def pretrained_weights(model: nn.Module) -> list[torch.Tensor]:
 
 class AdamSettings(Choice):
     lr: float = Field(1e-3, gt=0)
-    """The peak learning rate. Whisper gets 2e-5, or 5e-4 with LoRA, unless you set it."""
+    """The peak learning rate. A pretrained model gets 2e-5, or 5e-4 with LoRA, unless you set it."""
     pretrained_lr: float = Field(5e-5, gt=0)
-    """The peak learning rate of a pretrained encoder, such as `model.encoder.name=whisper`."""
+    """The peak learning rate of a pretrained encoder, beside which new layers are trained."""
     beta1: Beta = 0.9
     """How slowly the running mean of the gradient changes."""
     beta2: Beta = 0.98

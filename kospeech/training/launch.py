@@ -5,20 +5,17 @@ from contextlib import ExitStack
 import torch
 
 from kospeech.config import resolve_path
-from kospeech.console import say, warn
+from kospeech.console import say
 from kospeech.errors import KospeechError
 from kospeech.files.locking import keeping_read_locks
 from kospeech.formats.checkpoints import Checkpoint, peek_checkpoint
-from kospeech.hardware import pick_device, pick_precision, tune_process
 from kospeech.models.model import whole_weights
 from kospeech.tasks import TASKS, Task
 from kospeech.training.distributed.ranks import Ranks, exit_when_orphaned
-from kospeech.training.planning.budget import count_budget, too_few_updates
 from kospeech.training.planning.memory import fit_batches
 from kospeech.training.recipe import Recipe
 from kospeech.training.run.baseline import Baseline
-from kospeech.training.run.folder import RunFolder
-from kospeech.training.run.reporting import LeadingReporter, Reporter
+from kospeech.training.run.folder import PIECES, RunFolder
 from kospeech.training.run.resuming import (
     Changes,
     changed_settings,
@@ -45,11 +42,9 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
     """
     exit_when_orphaned()
     ranks, folder = Ranks.from_environment(), RunFolder(resolve_path(recipe.run.dir))
-    device = pick_device(recipe.train.device, ranks.local_rank)
+    device, precision = recipe.train.set_up_device(ranks.local_rank)
     if ranks.count > 1 and ":" in recipe.train.device:
         raise KospeechError("Under torchrun each rank takes a GPU of its own. Set train.device=cuda.")
-    tune_process(device)
-    precision = pick_precision(recipe.train.precision, device)
     with keeping_read_locks(), ExitStack() as held:
         if ranks.leads:
             held.enter_context(folder.locked())
@@ -70,25 +65,23 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
             if state.finished(recipe.train) and not state.evaluation_due:
                 if ranks.leads:
                     folder.name_last_and_best(state, displace=False)  # A kill may have prevented that.
-                    explain_finished(folder, changes)
+                explain_finished(folder, changes)
                 return result_of(task, state, folder)
         elif ranks.leads:
             folder.start_afresh(overwrite)
         updater = _updater(recipe, task, checkpoint, state, ranks, device, precision)
         del checkpoint
-        trainer = Trainer(recipe, updater, state, folder, Reporter())
-        if ranks.leads:
-            introduce(trainer, changes)
+        trainer = Trainer(recipe, updater, state, folder)
+        introduce(trainer, changes)
         if not trainer.finished:
-            _check_before_training(trainer)
+            _size_batches(trainer)
         if ranks.leads:
             _take_charge(trainer, changes)
         trainer.share_scores()
         trainer.run()
         interrupted = trainer.signal if state.evaluation_due or not trainer.finished else 0
         result = result_of(task, state, folder, interrupted, len(trainer.unreadable))
-        if ranks.leads:
-            conclude(result, trainer)
+        conclude(result, trainer)
         return result
 
 
@@ -141,7 +134,7 @@ def _take_charge(trainer: Trainer, changes: Changes) -> None:
         scores_start = state.start_score is not None and not state.started_from  # That has its own search.
     folder.write_config(recipe)
     folder.name_last_and_best(state)
-    trainer.reporter = LeadingReporter(folder.path, task, state)
+    trainer.reporter.logs.open(state.log_sizes, state.update)
     baseline = Baseline.of_run(task, recipe) if scores_start and task.dev_set else None
     if baseline and (evaluation := baseline.score(task, recipe, state, device)):
         trainer.reporter.started(evaluation)
@@ -149,16 +142,18 @@ def _take_charge(trainer: Trainer, changes: Changes) -> None:
             folder.save_start(baseline.checkpoint(task, recipe))
 
 
-def _check_before_training(trainer: Trainer) -> None:
-    recipe, task, state, leads = trainer.recipe, trainer.task, trainer.state, trainer.ranks.leads
+def _size_batches(trainer: Trainer) -> None:
+    recipe, state, updater, folder = trainer.recipe, trainer.state, trainer.updater, trainer.folder
+    updater.pieces = max(trainer.ranks.gather(folder.pieces()))  # The machines may not share a disk.
+    if updater.pieces > 1:
+        say(
+            f"A rank ran out of memory earlier, so each batch runs in {updater.pieces} pieces. To undo that, "
+            f"delete {folder.path / PIECES}*."
+        )
     before = state.fitted_seconds
-    state.fitted_seconds = fit_batches(recipe, trainer.updater, state.epoch, before)
-    if leads and state.fitted_seconds != before:
+    state.fitted_seconds = fit_batches(recipe, updater, state.epoch, before)
+    if state.fitted_seconds != before:
         say(f"batching.max_seconds=auto is {state.fitted_seconds:g} for this run.")
     most, update = recipe.batching.max_seconds, recipe.train.update_seconds
-    if leads and update and most != "auto" and most > update:
+    if update and most != "auto" and most > update:
         say(f"A batch never holds more than an update, which train.update_seconds limits to {update:g} s.")
-    if leads and not state.update:
-        updates = count_budget(trainer.planner, task, epochs_planned=1).updates
-        for warning in too_few_updates(updates, recipe, task):
-            warn(warning)

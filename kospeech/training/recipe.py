@@ -5,13 +5,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from pydantic import Field, model_validator
 
 from kospeech.config import PathList, PathText, Settings, import_plugins, resolve_path, validate
 from kospeech.config.loading import BUDGETS, load_config
 from kospeech.config.settings import Clash
 from kospeech.data import BatchingSettings, LoaderSettings
-from kospeech.hardware import Precision
+from kospeech.hardware import Precision, pick_device, pick_precision, tune_process
 from kospeech.optim import OptimizerSection, ScheduleSection
 from kospeech.tasks import TASKS
 
@@ -48,8 +49,8 @@ class TrainSettings(Settings):
     """Whether Transformer and Conformer encoder layers run through `torch.compile`. It needs a C++
     compiler."""
     gradient_checkpointing: bool = False
-    """Whether the layers of a Whisper, Transformer or Conformer encoder are computed again in the backward
-    pass. That takes much less memory and more time, and gives the same result."""
+    """Whether the layers of a pretrained, Transformer or Conformer encoder are computed again in the
+    backward pass. That takes much less memory and more time, and gives the same result."""
     frozen_updates: int = Field(0, ge=0)
     """For so many updates at the start, a pretrained encoder does not change, so that the new weights above
     it cannot damage it while they are still random."""
@@ -83,6 +84,11 @@ class TrainSettings(Settings):
             message = "update_seconds and accumulate both set the size of an update. Remove one of them."
             raise Clash(message, "train.update_seconds", "train.accumulate", mutual=True)
         return self
+
+    def set_up_device(self, local_rank: int = 0) -> tuple[torch.device, str]:
+        """The device to train on, which the whole process is then tuned for, and the precision."""
+        tune_process(device := pick_device(self.device, local_rank))
+        return device, pick_precision(self.precision, device)
 
 
 class _Preamble(Settings):

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from kospeech.training.planning import profiling
-from kospeech.training.planning.advice import advise
+from kospeech.training.planning.profiling import advise
 from tests.support import TINY
 
 HEALTHY = profiling.Profile(

@@ -3,11 +3,30 @@
 import signal
 
 import psutil
+import pytest
 import torch
 
 from tests.support import FOREVER, NO_DROPOUT, assert_identical, finish
 
 TWO = ["--nproc-per-node=2"]
+CRAMPED = """
+import itertools, os, torch
+from kospeech.tasks import SpeechTask
+
+loss, calls = SpeechTask.loss, itertools.count()
+
+def run_out(gradient):
+    raise torch.OutOfMemoryError
+
+def cramped(task, model, batch):
+    if next(calls) > 7 and len(batch) > 2:
+        next(model.parameters()).register_hook(run_out)
+    return loss(task, model, batch)
+
+if os.environ["RANK"] == "1":
+    SpeechTask.loss = cramped
+"""
+"""A plug-in under which, after the first updates, one rank runs out of memory late in a backward pass."""
 
 
 def test_two_ranks_learn_and_score_as_one_process_does(new_run, corpus):
@@ -32,6 +51,19 @@ def test_two_ranks_learn_and_score_as_one_process_does(new_run, corpus):
     assert sum(line["utterances"] for line in paired.metrics("train")) == 2 * 25
     assert paired.metrics("dev") == alone.metrics("dev")
     assert len(paired.metrics("train")) == len(alone.metrics("train")) == 8
+    torch.testing.assert_close(paired.weights(), alone.weights(), atol=1e-4, rtol=1e-4)
+
+
+def test_a_rank_that_runs_out_of_memory_restarts_the_job_with_smaller_batches(new_run, tmp_path):
+    (plugin := tmp_path / "cramped.py").write_text(CRAMPED)
+    settings = *NO_DROPOUT, "train.precision=fp32", "batching={strategy: random, size: 4}"
+    alone, paired = (new_run(*settings, "train.eval_every=12", name=name) for name in "ab")
+    alone.train("train.accumulate=2")
+    output = finish(paired.start(f"plugins={plugin}", torchrun=[*TWO, "--max-restarts=1"]))
+    assert output.count("Rank 1 ran out of memory") == output.count("runs in 2 pieces") == 1
+    assert "Resuming" in output
+    for ours, theirs in zip(paired.metrics("train"), alone.metrics("train"), strict=True):
+        assert all(ours[key] == pytest.approx(theirs[key], rel=1e-3) for key in ours.keys() - {"split"})
     torch.testing.assert_close(paired.weights(), alone.weights(), atol=1e-4, rtol=1e-4)
 
 

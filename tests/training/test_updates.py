@@ -12,7 +12,7 @@ from kospeech.data import STRATEGIES, Lengths
 from kospeech.data.batches.plans import padded_sizes
 from kospeech.errors import KospeechError
 from kospeech.training import load_recipe
-from kospeech.training.planning.grouping import Planner
+from kospeech.training.planning.grouping import EpochPlan
 from tests.support import NO_DROPOUT, TINY, assert_identical
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
@@ -21,7 +21,7 @@ LENGTHS = Lengths((15 * _LABELS + 60).clip(max=3100), _LABELS)
 
 
 def updates(*overrides, ranks=1, cursor=0):
-    return Planner(load_recipe(None, overrides), ranks).updates(LENGTHS, 0, cursor=cursor)
+    return list(EpochPlan(load_recipe(None, overrides), LENGTHS, 0, ranks).updates(cursor))
 
 
 @seeded

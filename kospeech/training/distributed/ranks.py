@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 import torch
 import torch.distributed as dist
 
+from kospeech.console import console
 from kospeech.errors import KospeechError
 
 T = TypeVar("T")
@@ -46,6 +47,7 @@ class Ranks:
 
     @contextmanager
     def connected(self, device: torch.device) -> Iterator[None]:
+        """Meanwhile only the leader's messages are shown, as the others' would be the same."""
         if self.count == 1:
             yield
             return
@@ -54,7 +56,10 @@ class Ranks:
         store = dist.PrefixStore(self._name_this_attempt(store), store)
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, store=store, rank=self.rank, world_size=self.count)
+        dist.all_reduce(torch.zeros(1, device=device))  # NCCL takes its memory now, before batches are sized.
+        console.quiet = not self.leads
         yield
+        console.quiet = False
         dist.destroy_process_group()
 
     def _name_this_attempt(self, store: dist.Store) -> str:

@@ -2,54 +2,37 @@
 
 import math
 import shutil
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from statistics import fmean
+from typing import Any
 
 from torch import nn
 
 from kospeech.config import resolve_path
-from kospeech.hardware import pick_device, pick_precision, tune_process
 from kospeech.tasks import TASKS, Task
 from kospeech.training.distributed.ranks import Ranks
-from kospeech.training.planning.budget import count_budget, too_few_updates
-from kospeech.training.planning.grouping import Planner
+from kospeech.training.planning.grouping import EpochPlan
 from kospeech.training.planning.memory import auto_ceiling, fit_batches, with_margin
-from kospeech.training.recipe import Recipe
+from kospeech.training.recipe import Recipe, TrainSettings
 from kospeech.training.run.updating import Updater
 
 EPOCHS_PLANNED = 50
+FEWEST_FROM_SCRATCH = 500
+FEWEST_FROM_TRAINED = 50
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """A figure is None if it depends on the clock. A budget in minutes, or patience, may end a run sooner."""
+def forecast(recipe: Recipe, ranks: int = 1) -> dict[str, Any]:
+    """What `train --plan` prints for a new run on so many `ranks`. `run.dir` is not touched.
 
-    hours: float | None
-    """Of training audio. It is None for text."""
-    rows: int
-    ranks: int
-    batch_seconds: float | None
-    """`batching.max_seconds`, or what `auto` comes to on this device."""
-    batches: int
-    """In the first epoch, over all ranks."""
-    updates_per_epoch: int
-    epochs: float | None
-    updates: int | None
-    warmup_updates: int | None
-    evaluations: int | None
-    weights: int
-    trained_weights: int
-    checkpoint_bytes: int
-    disk_bytes: int
-    """The most that the checkpoints take in `run.dir` at any moment."""
-    warnings: list[str]
-
-
-def forecast(recipe: Recipe, ranks: int = 1) -> Forecast:
-    """For a new run on so many `ranks`. The corpus is prepared if need be, and `run.dir` is not touched."""
+    A figure is None if it depends on the clock. A budget in minutes, or patience, may end a run sooner.
+    """
     task = TASKS[recipe.task].set_up(recipe, recipe.run.seed)
-    model, train, lengths = task.build_model(), recipe.train, task.train_set.lengths(0)
-    planner = Planner(recipe, ranks, _auto_seconds(recipe, task, model, ranks))
-    first_epoch, (updates, epochs) = planner.updates(lengths, 0), count_budget(planner, task, EPOCHS_PLANNED)
+    model, train = task.build_model(), recipe.train
+    seconds = _auto_seconds(recipe, task, model, ranks) if recipe.batching.max_seconds == "auto" else None
+    plans = (EpochPlan(recipe, task.train_set.lengths(n), n, ranks, seconds) for n in range(EPOCHS_PLANNED))
+    first = next(plans)
+    updates, epochs = count_budget(train, chain([len(first)], map(len, plans)))
     evaluations = None
     if task.dev_set is None:
         evaluations = 0
@@ -62,37 +45,64 @@ def forecast(recipe: Recipe, ranks: int = 1) -> Forecast:
     best = train.keep_best if evaluations is None else min(train.keep_best, evaluations)
     disk = size * (train.keep_last + best + 1)  # An old one goes only once the new one is whole.
     warmup = getattr(recipe.schedule, "warmup", None)
-    return Forecast(
-        hours=task.training_hours(),
-        rows=len(lengths.source),
-        ranks=ranks,
-        batch_seconds=None if recipe.batching.max_tokens else float(planner.batching.max_seconds),
-        batches=sum(len(update.batches) for update in first_epoch),
-        updates_per_epoch=len(first_epoch),
-        epochs=epochs,
-        updates=updates,
-        warmup_updates=round(warmup * updates) if warmup and updates else None,
-        evaluations=evaluations,
-        weights=sum(weight.numel() for weight in model.parameters()),
-        trained_weights=sum(weight.numel() for weight in trained),
-        checkpoint_bytes=size,
-        disk_bytes=disk,
-        warnings=[*too_few_updates(updates, recipe, task), *_too_little_disk(disk, recipe)],
-    )
+    return {
+        "hours": task.training_hours(),
+        "rows": len(first.lengths.source),
+        "ranks": ranks,
+        "batch_seconds": None if recipe.batching.max_tokens else float(first.limits.max_seconds),
+        "batches": len(first.batches()),
+        "updates_per_epoch": len(first),
+        "epochs": epochs,
+        "updates": updates,
+        "warmup_updates": round(warmup * updates) if warmup and updates else None,
+        "evaluations": evaluations,
+        "weights": sum(weight.numel() for weight in model.parameters()),
+        "trained_weights": sum(weight.numel() for weight in trained),
+        "checkpoint_bytes": size,
+        "disk_bytes": disk,
+        "warnings": [*too_few_updates(updates, recipe, task), *_too_little_disk(disk, recipe)],
+    }
 
 
-def _auto_seconds(recipe: Recipe, task: Task, model: nn.Module, ranks: int) -> float | None:
-    if recipe.batching.max_seconds != "auto":
-        return None
-    device = pick_device(recipe.train.device)
+def count_budget(train: TrainSettings, by_epoch: Iterable[int]) -> tuple[int | None, float | None]:
+    """The updates and the epochs after which a run ends at the latest, unless only the clock ends it.
+
+    `by_epoch` gives the updates of the first epochs. Later ones are taken to be like those.
+    """
+    most_updates, most_epochs = train.max_updates or math.inf, train.max_epochs or math.inf
+    if most_updates == most_epochs == math.inf:
+        return None, None
+    counts: list[int] = []
+    for count in by_epoch:
+        counts.append(count)
+        if len(counts) >= most_epochs or sum(counts) >= most_updates:
+            break
+    each = counts[-1] if sum(counts) >= most_updates else fmean(counts)
+    updates = round(min(most_updates, sum(counts) + (most_epochs - len(counts)) * each))
+    return updates, min(most_epochs, len(counts) + (updates - sum(counts)) / each)
+
+
+def too_few_updates(updates: int | None, recipe: Recipe, task: Task) -> Iterator[str]:
+    is_trained = recipe.train.init_from or task.as_published()
+    fewest = FEWEST_FROM_TRAINED if is_trained else FEWEST_FROM_SCRATCH
+    if updates is not None and updates < fewest:
+        remedy = "Raise train.max_updates."
+        if updates != recipe.train.max_updates:
+            size = "train.update_seconds" if recipe.train.update_seconds else "the size of the batches"
+            remedy = f"Raise the budget, or lower {size}."
+        yield (
+            f"The budget gives only {updates:,} updates, and a model that starts from "
+            f"{'trained' if is_trained else 'random'} weights learns little in fewer than {fewest}. {remedy}"
+        )
+
+
+def _auto_seconds(recipe: Recipe, task: Task, model: nn.Module, ranks: int) -> float:
+    device, precision = recipe.train.set_up_device()
     most = with_margin(auto_ceiling(recipe, task, device, ranks))
     if device.type == "cpu":  # A trial there either passes or ends the process.
         return most
-    tune_process(device)
-    precision = pick_precision(recipe.train.precision, device)
-    return min(
-        most, fit_batches(recipe, Updater(task, model.to(device), recipe, device, precision, Ranks())) or most
-    )
+    updater = Updater(task, model.to(device), recipe, device, precision, Ranks())
+    return min(most, fit_batches(recipe, updater) or most)
 
 
 def _too_little_disk(needed: int, recipe: Recipe) -> list[str]:

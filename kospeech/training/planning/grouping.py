@@ -4,15 +4,14 @@ With `train.update_seconds`, the plan is one of whole updates, which are then sp
 Without it, the plan is one of batches, which are then grouped.
 """
 
-import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kospeech.data import BatchingSettings, Lengths, Plan, plan_epoch
-from kospeech.data.batches.plans import STRATEGIES, padded_sizes, paired_order, speaking_rates
+from kospeech.data.batches.plans import padded_sizes, paired_order, speaking_rates
 from kospeech.tensors import fill_batches, longest_first
 from kospeech.training.recipe import Recipe
 
@@ -34,62 +33,47 @@ class UpdateBatches(NamedTuple):
         return [word for sequence in sequences for word in sequence.generate_state(each).tolist()]
 
 
-class _MadeOnDemand(Sequence[UpdateBatches]):
-    """An epoch can have millions of updates, and the first should not wait for the rest."""
+class EpochPlan:
+    """The updates of one epoch for so many `ranks`. `batch_seconds` replaces `batching.max_seconds`.
 
-    def __init__(self, make: Callable[[int], UpdateBatches], starts: range) -> None:
-        self._make, self._starts = make, starts
+    An epoch that has begun is planned under the `terms` that it began with, so that its places stay the same.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        lengths: Lengths,
+        epoch: int,
+        ranks: int = 1,
+        batch_seconds: float | None = None,
+        terms: dict[str, Any] | None = None,
+    ) -> None:
+        self.lengths, self.ranks, train = lengths, ranks, recipe.train
+        seconds = batch_seconds or recipe.batching.max_seconds
+        self.limits = recipe.batching.model_copy(update={"max_seconds": seconds})
+        group = None if train.update_seconds else ranks * train.accumulate
+        whole = {} if group else {"max_seconds": train.update_seconds, "size": None}
+        self.terms: dict[str, Any] = terms or {"batching": self.limits.plain() | whole, "group": group}
+        # A checkpoint that names no order is part of the way through a shuffled epoch.
+        batching = BatchingSettings(**{"order": "shuffled"} | self.terms["batching"])
+        self.places = plan_in_groups(lengths, batching, recipe.run.seed, epoch, self.terms["group"] or 1)
+        self._step = (group or self.terms["group"]) if self.terms["group"] else 1
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return math.ceil(len(self.places) / self._step)
 
-    def __getitem__(self, index: Any) -> Any:
-        chosen = self._starts[index]
-        return list(map(self._make, chosen)) if isinstance(chosen, range) else self._make(chosen)
+    def updates(self, cursor: int = 0) -> Iterator[UpdateBatches]:
+        """Those after `cursor` places. They are made as they are needed, since there can be millions."""
+        cursor = min(cursor, len(self.places) - 1)  # Other augmentation on a resume can shorten the plan.
+        for start in range(cursor, len(self.places), self._step):
+            batches = self.places[start : start + self._step]
+            places = range(start, start + len(batches))
+            if not self.terms["group"]:
+                batches = split_update(batches[0], self.lengths, self.limits, self.ranks)
+            yield UpdateBatches(places, batches)
 
-
-class Planner:
-    """Plans a recipe's updates for so many `ranks`. `batch_seconds` replaces `batching.max_seconds`."""
-
-    def __init__(self, recipe: Recipe, ranks: int = 1, batch_seconds: float | None = None) -> None:
-        self.train, self.seed, self.ranks = recipe.train, recipe.run.seed, ranks
-        self.batching = recipe.batching.model_copy(
-            update={"max_seconds": batch_seconds or recipe.batching.max_seconds}
-        )
-
-    def terms(self) -> dict[str, Any]:
-        """What a plan depends on. A run saves them, so that it finishes an epoch as it began it."""
-        if seconds := self.train.update_seconds:
-            return {"batching": self.batching.plain() | {"max_seconds": seconds, "size": None}, "group": None}
-        return {"batching": self.batching.plain(), "group": self.ranks * self.train.accumulate}
-
-    def updates(
-        self, lengths: Lengths, epoch: int, terms: dict[str, Any] | None = None, cursor: int = 0
-    ) -> Sequence[UpdateBatches]:
-        """Those of an epoch that was begun under `terms`, and of whose plan `cursor` places are done."""
-        terms = terms or self.terms()
-        # A checkpoint that names no order is part of the way through a shuffled epoch.
-        batching, group = BatchingSettings(**{"order": "shuffled"} | terms["batching"]), terms["group"]
-        plan = plan_in_groups(lengths, batching, self.seed, epoch, group or 1)
-        cursor = min(cursor, len(plan) - 1)  # Other augmentation on a resume can make the plan shorter.
-        size = (self.terms()["group"] or group) if group else 1
-
-        def update_at(start: int) -> UpdateBatches:
-            whole = plan[start : start + size]
-            batches = whole if group else split_update(whole[0], lengths, self.batching, self.ranks)
-            return UpdateBatches(range(start, start + len(whole)), batches)
-
-        return _MadeOnDemand(update_at, range(cursor, len(plan), size))
-
-    def count_updates(self, lengths: Lengths, epoch: int) -> int:
-        terms = self.terms()
-        places = len(_planned(lengths, BatchingSettings(**terms["batching"]), self.seed, epoch))
-        return math.ceil(places / (terms["group"] or 1))
-
-    def batches(self, lengths: Lengths, epoch: int) -> Plan:
-        if group := self.terms()["group"]:
-            return list(plan_in_groups(lengths, self.batching, self.seed, epoch, group))
-        return [batch for update in self.updates(lengths, epoch) for batch in update.batches]
+    def batches(self) -> Plan:
+        return [batch for update in self.updates() for batch in update.batches]
 
 
 def split_update(rows: np.ndarray, lengths: Lengths, limits: BatchingSettings, ranks: int) -> Plan:
@@ -116,7 +100,7 @@ def plan_in_groups(lengths: Lengths, settings: BatchingSettings, seed: int, epoc
     It depends on the group's size alone, so two ranks make the updates of one that accumulates two batches.
     The batches of a balanced `joint` plan come in pairs of a slow and a fast one.
     """
-    plan = _planned(lengths, settings, seed, epoch)
+    plan = plan_epoch(lengths, settings, seed, epoch)
     if group > 1 and (settings.strategy, settings.order) == ("joint", "balanced"):
         plan = [plan[place] for place in paired_order(speaking_rates(plan, lengths))]
     if group == 1:
@@ -129,18 +113,3 @@ def plan_in_groups(lengths: Lengths, settings: BatchingSettings, seed: int, epoc
     groups = dearest_first[:whole].reshape(-1, group)
     groups = groups[np.argsort(groups.min(1))]  # The plan's own order is random, so this shuffles them.
     return [plan[place] for place in (*groups.flatten(), *dearest_first[whole:])]
-
-
-_latest: dict[tuple[Any, ...], Plan] = {}
-
-
-def _planned(lengths: Lengths, settings: BatchingSettings, seed: int, epoch: int) -> Plan:
-    """A run asks for its first plan three times as it starts, and one of millions of clips takes a while."""
-    digests = (
-        hashlib.sha256(np.ascontiguousarray(side).data).digest() for side in (lengths.source, lengths.target)
-    )
-    key = (*digests, STRATEGIES[settings.strategy], str(settings.plain()), seed, epoch)
-    if key not in _latest:
-        _latest.clear()
-        _latest[key] = plan_epoch(lengths, settings, seed, epoch)
-    return _latest[key]

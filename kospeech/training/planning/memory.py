@@ -9,7 +9,7 @@ from kospeech.data import BatchingSettings, Lengths, Plan, plan_epoch
 from kospeech.data.batches.plans import padded_sizes
 from kospeech.errors import KospeechError
 from kospeech.tasks import Task
-from kospeech.training.planning.grouping import Planner
+from kospeech.training.planning.grouping import EpochPlan
 from kospeech.training.recipe import Recipe
 from kospeech.training.run.updating import Updater
 
@@ -17,7 +17,6 @@ SMALLEST_SECONDS = 10.0
 LARGEST_SECONDS = 5120.0
 MARGIN = 0.9
 """Later epochs have other batches, and the allocator's memory fragments."""
-_FULL = {"strategy": "audio", "row_multiple": 1}
 
 
 def hardest_batches(plan: Plan, lengths: Lengths) -> Plan:
@@ -28,30 +27,25 @@ def hardest_batches(plan: Plan, lengths: Lengths) -> Plan:
     return [plan[place] for place in sorted({int(measure.argmax()) for measure in measures})]
 
 
-def fits(updater: Updater, plan: Plan, epoch: int) -> bool:
+def fits(updater: Updater, plan: Plan, epoch: int, pieces: int = 1) -> bool:
     """Try the hardest batches of `plan`, leaving the weights and the random state as they were."""
+    dataset, device, model = updater.task.train_set, updater.device, updater.model
+    buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
+    # The first update will add the optimizer's two moments, and the copy that the ranks exchange.
+    copies, reserved = 2 * (not updater.optimizer.state) + (updater.ranks.count > 1), []
     try:
-        return _tried(updater, plan, epoch)
-    finally:
-        torch.cuda.empty_cache()  # NCCL and cuDNN allocate for themselves, and cannot use what torch keeps.
-
-
-def _tried(updater: Updater, plan: Plan, epoch: int) -> bool:
-    dataset, device = updater.task.train_set, updater.device
-    buffers = {name: buffer.clone() for name, buffer in updater.model.named_buffers()}
-    without_moments = [] if updater.optimizer.state else list(updater.model.parameters())
-    try:
-        # Stands in for the optimizer's two moments, which are made only by its first step.
-        _moments = [weight.new_empty(2, *weight.shape) for weight in without_moments if weight.requires_grad]
+        reserved += [one.new_empty(copies, *one.shape) for one in model.parameters() if one.requires_grad]
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             for rows in hardest_batches(plan, dataset.lengths(epoch)):
-                if batch := dataset.fetch(rows, epoch):
-                    updater.backward(batch)
+                for piece in dataset.fetch(rows, epoch).split(pieces):
+                    updater.backward(piece)
     except torch.OutOfMemoryError:
         return False
     finally:
-        updater.model.zero_grad()
-        updater.model.load_state_dict(buffers, strict=False)
+        reserved.clear()
+        model.zero_grad()
+        model.load_state_dict(buffers, strict=False)
+        torch.cuda.empty_cache()  # NCCL and cuDNN allocate for themselves, and cannot use what torch keeps.
     return True
 
 
@@ -94,19 +88,19 @@ def fit_batches(
     """Try the hardest batches. Returns what `batching.max_seconds=auto` stands for, or else `fitted`."""
     lengths, ranks = updater.task.train_set.lengths(epoch), updater.ranks
 
-    def fits_at(seconds: float | None) -> bool:
-        planner = Planner(recipe, ranks.count, seconds)
+    def fits_at(seconds: float | None, pieces: int = 1) -> bool:
         if auto and recipe.train.update_seconds:  # Batches that are full, so that the margin is real.
-            plan = plan_epoch(lengths, planner.batching.model_copy(update=_FULL), recipe.run.seed, epoch)
+            full = {"max_seconds": seconds, "strategy": "audio", "row_multiple": 1}
+            plan = plan_epoch(lengths, recipe.batching.model_copy(update=full), recipe.run.seed, epoch)
         else:
-            plan = planner.batches(lengths, epoch)
-        return all(ranks.gather(fits(updater, plan, epoch)))
+            plan = EpochPlan(recipe, lengths, epoch, ranks.count, seconds).batches()
+        return all(ranks.gather(fits(updater, plan, epoch, pieces)))
 
     auto = recipe.batching.max_seconds == "auto"
     # When the updates do not depend on it, a resumed run measures the hardware that it has now.
     if auto and (fitted is None or recipe.train.update_seconds):
         return largest_fitting(fits_at, auto_ceiling(recipe, updater.task, updater.device, ranks.count))
-    if not fits_at(fitted if auto else None):
+    if not fits_at(fitted if auto else None, updater.pieces):
         raise KospeechError(
             "The largest batches do not fit in memory. Lower batching.max_seconds (or max_tokens, or size). "
             "To keep the size of an update, set train.update_seconds or raise train.accumulate."

@@ -1,8 +1,8 @@
-"""Where the time of an update goes, measured on a few real ones that are then thrown away."""
+"""Where the time of an update goes, measured on a few that are then thrown away, and what to change."""
 
 import os
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from kospeech.criteria import Loss
-from kospeech.data import Batch, Loader
+from kospeech.config import flatten
+from kospeech.data import Loader
 from kospeech.data.batches.plans import padding_share
 from kospeech.errors import KospeechError
-from kospeech.hardware import pick_device, pick_precision, tune_process, wait_for
+from kospeech.hardware import pick_device, pick_precision, wait_for
 from kospeech.tasks import TASKS
 from kospeech.training.distributed.ranks import Ranks
-from kospeech.training.planning.grouping import Planner
+from kospeech.training.planning.grouping import EpochPlan
 from kospeech.training.planning.memory import fit_batches
+from kospeech.training.recipe import Recipe
 from kospeech.training.run.updating import Updater
 
 MOST_UPDATES = 40
@@ -54,67 +55,53 @@ class Profile:
     """The shares of `source` and `target` over the whole epoch."""
 
 
-class _TimedUpdater(Updater):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.seconds: dict[str, float] = {}
-
-    @contextmanager
-    def timing(self, name: str) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        wait_for(self.device)
-        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - began
-
-    def forward(self, batch: Batch) -> Loss:
-        with self.timing("forward"):
-            return super().forward(batch)
-
-    def backward(self, batch: Batch) -> Loss:
-        with self.timing("both passes"):
-            return super().backward(batch)
-
-    def step(self, loaded: Iterator[Batch], count: int) -> None:
-        with self.timing("waiting"):
-            batches = list(islice(loaded, count))
-        with self.timing("update"):
-            self.update(batches, range(count), rate=0.0)
-
-
-def profile(recipe: Any) -> Profile:
+def profile(recipe: Recipe) -> Profile:
     """Time updates of a fresh model on the recipe's own batches. `run.dir` is neither read nor written."""
     if Ranks.from_environment().count > 1:
         raise KospeechError("--profile measures one process. Run it without torchrun.")
-    device = pick_device(recipe.train.device)
-    tune_process(device)
-    precision = pick_precision(recipe.train.precision, device)
+    device, precision = recipe.train.set_up_device()
     task = TASKS[recipe.task].set_up(recipe, recipe.run.seed)
-    updater = _TimedUpdater(task, task.build_model().to(device), recipe, device, precision, Ranks())
+    updater: Any = Updater(task, task.build_model().to(device), recipe, device, precision, Ranks())
     lengths = task.train_set.lengths(0)
     fitted = fit_batches(recipe, updater) if recipe.batching.max_seconds == "auto" else None
-    groups = [update.batches for update in Planner(recipe, 1, fitted).updates(lengths, 0)]
+    groups = [update.batches for update in EpochPlan(recipe, lengths, 0, 1, fitted).updates()]
     plan, counts = [rows for batches in groups for rows in batches], cycle(map(len, groups))
+    seconds: dict[str, float] = defaultdict(float)
 
+    @contextmanager
+    def timing(name: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        wait_for(device)
+        seconds[name] += time.perf_counter() - began
+
+    def step() -> None:
+        with timing("waiting"):
+            batches = list(islice(loaded, next(counts)))
+        with timing("update"):
+            updater.update(batches, range(len(batches)), rate=0.0)
+
+    updater.forward = timing("forward")(updater.forward)
+    updater.backward = timing("both passes")(updater.backward)
     with closing(Loader(task.train_set, recipe.loader, device).load(cycle(plan))) as loaded:
-        updater.step(loaded, next(counts))  # The first one allocates.
-        updater.seconds.clear()
+        step()  # The first one allocates.
+        seconds.clear()
         updates, began = 0, time.monotonic()
         while updates < MOST_UPDATES and (updates < 2 or time.monotonic() - began < ENOUGH_SECONDS):
-            updater.step(loaded, next(counts))
+            step()
             updates += 1
-        seconds = Counter(updater.seconds)
+        phases = {
+            "waiting": seconds["waiting"],
+            "forward": seconds["forward"],
+            "backward": seconds["both passes"] - seconds["forward"],
+            "optimizer": seconds["update"] - seconds["both passes"],
+        }
         if device.type == "cpu":  # Or the tracer reports the lack of a GPU as an error.
             os.environ.setdefault("KINETO_LOG_LEVEL", "6")
         with torch.autograd.profiler.profile(use_device="cuda" if device.type == "cuda" else None) as trace:
             for _ in range(TRACED_UPDATES):
-                updater.step(loaded, next(counts))
+                step()
 
-    phases = {
-        "waiting": seconds["waiting"],
-        "forward": seconds["forward"],
-        "backward": seconds["both passes"] - seconds["forward"],
-        "optimizer": seconds["update"] - seconds["both passes"],
-    }
     total = sum(phases.values())
     rows = np.concatenate([rows for batches in islice(cycle(groups), 1, 1 + updates) for rows in batches])
     return Profile(
@@ -137,3 +124,35 @@ def _shares_by_kind(operations: Any, device: torch.device) -> dict[str, float]:
             own = operation.self_device_time_total if device.type == "cuda" else operation.self_cpu_time_total
             spent[next(kinds, "elementwise and other")] += own
     return {kind: own / max(spent.total(), 1) for kind, own in spent.most_common()}
+
+
+def advise(found: Profile, recipe: Recipe) -> Iterator[str]:
+    """Each is a finding and its remedy, and names only settings that this recipe has."""
+    settings, phases = dict(flatten(recipe.plain())), found.phases
+    if phases["waiting"] > 0.02:
+        remedy = f"Raise loader.workers (now {recipe.loader.workers}), or move the store to a local disk."
+        if settings.get("data.store_features") is False:
+            remedy = f"Set data.store_features=true. {remedy}"
+        yield f"{phases['waiting']:.0%} of an update is spent waiting for data. {remedy}"
+    if (padding := max(found.padding.values())) > 0.15 and recipe.batching.strategy != "joint":
+        yield f"Up to {padding:.0%} of a batch is padding. Set batching.strategy=joint."
+    elif padding > 0.25:
+        yield f"Up to {padding:.0%} of a batch is padding. So small a corpus needs smaller batches."
+    if found.precision == "fp32" != (fastest := pick_precision("auto", pick_device(recipe.train.device))):
+        yield f"This device is faster in {fastest} than in fp32. Set train.precision=auto."
+    larger = "Make the batches larger, or raise train.accumulate."
+    if recipe.train.update_seconds:
+        larger = "Raise train.update_seconds."
+    if phases["optimizer"] > 0.2:
+        yield f"The optimizer takes {phases['optimizer']:.0%} of an update. {larger}"
+    if found.device == "cuda" and found.seconds_an_update < 0.1 and recipe.batching.max_seconds != "auto":
+        yield "Updates this short may leave the GPU idle. Make the batches larger."
+    for key, value in settings.items():
+        if key.endswith(".cell") and value == "gru" and found.device == "cpu":
+            yield f"A GRU has no fast kernel on a CPU. Set {key}=lstm."
+        if key.endswith(".attention") and value == "location":
+            yield f"Location-aware attention trains a step at a time. Set {key}=multi_head."
+        if key.endswith(".teacher_forcing") and value < 1:
+            yield f"With teacher forcing below 1, the decoder trains a step at a time. Set {key}=1."
+        if value == "vgg" and (share := found.operations.get("convolutions", 0)) > 0.3:
+            yield f"Convolutions are {share:.0%} of the work. Set {key}=conv2d, which needs far fewer."

@@ -20,6 +20,7 @@ from kospeech.training.run.logs import METRICS, SKIPPED
 from kospeech.training.run.state import RunState
 
 RESOLVED_CONFIG = "resolved_config.yaml"
+PIECES = "batch_pieces_"
 
 _NAME = r"checkpoint_(?:[0-9]+|last|best)\.pt"
 _PARTIAL = re.compile(rf"(?:{_NAME}|\.{_NAME}\.kospeech){re.escape(PARTIAL_SUFFIX)}")
@@ -68,6 +69,16 @@ class RunFolder:
     @property
     def holds_start(self) -> bool:
         return _is_start(self.best)
+
+    def ask_for_pieces(self, pieces: int) -> None:
+        """For the next start. Any rank may ask, and several at once, so the request is only a file's name."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        (self.path / f"{PIECES}{pieces}").touch()
+
+    def pieces(self) -> int:
+        """How many parts each batch is to be run in."""
+        names = (re.fullmatch(rf"{PIECES}([1-9][0-9]*)", path.name) for path in self.path.glob(f"{PIECES}*"))
+        return max((int(name[1]) for name in names if name), default=1)
 
     def write_config(self, recipe: Recipe) -> None:
         write_text(

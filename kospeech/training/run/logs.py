@@ -24,16 +24,19 @@ _EVENTS = "events.out.tfevents.{}.kospeech"
 class Logs:
     """Writes directly. TensorBoard's own writer uses a thread, whose death on a full disk is a hang."""
 
-    def __init__(self, folder: Path, sizes: Mapping[str, int], update: int) -> None:
+    def __init__(self, folder: Path) -> None:
+        """Nothing is written until `open`, which only the leading rank calls."""
+        self.folder, self._events, self._skipped = folder, "", set[str]()
+
+    def open(self, sizes: Mapping[str, int], update: int) -> None:
         """Drop whatever was logged after the files had `sizes`, at `update`."""
-        self.folder = folder
         for path in self._files():
             if path.name not in sizes:
                 path.unlink()
             elif path.stat().st_size > sizes[path.name]:
                 os.truncate(path, sizes[path.name])
-        lines = (folder / SKIPPED).read_bytes().splitlines() if (folder / SKIPPED).exists() else []
-        self._skipped = {json.loads(line)["id"] for line in lines}
+        if (skipped := self.folder / SKIPPED).exists():
+            self._skipped = {json.loads(line)["id"] for line in skipped.read_bytes().splitlines()}
         self._events = _EVENTS.format(f"{time.time():.6f}")
         self._event(file_version="brain.Event:2")
         # A TensorBoard that is already running has read the events that were cut, and forgets them on this.
@@ -79,5 +82,6 @@ class Logs:
         self._append(self._events, record.getvalue())
 
     def _append(self, name: str, data: bytes) -> None:
-        with explain_write_errors(self.folder / name), (self.folder / name).open("ab") as file:
-            file.write(data)
+        if self._events:
+            with explain_write_errors(path := self.folder / name), path.open("ab") as file:
+                file.write(data)

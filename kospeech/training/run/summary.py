@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kospeech.console import say, warn
 from kospeech.tasks import Task
-from kospeech.training.planning.budget import too_few_updates
+from kospeech.training.planning.forecast import too_few_updates
 from kospeech.training.run.folder import RunFolder
 from kospeech.training.run.logs import SKIPPED
 from kospeech.training.run.resuming import Changes

@@ -7,13 +7,16 @@ from dataclasses import asdict
 from itertools import islice
 
 import numpy as np
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 
+from kospeech.console import status_bar, warn
 from kospeech.data import Batch, Lengths, Loader, Plan
 from kospeech.data.batches.plans import padded_sizes
 from kospeech.errors import KospeechError
 from kospeech.formats.checkpoints import Checkpoint
 from kospeech.optim import SCHEDULES
-from kospeech.training.planning.grouping import Planner, UpdateBatches
+from kospeech.training.planning.forecast import count_budget, too_few_updates
+from kospeech.training.planning.grouping import EpochPlan, UpdateBatches
 from kospeech.training.recipe import Recipe
 from kospeech.training.run.baseline import Baseline
 from kospeech.training.run.folder import RunFolder
@@ -22,7 +25,7 @@ from kospeech.training.run.reporting import Reporter
 from kospeech.training.run.resuming import run_identity
 from kospeech.training.run.signals import StopRequest
 from kospeech.training.run.state import RunState
-from kospeech.training.run.updating import Outcome, Updater, UpdateStats
+from kospeech.training.run.updating import Outcome, RankOutOfMemory, Updater, UpdateStats
 from kospeech.training.run.validation import evaluate, predict_dev, rescore
 
 _CAUSES = {
@@ -34,12 +37,10 @@ _CAUSES = {
 class Trainer:
     """Every rank runs this loop in step, with the same `state`."""
 
-    def __init__(
-        self, recipe: Recipe, updater: Updater, state: RunState, folder: RunFolder, reporter: Reporter
-    ) -> None:
+    def __init__(self, recipe: Recipe, updater: Updater, state: RunState, folder: RunFolder) -> None:
         self.recipe, self.settings, self.state = recipe, recipe.train, state
         self.updater, self.task, self.ranks = updater, updater.task, updater.ranks
-        self.folder, self.reporter = folder, reporter
+        self.folder, self.reporter = folder, Reporter(folder.path, self.task, state)
         self.schedule = SCHEDULES[recipe.schedule.name](recipe.schedule)
         self.signal = 0
         """The signal that the ranks have agreed to stop for."""
@@ -51,18 +52,14 @@ class Trainer:
     def finished(self) -> bool:
         return self.state.finished(self.settings)
 
-    @property
-    def planner(self) -> Planner:
-        auto = self.recipe.batching.max_seconds == "auto"
-        return Planner(self.recipe, self.ranks.count, self.state.fitted_seconds if auto else None)
-
     def rate(self, ahead: int = 1) -> float:
         """The learning rate of the next update, which covers so many places of the plan."""
         return self.recipe.optimizer.lr * self.schedule(self.state.progress(self.settings, ahead))  # type: ignore[attr-defined]
 
     def run(self) -> None:
         """Train until the budget or the patience runs out, or a signal arrives."""
-        with self._stop, self.reporter.showing():
+        columns = BarColumn(12), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+        with self._stop, status_bar(1, *columns) as self._show:
             self._clock_origin = time.monotonic() - self.state.seconds
             if self.state.evaluation_due:
                 self._evaluate()
@@ -71,16 +68,18 @@ class Trainer:
                 self._train_epoch()
 
     def _train_epoch(self) -> None:
-        state, dataset = self.state, self.task.train_set
-        if state.cursor == 0:
-            state.planned_with = self.planner.terms()
-        lengths = dataset.lengths(state.epoch)
-        updates = self.planner.updates(lengths, state.epoch, state.planned_with, state.cursor)
-        state.batches = updates[-1].places.stop
-        loader = Loader(dataset, self.recipe.loader, self.updater.device)
-        own_batches = (rows for update in updates for rows in self.ranks.share(update.batches))
-        with closing(loader.load(own_batches, state.epoch)) as batches:
-            for update in updates:
+        state, recipe, dataset = self.state, self.recipe, self.task.train_set
+        seconds = state.fitted_seconds if recipe.batching.max_seconds == "auto" else None
+        lengths, terms = dataset.lengths(state.epoch), state.planned_with if state.cursor else None
+        plan = EpochPlan(recipe, lengths, state.epoch, self.ranks.count, seconds, terms)
+        state.planned_with, state.batches = plan.terms, len(plan.places)
+        if not (state.epoch or state.cursor):
+            updates, _ = count_budget(self.settings, [len(plan)])
+            for warning in too_few_updates(updates, recipe, self.task):
+                warn(warning)
+        own = (rows for update in plan.updates(state.cursor) for rows in self.ranks.share(update.batches))
+        with closing(Loader(dataset, recipe.loader, self.updater.device).load(own, state.epoch)) as batches:
+            for update in plan.updates(state.cursor):
                 self._run_update(update, batches, lengths)
                 if self.finished or self.signal:
                     return
@@ -91,8 +90,14 @@ class Trainer:
         batches = list(islice(loaded, len(seeds)))
         waiting = time.monotonic() - began
         rate = self.rate(ahead=len(update.places))
-        self.updater.freeze_pretrained(state.update < settings.frozen_updates)
-        outcome, stats = self.updater.update(batches, seeds, rate)
+        try:
+            outcome, stats = self.updater.update(batches, seeds, rate, state.update < settings.frozen_updates)
+        except RankOutOfMemory:
+            self.folder.ask_for_pieces(pieces := 2 * self.updater.pieces)
+            raise KospeechError(
+                f"Rank {self.ranks.rank} ran out of memory. The same command goes on from the last "
+                f"checkpoint, with each batch in {pieces} pieces. torchrun --max-restarts runs it by itself."
+            ) from None
         self._agree()
 
         state.cursor = update.places.stop
@@ -102,7 +107,8 @@ class Trainer:
             times = {"seconds": time.monotonic() - began, "waiting": waiting}
             for name, value in {**stats.sums, **sizes, **times}.items():
                 state.window[name] = state.window.get(name, 0) + value
-            self.reporter.updated(state.progress(settings))
+            done = state.progress(settings)
+            self._show(done, f"Update {state.update:,} ({min(done, 1):.0%})", self.reporter.status(done))
         epoch_ended = state.cursor == state.batches
         if epoch_ended:
             state.epoch, state.cursor = state.epoch + 1, 0
@@ -136,7 +142,7 @@ class Trainer:
             state.update, state.failures = state.update + 1, 0
         elif outcome == "non-finite":
             culprits = ", ".join(stats.non_finite or stats.ids)
-            self.reporter.warn(f"Skipped an update whose loss or gradient was not finite, on: {culprits}")
+            warn(f"Skipped an update whose loss or gradient was not finite, on: {culprits}")
         state.failures += outcome in ("non-finite", "empty")
         if state.failures >= self.settings.max_failures:
             raise KospeechError(
@@ -205,7 +211,7 @@ class Trainer:
     def _save(self) -> None:
         if not self.ranks.leads:
             return
-        self.state.log_sizes = self.reporter.log_sizes()
+        self.state.log_sizes = self.reporter.logs.sizes()
         identity = run_identity(self.recipe, self.task)
         training = {"state": asdict(self.state), "identity": identity, **self.updater.state()}
         weights = self.task.saved_weights(self.updater.model)

@@ -10,8 +10,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from kospeech.console import warn
-from kospeech.criteria import Loss
+from kospeech.console import name_a_few, warn
 from kospeech.data import Batch
 from kospeech.errors import KospeechError
 from kospeech.hardware import autocast, compile_layers
@@ -19,9 +18,20 @@ from kospeech.models.layers import Recomputing
 from kospeech.optim import OPTIMIZERS
 from kospeech.optim.optimizers import RATE_SCALE, pretrained_weights
 from kospeech.tasks import Task
-from kospeech.training.distributed.exchange import GradientExchange
+from kospeech.training.distributed.gradients import Figures, TaskLoss, across_ranks
 from kospeech.training.distributed.ranks import Ranks
 from kospeech.training.recipe import Recipe
+
+SMALLEST_LOSS_SCALE = 2**-6
+"""A gradient that overflows even so is broken, and not merely large."""
+
+Passes = list[tuple[Batch, Figures]]
+Outcome = Literal["applied", "rescaled", "non-finite", "empty"]
+"""`rescaled` is the loss scaler finding its range, which is no failure."""
+
+
+class RankOutOfMemory(Exception):
+    """The other ranks are waiting for this one's gradients, so only a restart of them all can go on."""
 
 
 @dataclass
@@ -41,14 +51,6 @@ class UpdateStats:
         self.skipped |= other.skipped
 
 
-SMALLEST_LOSS_SCALE = 2**-6
-"""A gradient that overflows even so is broken, and not merely large."""
-
-Losses = list[tuple[Batch, Loss]]
-Outcome = Literal["applied", "rescaled", "non-finite", "empty"]
-"""`rescaled` is the loss scaler finding its range, which is no failure."""
-
-
 class Updater:
     def __init__(
         self, task: Task, model: nn.Module, recipe: Recipe, device: torch.device, precision: str, ranks: Ranks
@@ -66,49 +68,50 @@ class Updater:
         has_rnn = any(isinstance(module, nn.RNNBase | nn.RNNCellBase) for module in model.modules())
         needs_scaling = device.type == "cuda" and (precision == "fp16" or (precision == "bf16" and has_rnn))
         self.scaler = torch.amp.GradScaler(device.type, init_scale=64.0, enabled=needs_scaling)
-        self._exchange = GradientExchange(model, ranks) if ranks.count > 1 else None
-
-    def freeze_pretrained(self, frozen: bool) -> None:
-        """The optimizer and the exchange were given these weights at the start, so they can thaw."""
-        for weight in self._pretrained:
-            weight.requires_grad_(not frozen)
+        self.pieces = 1
+        """How many parts each batch is run in. More take less memory, and make the same update."""
+        self._loss: nn.Module = TaskLoss(task, model, device)
 
     def update(
-        self, batches: Sequence[Batch], seeds: Sequence[int], rate: float
+        self, batches: Sequence[Batch], seeds: Sequence[int], rate: float, frozen: bool = False
     ) -> tuple[Outcome, UpdateStats]:
-        """Learn from `batches`, at the learning rate `rate`. The result is the same on every rank."""
-        losses = self._accumulate(batches, seeds)
-        if self._exchange:
-            self._exchange.finish()
-        if not losses:
-            self.scaler.scale(torch.zeros((), device=self.device))  # The scaler starts up on its first use.
+        """Learn from `batches` at the learning rate `rate`, sparing pretrained weights if they are `frozen`.
+
+        The result is the same on every rank.
+        """
+        if self.ranks.count > 1 and isinstance(self._loss, TaskLoss):
+            self._loss = across_ranks(self._loss)  # Any earlier, it would take trial passes for real ones.
+        for weight in self._pretrained:
+            weight.requires_grad_(not frozen)
+        passes = self._accumulate(batches, seeds)
         gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
         if gradients:
             self.scaler.unscale_(self.optimizer)
-        norm, own = self._read(self._norm(gradients), batches, losses)
+        norm, own = self._read(gradients, passes)
+        own.skipped = {clip: reason for batch in batches for clip, reason in batch.skipped.items()}
         stats = UpdateStats()
         for other in self.ranks.gather(own):
             stats.add(other)
 
         if stats.sums["tokens"] and not stats.non_finite and math.isfinite(norm):
-            scale = 1 / stats.sums["tokens"]
+            scale = self.ranks.count / stats.sums["tokens"]  # The gradients are means over the ranks.
             stats.sums.update({"grad_norm": norm * scale, "updates": 1})
             torch._foreach_mul_(gradients, min(scale, (self.clip_norm or math.inf) / (norm + 1e-12)))
             for group in self.optimizer.param_groups:
                 group["lr"] = rate * group.get(RATE_SCALE, 1)
             with autocast(self.device, self.precision):  # For an optimizer that multiplies matrices.
                 self.optimizer.step()
-        self.model.zero_grad()
+        self._loss.zero_grad()
         return self._conclude(stats, bool(gradients)), stats
 
-    def forward(self, batch: Batch) -> Loss:
+    def forward(self, batch: Batch | None) -> tuple[Tensor, Figures]:
         with autocast(self.device, self.precision):
-            return self.task.loss(self.model, batch.to(self.device))
+            return self._loss(batch)
 
-    def backward(self, batch: Batch) -> Loss:
-        loss = self.forward(batch)
-        self.scaler.scale(loss.total).backward()
-        return loss
+    def backward(self, batch: Batch | None) -> Figures:
+        total, figures = self.forward(batch)
+        self.scaler.scale(total).backward()
+        return figures
 
     def state(self) -> dict[str, Any]:
         return {"optimizer": self.optimizer.state_dict()["state"], "scaler": self.scaler.state_dict()}
@@ -119,58 +122,55 @@ class Updater:
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
 
-    def _accumulate(self, batches: Sequence[Batch], seeds: Sequence[int]) -> Losses:
+    def _accumulate(self, batches: Sequence[Batch], seeds: Sequence[int]) -> Passes:
         """Run every batch. A lack of memory leaves half a gradient, so then all run again, in more pieces."""
-        pieces = 1
+        pieces = self.pieces
         while True:
             try:
                 return self._run_in_pieces(batches, seeds, pieces)
             except torch.OutOfMemoryError:
-                if pieces >= max(map(len, batches)):
-                    some = ", ".join(max(batches, key=lambda batch: batch.source.size(1)).ids[:5])
+                if not any(len(batch) > pieces for batch in batches):
+                    some = name_a_few([clip for batch in batches for clip in batch.ids])
                     raise KospeechError(
                         f"Out of memory even for one utterance at a time, among {some}. "
                         "Free the GPU of other work, or start a new run with a lower audio.max_seconds."
                     ) from None
+                if self.ranks.count > 1:
+                    raise RankOutOfMemory from None
             # This is outside the handler, whose traceback would keep the failed pass's tensors alive.
             pieces *= 2
             self.model.zero_grad()
             torch.cuda.empty_cache()
             warn(f"Out of memory: running this update's batches in {pieces} pieces. Nothing is dropped.")
 
-    def _run_in_pieces(self, batches: Sequence[Batch], seeds: Sequence[int], pieces: int) -> Losses:
-        losses = []
-        for number, (batch, seed) in enumerate(zip(batches, seeds, strict=True), 1):
-            self._seed(seed)
-            is_last = pieces == 1 and number == len(batches)
-            with self._exchange.overlapping() if self._exchange and is_last else nullcontext():
-                losses += [(piece, self.backward(piece)) for piece in batch.split(pieces)]
-        return losses
+    def _run_in_pieces(self, batches: Sequence[Batch], seeds: Sequence[int], pieces: int) -> Passes:
+        """The ranks exchange their gradients once, during the last backward pass."""
+        work = [(batch, seed) for batch, seed in zip(batches, seeds, strict=True) if len(batch)]
+        if not work:
+            self.backward(None)
+        passes, no_sync = [], getattr(self._loss, "no_sync", nullcontext)
+        for number, (batch, seed) in enumerate(work, 1):
+            torch.default_generator.manual_seed(seed)
+            if self.device.type == "cuda":
+                torch.cuda.manual_seed(seed)
+            for piece in (parts := batch.split(pieces)):
+                with nullcontext() if number == len(work) and piece is parts[-1] else no_sync():
+                    passes.append((piece, self.backward(piece)))
+        return passes
 
-    def _norm(self, gradients: list[Tensor]) -> Tensor:
-        return nn.utils.get_total_norm(gradients) if gradients else torch.zeros((), device=self.device)
+    def _read(self, gradients: list[Tensor], passes: Passes) -> tuple[float, UpdateStats]:
+        """Fetch the gradient's norm and every other number at once: the update's one wait for a GPU."""
+        norm = nn.utils.get_total_norm(gradients) if gradients else torch.zeros((), device=self.device)
+        unread = [one for _, figures in passes for one in figures.values() if isinstance(one, Tensor)]
+        values = iter(torch.stack([one.float() for one in (norm, *unread)]).tolist())
 
-    def _seed(self, seed: int) -> None:
-        torch.default_generator.manual_seed(seed)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed(seed)
+        def read(one: Tensor) -> float:
+            return next(values) if one.is_floating_point() else round(next(values))
 
-    def _read(self, norm: Tensor, batches: Sequence[Batch], losses: Losses) -> tuple[float, UpdateStats]:
-        """Fetch every number from the device at once: the update's one wait for a GPU."""
-        figures = [{"loss": loss.total} | loss.parts | loss.counts for _, loss in losses]
-        sums = [
-            one.detach().float() for named in figures for one in named.values() if isinstance(one, Tensor)
-        ]
-        values = iter(torch.stack([norm.float(), *sums]).tolist())
-        norm_value, stats = next(values), UpdateStats()
-        for (batch, loss), unread in zip(losses, figures, strict=True):
-            named = {name: next(values) if isinstance(one, Tensor) else one for name, one in unread.items()}
-            named |= {name: round(named[name]) for name in loss.counts if isinstance(unread[name], Tensor)}
-            stats.sums.update(named | {"tokens": loss.tokens, "utterances": len(batch)})
-            stats.ids += batch.ids
-            stats.non_finite += [] if math.isfinite(named["loss"]) else batch.ids
-        for batch in batches:
-            stats.skipped |= batch.skipped
+        norm_value, stats = read(norm), UpdateStats()
+        for batch, figures in passes:
+            sums = {name: read(one) if isinstance(one, Tensor) else one for name, one in figures.items()}
+            stats.add(UpdateStats(Counter(sums), batch.ids, [] if math.isfinite(sums["loss"]) else batch.ids))
         return norm_value, stats
 
     def _conclude(self, stats: UpdateStats, had_gradients: bool) -> Outcome:
