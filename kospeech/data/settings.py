@@ -65,5 +65,5 @@ class DataSettings(SourceSettings):
     """Whether features are stored, which takes 58 MB an hour. Noise, rooms and telephones also store the
     samples, which take 115 MB. If not, the loader decodes the audio in every epoch."""
     store_frozen: bool = False
-    """Whether the output of `model.encoder.frozen_layers` is stored, so that it is computed only once. For
-    whisper-base it takes 184 MB an hour. Of the augmentations, only the masks can then be used."""
+    """Whether the output of `model.encoder.frozen_layers` is stored, so that it is computed only once. An
+    encoder of size 512 takes 184 MB an hour. Of the augmentations, only the masks can then be used."""

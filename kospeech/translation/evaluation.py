@@ -1,16 +1,36 @@
 """Scoring a text-to-text model on the splits of a store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 from kospeech.console import say, warn
 from kospeech.corpora.splits import split_of_cell
 from kospeech.data.store.base import WHOLE_CORPUS
 from kospeech.models import Model
+from kospeech.scoring.totals import error_rate
 from kospeech.tasks.evaluator import Evaluator, SplitResult, describe_search
-from kospeech.translation.scores import NO_BLEU, score_sentences
 from kospeech.translation.store import PairStore
 from kospeech.translation.translator import Translator
+
+NO_BLEU = "BLEU needs the extra kospeech[bleu]: run `pip install sacrebleu`."
+
+
+def has_bleu() -> bool:
+    return find_spec("sacrebleu") is not None
+
+
+def score_sentences(references: Sequence[str], hypotheses: Sequence[str], tokenize: str) -> dict[str, Any]:
+    """In percent, and no rule forgives spaces or punctuation. Without sacrebleu, `bleu` is None."""
+    pairs = list(zip(references, hypotheses, strict=True))
+    exact = 100 * sum(reference == hypothesis for reference, hypothesis in pairs) / len(pairs)
+    bleu = signature = None
+    if has_bleu():
+        from sacrebleu import BLEU
+
+        metric = BLEU(tokenize=tokenize, force=True)
+        bleu, signature = metric.corpus_score(hypotheses, [references]).score, str(metric.get_signature())
+    return {"cer": error_rate(pairs), "exact_match": exact, "bleu_signature": signature, "bleu": bleu}
 
 
 class PairEvaluator(Evaluator):
@@ -25,7 +45,7 @@ class PairEvaluator(Evaluator):
         """By default the test splits. Another corpus that has none of its own is scored whole."""
         if asked:
             return ["dev" if split_of_cell(asked) == "dev" else asked]
-        unwanted = "train", "dev", *(() if self._is_own else self.store.drawn_splits)
+        unwanted = "train", "dev", *(() if self._is_own else self.store.origin.drawn_splits)
         splits = [split for split in self.store.sizes if split not in unwanted]
         if not splits:
             say("This corpus has no test split, so all its pairs are scored, trained on or not.")
@@ -39,7 +59,9 @@ class PairEvaluator(Evaluator):
             for pair, translation in zip(pairs, found, strict=True)
         ]
         texts = {ending: [record[key] for record in records] for ending, key in self.listed_fields.items()}
-        rejected = sum(count for part, count in self.store.rejected.items() if split in (part, WHOLE_CORPUS))
+        rejected = sum(
+            count for part, count in self.store.origin.rejected.items() if split in (part, WHOLE_CORPUS)
+        )
         search = self.settings.decode.model_dump(exclude={"batch_tokens"})
         figures = {"split": split, "sentences": len(pairs), "rejected": rejected, "search": search}
         figures |= score_sentences(texts["ref"], texts["hyp"], self.settings.score.tokenize)

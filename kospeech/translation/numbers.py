@@ -6,7 +6,7 @@ Each number belongs to one split, so a model is scored on numbers that it has ne
 import random
 import zlib
 
-from kospeech.translation.records import PairCorpus, SentencePair
+from kospeech.translation.store import PairCorpus, SentencePair
 
 NAME = "generated:numbers"
 VERSION = 1
@@ -17,61 +17,19 @@ _DIGITS = ["", *"일이삼사오육칠팔구"]
 _NATIVE_ONES = ["", "한", "두", "세", "네", "다섯", "여섯", "일곱", "여덟", "아홉"]
 _NATIVE_TENS = ["", "열", "스물", "서른", "마흔", "쉰", "예순", "일흔", "여든", "아흔"]
 
-# What comes before the number, its largest value, the spoken unit, the written one, and what comes after.
+# What may come before the number, its largest value, its spoken and written unit, and what may come after.
 _SINO = [
-    (
-        ["가격은", "요금이", "월세가", "잔액은", "모두", "표 값이"],
-        999_999,
-        "원",
-        "원",
-        ["입니다", "이에요", "이래", "이었어"],
-    ),
-    (
-        ["물가가", "매출이", "금리가", "이익이", "점유율이"],
-        300,
-        "프로",
-        "%",
-        [" 올랐어", " 내렸어요", " 늘었대", "나 줄었다"],
-    ),
-    (
-        ["거리는", "집까지", "오늘 벌써", "전체 길이가"],
-        9999,
-        "킬로미터",
-        "km",
-        ["야", "입니다", " 남았어", "쯤 돼요"],
-    ),
-    (
-        ["그때가", "창립은", "이 건물은", "사건은"],
-        2099,
-        "년",
-        "년",
-        ["이었지", "입니다", "에 시작됐어", "의 일이다"],
-    ),
-    (
-        ["버스는", "대기 순서가", "정답은", "제 자리는"],
-        9999,
-        "번",
-        "번",
-        ["이에요", "입니다", "이야", " 맞아요"],
-    ),
-    (
-        ["앞으로", "걸어서", "회의가", "수업이"],
-        200,
-        "분",
-        "분",
-        [" 남았어요", " 걸려", " 늦어졌대", "이면 끝나"],
-    ),
+    ("가격은|요금이|월세가|잔액은|모두|표 값이", 999_999, "원", "원", "입니다|이에요|이래|이었어"),
+    ("물가가|매출이|금리가|이익이|점유율이", 300, "프로", "%", " 올랐어| 내렸어요| 늘었대|나 줄었다"),
+    ("거리는|집까지|오늘 벌써|전체 길이가", 9999, "킬로미터", "km", "야|입니다| 남았어|쯤 돼요"),
+    ("그때가|창립은|이 건물은|사건은", 2099, "년", "년", "이었지|입니다|에 시작됐어|의 일이다"),
+    ("버스는|대기 순서가|정답은|제 자리는", 9999, "번", "번", "이에요|입니다|이야| 맞아요"),
+    ("앞으로|걸어서|회의가|수업이", 200, "분", "분", " 남았어요| 걸려| 늦어졌대|이면 끝나"),
 ]
 _NATIVE = [
-    (
-        ["사과가", "상자가", "의자가", "오이가"],
-        99,
-        "개",
-        "개",
-        [" 있어요", " 남았어", " 필요합니다", "나 왔어"],
-    ),
-    (["학생이", "손님이", "직원이", "일행은"], 99, "명", "명", [" 왔어요", "입니다", " 모였대", "쯤 돼"]),
-    (["삼촌은", "이모가", "사장님이", "그 사람은"], 99, "살", "살", ["이에요", "이래", "이었어", "입니다"]),
+    ("사과가|상자가|의자가|오이가", 99, "개", "개", " 있어요| 남았어| 필요합니다|나 왔어"),
+    ("학생이|손님이|직원이|일행은", 99, "명", "명", " 왔어요|입니다| 모였대|쯤 돼"),
+    ("삼촌은|이모가|사장님이|그 사람은", 99, "살", "살", "이에요|이래|이었어|입니다"),
 ]
 _OPENINGS = ["", "", "", "아 ", "음 ", "그러니까 ", "사실 ", "일단 ", "아마 ", "제 생각에 "]
 _LINKS = ["그리고", "그런데", "또", "참"]
@@ -80,9 +38,8 @@ _LINKS = ["그리고", "그런데", "또", "참"]
 def generate_number_pairs() -> PairCorpus:
     rng, corpus = random.Random(0), PairCorpus()
     for split, count in SENTENCES.items():
-        corpus.splits[split] = [
-            SentencePair(f"{split}-{n}", *_sentence(rng, split)) for n in range(1, count + 1)
-        ]
+        sentences = (_sentence(rng, split) for _ in range(count))
+        corpus.splits[split] = [SentencePair(f"{split}-{n}", *both) for n, both in enumerate(sentences, 1)]
     return corpus
 
 
@@ -127,5 +84,5 @@ def _clause(rng: random.Random, split: str) -> tuple[str, str]:
         digits = rng.randint(1, len(str(largest)))  # Real numbers have more zeros than random ones.
         number = int("".join(rng.choices("000123456789", k=digits)))
     reading = read_native(number) if template in _NATIVE else read_sino(number)
-    subject, ending = rng.choice(subjects), rng.choice(endings)
+    subject, ending = rng.choice(subjects.split("|")), rng.choice(endings.split("|"))
     return f"{subject} {reading} {spoken_unit}{ending}", f"{subject} {number}{written_unit}{ending}"

@@ -10,11 +10,11 @@ import torch
 from kospeech.console import list_counts
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import Batch, Plan
-from kospeech.data.audit.text import describe_reasons
-from kospeech.data.store.base import REJECTED, short_hash
+from kospeech.data.audit import describe_reasons
 from kospeech.decoding import BeamSearch, Hypothesis
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
+from kospeech.formats.stores import REJECTED, short_hash
 from kospeech.hardware import decoding_in
 from kospeech.models import MODELS, Model
 from kospeech.models.heads.head import DECODER
@@ -23,12 +23,10 @@ from kospeech.tasks.stored import Prepared, StoredTask
 from kospeech.tasks.task import TASKS, Evaluation, TrainedModel, sample_evenly
 from kospeech.tensors import fill_batches, longest_first
 from kospeech.text.units import Tokenizer, restore_tokenizer, save_tokenizer
-from kospeech.translation.dataset import PairDataset
-from kospeech.translation.evaluation import PairEvaluator
+from kospeech.translation.evaluation import NO_BLEU, PairEvaluator, has_bleu, score_sentences
 from kospeech.translation.prepare import PairPreparation
-from kospeech.translation.scores import NO_BLEU, has_bleu, score_sentences
 from kospeech.translation.settings import TranslationSettings
-from kospeech.translation.store import EncodedTexts, PairStore
+from kospeech.translation.store import EncodedTexts, PairDataset, PairStore
 
 SPARE_TOKENS = 10
 
@@ -61,9 +59,9 @@ class TranslationTask(StoredTask):
             source, target = store.training_sides(settings.text, settings.data.threads)
             ids = {"source": len(source.tokenizer), "target": len(target.tokenizer)}
         lines = [f"Pairs: {list_counts(store.sizes)}", f"Ids in the dictionaries: {list_counts(ids)}"]
-        lines += describe_reasons("Rejected", store.rejected, out / REJECTED)
+        lines += describe_reasons("Rejected", store.origin.rejected, out / REJECTED, {})
         return Prepared(
-            {"splits": store.sizes, "rejected": store.rejected, "ids": ids, "out": store.folder}, lines
+            {"splits": store.sizes, "rejected": store.origin.rejected, "ids": ids, "out": store.folder}, lines
         )
 
     @classmethod
@@ -102,7 +100,7 @@ class TranslationTask(StoredTask):
 
     def describe(self) -> str:
         lines = [f"Pairs: {self._sizes()}. Dictionaries: {len(self.source):,} → {len(self.target):,} ids"]
-        if rejected := sum(self.store.rejected.values()):
+        if rejected := sum(self.store.origin.rejected.values()):
             lines.append(f"Skipped {rejected:,} unusable pairs, listed in {self.store.folder / REJECTED}")
         return "\n".join(lines)
 

@@ -7,7 +7,7 @@ import torch
 
 from kospeech.audio.augment.augmentation import AugmentSettings
 from kospeech.data import PAD_TOKEN, BaseDataset, Loader, LoaderSettings
-from kospeech.data.batches.uploading import Packer
+from kospeech.data.batches.loader import Packer
 from kospeech.errors import KospeechError
 from kospeech.tasks import SpeechTask
 from kospeech.tensors import model_input

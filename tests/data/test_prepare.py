@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections import namedtuple
 
 import numpy as np
@@ -127,6 +128,7 @@ def test_a_killed_prepare_carries_on_to_the_same_store(cli, tmp_path):
     process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
     while not list(tmp_path.glob("killed/features-*/shard-*.json")):
         assert process.poll() is None
+        time.sleep(0.005)
     process.send_signal(signal.SIGKILL)
     process.wait()
     assert "half prepared" in cli("train", "--config", "las", "data.corpus=killed", status=2).err
@@ -163,7 +165,7 @@ def test_a_disk_that_fills_up_is_named_and_the_work_can_be_finished(cli, corpus,
 def test_neither_the_source_nor_a_user_s_files_are_written_over(cli, corpus, tmp_path):
     assert "inside the source" in cli("prepare", corpus, "--out", corpus / "out", status=2).err
     (tmp_path / "manifest.jsonl").write_text("mine")
-    assert "not part of a prepared store" in cli("prepare", corpus, "--out", tmp_path, status=2).err
+    assert "as part of a prepared store" in cli("prepare", corpus, "--out", tmp_path, status=2).err
     assert (tmp_path / "manifest.jsonl").read_text() == "mine"
     cli("prepare", corpus, "--out", "out")
     other = recordings(tmp_path / "other", numbered(3))
@@ -173,7 +175,7 @@ def test_neither_the_source_nor_a_user_s_files_are_written_over(cli, corpus, tmp
 @pytest.mark.parametrize(
     ("pattern", "damage", "expected"),
     [
-        ("store.json", lambda data: data.replace(b'"version": 1', b'"version": 99'), "Upgrade kospeech"),
+        ("store.json", lambda data: data.replace(b'"version": 2', b'"version": 99'), "Upgrade kospeech"),
         ("store.json", lambda data: b"{}", "not written by kospeech"),
         ("manifest.jsonl", lambda data: data[:-9], "was edited"),
         ("index.npz", lambda data: data[:99], "damaged"),

@@ -116,7 +116,7 @@ def test_a_damaged_store_is_named_and_not_trained_on(part, filler, corpus, cli, 
 def test_labels_of_a_store_without_checksums_are_checked_against_the_vocabulary(prepared, cli):
     (labels,) = prepared.glob("labels-*")
     with np.load(labels / "index.npz") as index:
-        arrays = {name: index[name] for name in index if name != "checksums"}
+        arrays = {name: index[name] for name in index if name not in ("checksums", "format", "version")}
     np.savez(labels / "index.npz", **arrays)
     cli("dump_batches", "data.corpus=store")
     (shard,) = labels.glob("shard-*")

@@ -105,9 +105,9 @@ def test_a_half_written_store_and_a_folder_of_other_files_are_refused(line_files
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/train.jsonl").write_text("mine")
     assert "not part of a store" in cli("prepare", line_files, TEXT, "--out", "mine", status=2).err
-    cli("prepare", line_files, TEXT, "--out", "store")
-    header = tmp_path / "store/pairs.json"
-    header.write_text(json.dumps(json.loads(header.read_bytes()) | {"key": None}))
+    (header := tmp_path / "store/pairs.json").parent.mkdir()
+    claim = {"format": "kospeech-pairs", "version": 1, "sources": [str(line_files)], "key": None}
+    header.write_text(json.dumps(claim))
     assert "half prepared" in cli("train", "--config", "spoken_to_written", "data.corpus=store", status=2).err
     cli("prepare", line_files, TEXT, "--out", "store")
     assert PairStore(tmp_path / "store").key

@@ -115,8 +115,9 @@ def test_without_sacrebleu_the_message_names_the_extra(learnt_text, cli, monkeyp
     assert json.loads(printed.out)["bleu"] is None
 
 
-def test_a_store_and_a_checkpoint_of_format_version_1_open_and_resume(cli, tmp_path):
-    shutil.copytree(ROOT / "tests/fixtures/v1/translation", tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize("release", ["v1", "a948b38"])
+def test_a_store_and_a_checkpoint_of_format_version_1_open_and_resume(release, cli, tmp_path):
+    shutil.copytree(ROOT / "tests/fixtures" / release / "translation", tmp_path, dirs_exist_ok=True)
     command = "eval", "--checkpoint", "run/checkpoint_last.pt", "--data", "store", "--out", "out"
     cli(*command)
     found, expected = (read_jsonl(tmp_path / name) for name in ("out/store-test.jsonl", "expected.jsonl"))

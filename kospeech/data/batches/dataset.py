@@ -16,7 +16,7 @@ from kospeech.audio.features import FrontEnd, LogMel
 from kospeech.audio.features.samples import Samples
 from kospeech.audio.io.reading import AudioSettings
 from kospeech.config import Choice, Share
-from kospeech.data.batches.plans import Lengths, shuffle_whole_batches
+from kospeech.data.batches.plans import Lengths, in_batches, shuffle_whole_batches
 from kospeech.data.batches.rows import FileRows, Rows
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.registry import Registry
@@ -81,7 +81,7 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
     """The config's `dataset` section, for a subclass to read, when a task has built the dataset."""
     max_frames: int | None = None
     """No clip is slowed past this length."""
-    _epoch = 0
+    batch_size, _epoch = 32, 0
 
     def __init__(
         self,
@@ -104,7 +104,8 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         front_end, augment = front_end or LogMel(LogMel.Settings()), augment or AugmentSettings()
         reading = Samples(front_end) if augment.needs_samples else front_end
         rows = FileRows(audio_paths, label_paths, target_dict, reading, audio or AudioSettings())
-        self._set_up(rows, batch_size, augment_ratio, pad_token, augment, seed)
+        self.batch_size = batch_size
+        self._set_up(rows, augment_ratio, pad_token, augment, seed)
 
     @classmethod
     def from_rows(
@@ -114,20 +115,13 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         dataset = cls.__new__(cls)
         dataset.settings = settings
         ratio = settings.augment_ratio if augment else 0.0
-        dataset._set_up(rows, 32, ratio, pad_token, augment or AugmentSettings(), seed)
+        dataset._set_up(rows, ratio, pad_token, augment or AugmentSettings(), seed)
         return dataset
 
     def _set_up(
-        self,
-        rows: Rows,
-        batch_size: int,
-        ratio: float | None,
-        pad_token: int,
-        augment: AugmentSettings,
-        seed: int,
+        self, rows: Rows, ratio: float | None, pad_token: int, augment: AugmentSettings, seed: int
     ) -> None:
-        self.rows, self.batch_size, self.pad_token = rows, batch_size, pad_token
-        self.augment, self.seed = augment, seed
+        self.rows, self.pad_token, self.augment, self.seed = rows, pad_token, augment, seed
         copies = self._generator(_COPIES).permutation(len(rows))[: int(len(rows) * (ratio or 0))]
         self._utterances = np.concatenate([np.arange(len(rows)), np.sort(copies)], dtype=np.int32)
         self._flags = np.arange(len(self._utterances)) >= (0 if ratio is None else len(rows))
@@ -185,9 +179,7 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
 
     def batches(self) -> Plan:
         """The current order in batches of `batch_size`, for a `Loader`."""
-        return [
-            self._order[start : start + self.batch_size] for start in range(0, len(self), self.batch_size)
-        ]
+        return in_batches(self._order, self.batch_size)
 
     def id(self, row: int) -> str:
         return self.rows.id(self._utterances[row])
@@ -200,7 +192,8 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
         utterances = self._utterances[rows]
         if padded := self.rows.padded(utterances, self.pad_token):
             ids = list(map(self.rows.id, utterances.tolist()))
-            return self._augmented(Batch(ids, *padded), np.asarray(rows), epoch)
+            source, frames, targets, tokens = map(torch.from_numpy, padded)
+            return self._augmented(Batch(ids, source, frames, targets, tokens), np.asarray(rows), epoch)
         examples, skipped = [], {}
         for row in rows:
             try:
@@ -226,10 +219,8 @@ class BaseDataset(Dataset, torch.utils.data.Dataset[Example]):
             return [self._generator(purpose, epoch, row) if flag else None for row, flag in pairs]
 
         if self._surroundings:
-            conditions, frames = (
-                self._surroundings.draw(frames, generators(_CONDITIONS)),
-                self._frames(frames),
-            )
+            conditions = self._surroundings.draw(frames, generators(_CONDITIONS))
+            frames = self._frames(frames)
             batch = replace(batch, source_lengths=torch.from_numpy(frames), conditions=conditions)
         if not flags.any():
             return batch

@@ -82,7 +82,7 @@ def plan_epoch(lengths: Lengths, settings: BatchingSettings, seed: int, epoch: i
 
 @STRATEGIES.register("random")
 def random_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
-    return _cut(rng.permutation(len(lengths.source)), settings.rows_for(lengths))
+    return in_batches(rng.permutation(len(lengths.source)), settings.rows_for(lengths))
 
 
 @STRATEGIES.register("label")
@@ -101,10 +101,6 @@ def audio_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.G
 @STRATEGIES.register("joint")
 def joint_batches(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
     """Cut the durations into narrow slabs at a random offset, and sort each slab by label length."""
-    return _filled(_joint_order(lengths, settings, rng), lengths, settings, rng)
-
-
-def _joint_order(lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> np.ndarray:
     # A slab must hold enough batches for its labels to be told apart, so fewer batches need wider slabs.
     batches = max(lengths.source.sum() / settings.max_padded, len(lengths.source) / (settings.size or np.inf))
     width = 0.375 / np.cbrt(max(batches, 30))
@@ -114,7 +110,9 @@ def _joint_order(lengths: Lengths, settings: BatchingSettings, rng: np.random.Ge
     longest = int(lengths.target.max())
     keys = np.where(slab % 2, lengths.target, longest - lengths.target) + slab * (longest + 1)
     keys += rng.random(out=slab)  # In place, since these arrays decide a large corpus's peak memory.
-    return narrowed(np.argsort(keys))
+    order = narrowed(np.argsort(keys))
+    del slab, keys
+    return _filled(order, lengths, settings, rng)
 
 
 def shuffle_whole_batches(
@@ -122,8 +120,8 @@ def shuffle_whole_batches(
 ) -> Plan:
     """Cut `order` into batches of `size` and shuffle them. A short remainder stays last, or is dropped."""
     whole = len(order) - len(order) % size
-    remainder = [] if drop_remainder else _cut(order[whole:], size)
-    return _shuffled(_cut(order[:whole], size), rng) + remainder
+    remainder = [] if drop_remainder else in_batches(order[whole:], size)
+    return _shuffled(in_batches(order[:whole], size), rng) + remainder
 
 
 def padded_sizes(plan: Plan, lengths: np.ndarray) -> np.ndarray:
@@ -144,16 +142,6 @@ def speaking_rates(plan: Plan, lengths: Lengths) -> np.ndarray:
     return tokens / np.maximum(frames, 1)
 
 
-def balanced_order(rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An order of shuffled batches in which any few in a row have about the mean of their `rates`."""
-    order = np.arange(len(rates))
-    if len(rates) > BANDS:  # Fewer are over too soon to pull far, and would hardly be shuffled.
-        # Steps of the golden ratio round a circle leave it evenly covered, wherever they start and stop.
-        wanted = (rng.random() + order * (5**0.5 - 1) / 2) % 1
-        order[_by_band(wanted)] = _by_band(rates)
-    return order
-
-
 def paired_order(rates: np.ndarray) -> np.ndarray:
     """An order of shuffled batches that pairs the slowest with the fastest, and so on. An odd one is last."""
     rising, half = np.argsort(rates, kind="stable"), len(rates) // 2
@@ -170,19 +158,24 @@ def _by_band(values: np.ndarray) -> np.ndarray:
 def _filled(
     order: np.ndarray, lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator
 ) -> Plan:
-    plan = fill_batches(
-        order, settings.capped(lengths), settings.max_padded, settings.size, settings.row_multiple
-    )
+    capped = settings.capped(lengths)
+    plan = fill_batches(order, capped, settings.max_padded, settings.size, settings.row_multiple)
     return _ordered(_shuffled(plan, rng), lengths, settings, rng)
 
 
 def _ordered(shuffled: Plan, lengths: Lengths, settings: BatchingSettings, rng: np.random.Generator) -> Plan:
-    if settings.order == "shuffled" or not shuffled:
+    """In the balanced order, any few batches in a row have about the mean rate of speech."""
+    # As few as `BANDS` are over too soon to pull far, and would hardly be shuffled.
+    if settings.order == "shuffled" or len(shuffled) <= BANDS:
         return shuffled
-    return [shuffled[index] for index in balanced_order(speaking_rates(shuffled, lengths), rng)]
+    # Steps of the golden ratio round a circle leave it evenly covered, wherever they start and stop.
+    order = np.arange(len(shuffled))
+    wanted = (rng.random() + order * (5**0.5 - 1) / 2) % 1
+    order[_by_band(wanted)] = _by_band(speaking_rates(shuffled, lengths))
+    return [shuffled[index] for index in order]
 
 
-def _cut(order: np.ndarray, size: int) -> Plan:
+def in_batches(order: np.ndarray, size: int) -> Plan:
     return [order[start : start + size] for start in range(0, len(order), size)]
 
 

@@ -23,6 +23,16 @@ def training_rows(store: Store, max_hours: float | None) -> np.ndarray:
     return kept
 
 
+def without_excluded(utterances: list[Utterance], path: str | None, notes: list[str]) -> list[Utterance]:
+    if not path:
+        return utterances
+    listed = read_exclusions(path)
+    notes.append(describe_exclusions(listed, [one.id for one in utterances if one.id in listed]))
+    if not (kept := [one for one in utterances if one.id not in listed]):
+        raise KospeechError(f"data.exclude: {path} lists every clip of the corpus.")
+    return kept
+
+
 def apply_exclusions(store: Store, path: str | None) -> None:
     """To a prepared folder, which may have been made without this list, or with a shorter one."""
     is_own = path == store.origin.reading.get("exclude")

@@ -3,16 +3,18 @@
 import re
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from kospeech.config import resolve_path
+from kospeech.config import Settings, flatten, resolve_path
 from kospeech.console import say, warn
 from kospeech.data.settings import SourceSettings
-from kospeech.data.store.base import BaseStore
+from kospeech.data.store.base import BaseStore, waiting_lock
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard, head_of
+from kospeech.formats.stores import read_unfinished
 
 S = TypeVar("S", bound=BaseStore)
 
@@ -58,7 +60,7 @@ class Preparation(ABC, Generic[S]):
 
     @abstractmethod
     def build(self, folder: Path, guard: OutputGuard) -> None:
-        """Read the sources, and write the store within `store_class.place(folder).building`."""
+        """Read the sources, and write the store within `store_class.building`."""
 
     @abstractmethod
     def finish(self, store: S) -> None:
@@ -70,23 +72,23 @@ class Preparation(ABC, Generic[S]):
 
     def open(self, out: Path | None = None, guard: OutputGuard | None = None) -> S:
         """A raw source is prepared in `out` or the cache, unless it has been."""
-        kind = self.store_class
-        if self._is_prepared(out):
+        kind, guard = self.store_class, guard or OutputGuard()
+        self._check_sources(out)
+        if kind.is_at(self.sources[0]):
             return self.accept(kind.open(self.sources[0]))
-        if (kept := self.data.resumed_store) and kind.is_at(kept) and self._is_kept(kept):
-            say(f"This run keeps its store, {kept}. A new run will read the labels again.")
-            return kind.open(kept)
-        folder, guard = (
-            out or resolve_path(self.data.cache_dir) / f"{self.prefix}{self.key}",
-            guard or OutputGuard(),
-        )
+        # A run keeps the labels that it began with, though today's readers might read them otherwise.
+        if (kept := self.data.resumed_store) and kind.is_at(kept):
+            with kind.reading(kept) as store:
+                if self.differs_only_by_reader(store):
+                    say(f"This run keeps its store, {kept}. A new run will read the labels again.")
+                    return kind.open(kept)
+        folder = out or resolve_path(self.data.cache_dir) / f"{self.prefix}{self.key}"
         self._check_folder(folder, "--out" if out else "data.cache_dir")
-
-        def build() -> None:
-            say(f"Preparing {', '.join(self.names)} in {folder}")
-            self.build(folder, guard)
-
-        kind.place(folder).ensure(lambda: self._is_current(kind(folder), guard.overwrite), build)
+        if not self._is_current(folder, guard.overwrite):
+            with waiting_lock(folder, ".kospeech-building"):
+                if not self._is_current(folder, guard.overwrite):
+                    say(f"Preparing {', '.join(self.names)} in {folder}")
+                    self.build(folder, guard)
         self.finish(store := kind.open(folder))
         return store
 
@@ -105,39 +107,36 @@ class Preparation(ABC, Generic[S]):
             (checking := threading.Thread(target=check, name="source check", daemon=True)).start()
             checking.join(wait_seconds)
 
-    def _is_prepared(self, out: Path | None) -> bool:
+    def _check_sources(self, out: Path | None) -> None:
         if not self.names:
             raise KospeechError("data.corpus is not set. Add data.corpus=PATH to the command.")
         for source in self.sources:
-            if self.store_class.place(source).is_unfinished:
-                raise KospeechError(f"{source} {HALF_PREPARED}")
-            if self.store_class.is_at(source) and (out or len(self.names) > 1):
+            if not self.store_class.is_at(source):
+                if read_unfinished(source):
+                    raise KospeechError(f"{source} {HALF_PREPARED}")
+            elif out or len(self.names) > 1:
                 remedy = "Name the raw source." if out else "Only raw sources can be combined."
                 raise KospeechError(f"{source} is already prepared. {remedy}")
-        return self.store_class.is_at(self.sources[0])
-
-    def _is_kept(self, folder: Path) -> bool:
-        """A run keeps the labels that it began with, though today's readers might read them otherwise."""
-        with self.store_class.place(folder).reading():
-            return self.differs_only_by_reader(self.store_class(folder))
 
     def _check_folder(self, folder: Path, setting: str) -> None:
-        for source in self.sources:
-            if folder.is_relative_to(source):
-                raise KospeechError(
-                    f"{folder} lies inside the source {source}, which is never written to. "
-                    f"Point {setting} elsewhere."
-                )
-        headers = (
-            file for file in folder.glob("*.json") if file.name != self.store_class.place(folder).header
-        )
-        if any(file.is_file() and _ANY_HEADER.match(head_of(file)) for file in headers):
-            raise KospeechError(f"{folder} holds the store of another task. Choose another folder.")
+        for source in filter(folder.is_relative_to, self.sources):
+            problem = f"{folder} lies inside the source {source}, which is never written to."
+            raise KospeechError(f"{problem} Point {setting} elsewhere.")
+        for file in folder.glob("*.json"):
+            if file.name != self.store_class.HEADER and file.is_file() and _ANY_HEADER.match(head_of(file)):
+                raise KospeechError(f"{folder} holds the store of another task. Choose another folder.")
 
-    def _is_current(self, store: S, overwrite: bool) -> bool:
-        if store.sources != self.names and not overwrite:
-            raise KospeechError(
-                f"{store.folder} holds the store of {', '.join(store.sources)}. Choose another folder, or "
-                "add --overwrite."
-            )
-        return store.key == self.key
+    def _is_current(self, folder: Path, overwrite: bool) -> bool:
+        if not self.store_class.is_at(folder):
+            return False
+        with self.store_class.reading(folder) as store:
+            if store.sources != self.names and not overwrite:
+                problem = f"{folder} holds the store of {', '.join(store.sources)}."
+                raise KospeechError(f"{problem} Choose another folder, or add --overwrite.")
+            return store.key == self.key
+
+
+def ignored_settings(used: Mapping[str, Any], **sections: Settings) -> Iterator[tuple[str, Any]]:
+    """The dotted key and the value of each that was given, and that a store has `used` otherwise."""
+    given = {name: section.model_dump(mode="json", exclude_unset=True) for name, section in sections.items()}
+    return ((key, value) for key, value in flatten(given) if value != used.get(key, value))

@@ -5,34 +5,24 @@ import json
 import zlib
 from array import array
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from kospeech.audio.io.locator import AudioLocator, PcmFormat
 from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings, read_audio
-from kospeech.data.store.base import REJECTED, BaseStore, read_header, short_hash
-from kospeech.data.store.folder import StoreFolder, explain_damage
-from kospeech.data.store.ragged import narrowed, read_arrays, write_arrays
+from kospeech.data.store.base import BaseOrigin, BaseStore
+from kospeech.data.store.ragged import narrowed
 from kospeech.errors import KospeechError, UnusableUtterance, suggest
-from kospeech.files.outputs import json_records
-from kospeech.files.writing import atomic_write, json_line, write_text
+from kospeech.files.writing import atomic_write, json_line
+from kospeech.formats import stores
+from kospeech.formats.stores import INDEX, MANIFEST, REJECTED, explain_damage
 from kospeech.text.notation import NotationSettings, is_altered_by_notation
 
 N = TypeVar("N", bound=NotationSettings)
-
-FORMAT = "kospeech-store"
-VERSION = 1
-
-HEADER = "store.json"
-MANIFEST = "manifest.jsonl"
-FLAGGED = "flagged.jsonl"
-INDEX = "index.npz"
-FILES = [MANIFEST, REJECTED, FLAGGED, INDEX]
-AUTO_NOTATION_SINCE = 4
-"""Earlier readers decided nothing, so for their stores `auto` stands for the defaults of that time."""
+_PLACE = "member", "channel", "start", "end", "track"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,81 +46,68 @@ class StoredUtterance:
 
     def to_json(self) -> dict[str, Any]:
         record = {name: getattr(self, name) for name in self.__slots__}
-        place = {name: getattr(self.audio, name) for name in ("member", "channel", "start", "end", "track")}
+        place = {name: getattr(self.audio, name) for name in _PLACE}
         place["pcm"] = self.audio.pcm and self.audio.pcm._asdict()
         place["plain"] = record.pop("plain") or None
         return record | {"audio": self.audio.file} | {k: v for k, v in place.items() if v is not None}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
-        place = {name: record.pop(name, None) for name in ("member", "channel", "start", "end", "track")}
+        place = {name: record.pop(name, None) for name in _PLACE}
         pcm = PcmFormat(**record.pop("pcm")) if "pcm" in record else None
         audio = AudioLocator(record.pop("audio"), **place, pcm=pcm)
         return cls(audio=audio, **record)
 
 
-@dataclass(frozen=True)
-class Origin:
-    """How a store was made."""
-
-    key: str
-    """Changes whenever the source or the settings do."""
-    sources: list[str]
+@dataclass(frozen=True, kw_only=True)
+class Origin(BaseOrigin):
     reading: dict[str, Any]
     """The data settings that decide which utterances there are, and their splits."""
-    layouts: list[str]
-    notes: list[str]
     notation: dict[str, Any]
     audio: dict[str, Any]
-    drawn_splits: list[str]
-    """Those that the source did not have, and that were drawn from its training split."""
+    signature: str | None
+    """That of the source's files. Where it is not known, it is only within the key."""
+    layouts: list[str]
+    notes: list[str]
     pronunciation_only: bool
     """Whether some transcripts hold only the pronunciation side."""
-    rejected: dict[str, int]
-    """Counts by split. Those of no known split are under the empty name."""
-    reader: int = 1
-    """The revision of the readers that made its labels."""
-    signature: str | None = None
-    """That of the source's files."""
-    rejected_share: float = 0.0
+    rejected_seconds: float
+    rejected_share: float
     """Of the seconds of audio."""
-    rejected_seconds: float = 0.0
-    drafts: dict[str, int] = field(default_factory=dict)
+    drafts: dict[str, int]
     """By split, the labels that a model wrote and nobody has edited."""
-    source_names: list[str] = field(default_factory=list)
-    """Those of the sources that gave transcripts."""
-    plain_rows: int = 0
-    knows_pair_order: bool = False
-    """Whether the catalogue or the digits gave a source's order, so that all now have that of `notation`."""
+    source_names: list[str]
+    """Those of the sources that gave transcripts, where they are known."""
+    plain_rows: int
+    knows_pair_order: bool
+    """Whether the catalogue or the digits gave a source's order, so that all now have the default one."""
+    default_pair_order: str
+    """What `text.pair_order=auto` stands for."""
 
 
 class Store(BaseStore):
     """Holds only a few numbers an utterance in memory, and reads lines of the manifest on demand."""
 
+    FORMAT, HEADER = stores.SPEECH_STORE, "store.json"
+    origin: Origin
+
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        header = read_header(folder / HEADER, FORMAT, VERSION)
-        with explain_damage(folder / HEADER):
-            self.origin = Origin(**header["origin"])
-            self.audio = AudioSettings(**self.origin.audio)
-            self.splits: list[str] = header["splits"]
-            self.fingerprint = header["fingerprint"]
-        self.sources, self.key, self.reader = self.origin.sources, self.origin.key, self.origin.reader
-        index = read_arrays(folder / INDEX, ("samples", "splits", "lines", "ids", "id_offsets"))
-        self.stamps = index.get("stamps")
-        """Of the file that each row's sound came from. Not every store has them."""
-        self._sources = index.get("sources") if self.origin.source_names else None
-        self._checksums, self._digests = index.get("checksums"), index.get("digests")
-        self.samples, self._splits, self._lines = index["samples"], index["splits"], index["lines"]
-        self._ids, self._id_offsets = index["ids"], narrowed(index["id_offsets"])
+        index, manifest = stores.read_index(folder / INDEX, stores.ROW_INDEX), folder / MANIFEST
+        with explain_damage(folder / INDEX):
+            self.samples, self._splits, self._sources = index["samples"], index["splits"], index["sources"]
+            self._lines, self._checksums, self._digests = index["lines"], index["checksums"], index["digests"]
+            self._ids, self._id_offsets = index["ids"], narrowed(index["id_offsets"])
+            self.stamps = index["stamps"]
+            """Of the file that each row's sound came from."""
         self._left_out = np.zeros(0, int)
-        manifest = folder / MANIFEST
         if not manifest.is_file() or manifest.stat().st_size != self._lines[-1]:
             raise KospeechError(f"{manifest} is missing or was edited. Prepare the corpus into a new folder.")
 
-    @staticmethod
-    def place(folder: Path) -> StoreFolder:
-        return StoreFolder(folder, HEADER, lambda header: FILES)
+    def _read_header(self, header: dict[str, Any]) -> None:
+        self.origin = Origin(**header["origin"])
+        self.audio = AudioSettings(**self.origin.audio)
+        self.splits: list[str] = header["splits"]
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -139,19 +116,13 @@ class Store(BaseStore):
     def test_splits(self) -> list[str]:
         return [split for split in self.splits if split not in ("train", "dev")]
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether all its transcripts were prepared as ordinary writing."""
-        return self.notation(NotationSettings()).notation == "plain"
-
     def notation(self, asked: N) -> N:
         """How its transcripts are read under `asked`. It stays `auto` only if some are plain and some not."""
-        origin, own = self.origin, NotationSettings(**self.origin.notation)
-        if self.reader < AUTO_NOTATION_SINCE:
-            asked = asked.without_auto()
-        if own.notation == "plain" or (asked.notation == "auto" and origin.plain_rows == len(self)):
+        origin, is_all_plain = self.origin, self.origin.plain_rows == len(self)
+        if origin.notation["notation"] == "plain" or (asked.notation == "auto" and is_all_plain):
             asked = asked.for_plain_text()
-        order = own.order if asked.pair_order == "auto" or origin.knows_pair_order else asked.order
+        is_decided = asked.pair_order == "auto" or origin.knows_pair_order
+        order = origin.default_pair_order if is_decided else asked.order
         notation = asked.notation if origin.plain_rows else asked.side
         return asked.model_copy(update={"notation": notation, "pair_order": order})
 
@@ -172,15 +143,15 @@ class Store(BaseStore):
 
     def source_numbers(self, rows: np.ndarray) -> np.ndarray:
         """Places in `origin.source_names`."""
-        return np.zeros(len(rows), int) if self._sources is None else self._sources[rows]
+        return self._sources[rows]
 
     def source_name(self, row: int) -> str:
         """Empty in a store that did not record it."""
-        return "" if self._sources is None else self.origin.source_names[self._sources[row]]
+        return self.origin.source_names[self._sources[row]] if self.origin.source_names else ""
 
     def test_ids_hash(self) -> str:
         """Recognises a corpus by its test splits, whatever share of the rest was taken."""
-        return short_hash([[self.id(row) for row in self.prepared_rows(split)] for split in self.test_splits])
+        return stores.short_hash([list(map(self.id, self.prepared_rows(one))) for one in self.test_splits])
 
     def drawn_test_ids(self) -> set[str]:
         is_drawn = "test" in self.origin.drawn_splits
@@ -190,29 +161,29 @@ class Store(BaseStore):
         return float(self.samples[self.rows(split)].sum() / SAMPLE_RATE / 3600)
 
     def id(self, row: int) -> str:
-        return str(
-            self._ids[self._id_offsets[row] : self._id_offsets[row + 1]].data, "utf-8", "surrogatepass"
-        )
+        start, end = self._id_offsets[row], self._id_offsets[row + 1]
+        return str(self._ids[start:end].data, "utf-8", "surrogatepass")
 
     def entry(self, row: int) -> StoredUtterance:
-        with explain_damage(self.folder / MANIFEST), (self.folder / MANIFEST).open("rb") as file:
-            file.seek(self._lines[row])
-            return self._parse(row, file)
+        (entry,) = self.entries([row])
+        return entry
 
-    def entries(self) -> Iterator[StoredUtterance]:
+    def entries(self, rows: Iterable[int] | None = None) -> Iterator[StoredUtterance]:
+        """Those of `rows`, or else all."""
         with explain_damage(self.folder / MANIFEST), (self.folder / MANIFEST).open("rb") as file:
-            yield from (self._parse(row, file) for row in range(len(self)))
+            for row in range(len(self)) if rows is None else rows:
+                file.seek(self._lines[row])
+                line = file.read(self._lines[row + 1] - self._lines[row])
+                if int(self._checksums[row]) not in (zlib.crc32(line), stores.UNKNOWN):
+                    raise ValueError("it fails its checksum")
+                yield StoredUtterance.from_json(json.loads(line))
 
-    def _parse(self, row: int, file: BinaryIO) -> StoredUtterance:
-        line = file.read(self._lines[row + 1] - self._lines[row])
-        if self._checksums is not None and zlib.crc32(line) != self._checksums[row]:
-            raise ValueError("it fails its checksum")
-        return StoredUtterance.from_json(json.loads(line))
+    def some_entries(self, most: int) -> Iterator[StoredUtterance]:
+        """Spread evenly over the store."""
+        return self.entries(range(0, len(self), len(self) // most + 1))
 
     def digests(self, rows: np.ndarray) -> np.ndarray:
         """Those of the sound of `rows`, as numbers."""
-        if self._digests is None:
-            self._digests = _as_numbers(entry.digest for entry in self.entries())
         return self._digests[rows]
 
     def source_files(self) -> set[Path]:
@@ -220,7 +191,7 @@ class Store(BaseStore):
 
     def rejections(self) -> list[dict[str, Any]]:
         with explain_damage(self.folder / REJECTED):
-            return list(json_records(self.folder / REJECTED))
+            return list(map(json.loads, (self.folder / REJECTED).read_bytes().splitlines()))
 
     def read_audio(self, row: int) -> np.ndarray:
         entry = self.entry(row)
@@ -232,13 +203,9 @@ class Store(BaseStore):
 
 
 def write_store(
-    folder: Path,
-    entries: Iterable[StoredUtterance],
-    origin: Origin,
-    stamps: Iterable[str],
-    sources: Iterable[int] = (),
+    folder: Path, entries: Iterable[StoredUtterance], origin: Origin, stamps: np.ndarray, sources: list[int]
 ) -> None:
-    """Write the manifest and its index, and last the header, which marks the store as whole."""
+    """For each entry, `stamps` has that of its file, and `sources` its place in `origin.source_names`."""
     samples, line_sizes, checksums, id_sizes, split_numbers = (array("q") for _ in range(5))
     ids, digests, fingerprint, seen = bytearray(), bytearray(), hashlib.sha256(), dict[str, int]()
     with atomic_write(folder / MANIFEST) as file:
@@ -262,14 +229,9 @@ def write_store(
         "id_offsets": np.append(0, np.cumsum(id_sizes)),
         "checksums": np.array(checksums).astype(np.uint32),
         "digests": np.frombuffer(digests, "<i8"),
-        "stamps": _as_numbers(stamps),
-        "sources": np.fromiter(sources, np.int32),
+        "stamps": stamps,
+        "sources": np.array(sources, np.int32),
     }
-    write_arrays(folder / INDEX, index)
-    header = {"format": FORMAT, "version": VERSION, "fingerprint": fingerprint.hexdigest(), "splits": splits}
-    write_text(folder / HEADER, json.dumps(header | {"origin": asdict(origin)}, ensure_ascii=False, indent=1))
-
-
-def _as_numbers(hashes: Iterable[str]) -> np.ndarray:
-    """From 16 hexadecimal digits each."""
-    return np.frombuffer(bytes.fromhex("".join(hashes)), "<i8")
+    stores.write_arrays(folder / INDEX, stores.ROW_INDEX.stamp | index)
+    fields = {"fingerprint": fingerprint.hexdigest(), "splits": splits}
+    Store.write_header(folder, origin, stores.SPEECH_FILES, fields)

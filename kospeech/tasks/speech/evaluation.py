@@ -10,7 +10,7 @@ import numpy as np
 
 from kospeech.console import format_table, progress_bar, say, warn
 from kospeech.data import Loader
-from kospeech.data.audit.findings import draft_warnings
+from kospeech.data.audit import draft_warnings
 from kospeech.data.store.base import WHOLE_CORPUS
 from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.errors import KospeechError, UnusableUtterance

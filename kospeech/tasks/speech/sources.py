@@ -8,8 +8,7 @@ from kospeech.audio.features import FRAMES_PER_SECOND, FrontEnd
 from kospeech.audio.features.samples import Samples
 from kospeech.audio.io.conversion import SAMPLE_RATE
 from kospeech.config import flatten
-from kospeech.data.batches.joining import JoinedRows
-from kospeech.data.batches.rows import Rows, StoredRows
+from kospeech.data.batches.rows import JoinedRows, Rows, StoredRows
 from kospeech.data.frozen import FrozenOutput
 from kospeech.data.prepare.arrays import ensure_features, transcripts
 from kospeech.data.store.ragged import RaggedArray

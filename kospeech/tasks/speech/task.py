@@ -1,6 +1,5 @@
 """Speech recognition as a task."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -16,18 +15,17 @@ from kospeech.audio.io.reading import SAMPLE_RATE
 from kospeech.console import list_counts, name_a_few, warn
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
-from kospeech.data.audit.findings import Audit, audit, draft_warnings, write_flags
-from kospeech.data.audit.text import audit_findings, describe_audit, leak_warnings
+from kospeech.data.audit import Audit, audit, draft_warnings
 from kospeech.data.batches.rows import StoredRows
 from kospeech.data.batches.subsets import training_rows, weighted
 from kospeech.data.frozen import FrozenOutput, frozen_digest
 from kospeech.data.prepare.arrays import ensure_labels, stored_features, transcripts
 from kospeech.data.prepare.speech import SpeechPreparation
-from kospeech.data.store.base import REJECTED, short_hash
 from kospeech.data.store.ragged import RaggedArray
 from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
+from kospeech.formats.stores import REJECTED, short_hash
 from kospeech.hardware import DTYPES
 from kospeech.inference import CardBackend, ModelCard, SavedModel, SpeechModel, open_backend
 from kospeech.models import MODELS, CtcHead, Model
@@ -83,11 +81,10 @@ class SpeechTask(StoredTask):
     def prepare(cls, settings: SpeechSettings, out: Path, guard: OutputGuard) -> Prepared:
         store = cls.preparation(settings).open(out.resolve(), guard)
         found = audit(store, ensure_labels(store, settings.text)[0] if "train" in store.splits else None)
-        write_flags(store, found)
-        figures = asdict(found) | {"flags": Counter(flag.flag for flag in found.flags), "out": store.folder}
+        figures = asdict(found) | {"out": store.folder}
         return Prepared(
             figures,
-            list(describe_audit(found, out)),
+            list(found.describe(out)),
             list(draft_warnings(store, [name for name in store.splits if name != "train"])),
         )
 
@@ -180,7 +177,7 @@ class SpeechTask(StoredTask):
         splits = (
             f"{name} {len(store.rows(name)):,} clips, {store.hours(name):.2f} h" for name in store.splits
         )
-        notes = audit_findings(self._audit, store.folder) if self._audit else store.origin.notes
+        notes = self._audit.findings(store.folder) if self._audit else store.origin.notes
         lines = [f"Corpus: {'; '.join(splits)}", *notes]
         if self.settings.data.weights:
             counts = np.bincount(store.source_numbers(self._training_rows.chosen)).tolist()
@@ -199,8 +196,7 @@ class SpeechTask(StoredTask):
         """That of a raw source at the start of a run. `prepare` has shown that of a prepared folder."""
         if self.settings.data.resumed_store or self.corpus["store"] in self.corpus["sources"]:
             return None
-        write_flags(self.store, found := audit(self.store, self.tokenizer))
-        return found
+        return audit(self.store, self.tokenizer)
 
     def training_texts(self) -> list[str]:
         if self.corpus["store"] is None:
@@ -230,7 +226,7 @@ class SpeechTask(StoredTask):
 
     def misfits(self, model: Any) -> Iterator[str]:
         if self._audit:
-            yield from leak_warnings(self._audit)
+            yield from self._audit.leak_warnings()
         if any(isinstance(head, CtcHead) for head in self._quick_model(model).heads.values()):
             yield from too_fast_for_ctc(model, self.front_end.size, self._training_rows, self._labels)
         yield from too_long_for_decoder(self.train_set.rows, model.max_tokens - len(self.tokenizer.prompt))

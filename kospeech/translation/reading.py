@@ -1,14 +1,18 @@
-"""Line-aligned files: line N of `train.SRC` goes with line N of `train.TGT`."""
+"""Pairs from line-aligned files, and from the two sides of a speech corpus's transcripts."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from kospeech.corpora import Rejection
+from kospeech.corpora import Rejection, Utterance, assign_splits, read_corpus
+from kospeech.corpora.notations import decide_notations
 from kospeech.corpora.splits import split_of_folder
-from kospeech.errors import KospeechError
+from kospeech.data.store.speech import Store, StoredUtterance
+from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.text import read_text
-from kospeech.translation.records import PairCorpus, SentencePair
+from kospeech.text.notation import NotationSettings, normalize
 from kospeech.translation.settings import PairSettings
+from kospeech.translation.store import PairCorpus, SentencePair
 
 LineFiles = dict[str, tuple[Path, Path]]
 """The source and the target of each split."""
@@ -42,12 +46,8 @@ def find_line_files(folder: Path, data: PairSettings) -> LineFiles | None:
 
 
 def looks_line_aligned(path: Path) -> bool:
-    ending = ending_of(path)
-    return (
-        bool(split_of_folder(path.name.partition(".")[0]))
-        and ending.isalpha()
-        and ending not in _OF_SPEECH_CORPORA
-    )
+    stem, ending = path.name.partition(".")[0], ending_of(path)
+    return bool(split_of_folder(stem)) and ending.isalpha() and ending not in _OF_SPEECH_CORPORA
 
 
 def ending_of(path: Path) -> str:
@@ -73,19 +73,16 @@ def _direction(endings: set[str], data: PairSettings, folder: Path) -> tuple[str
     )
 
 
-def read_line_files(files: LineFiles, encoding: str | None = None) -> PairCorpus:
-    corpus = PairCorpus()
+def read_line_files(files: LineFiles, encoding: str | None) -> PairCorpus:
+    """Line N of `train.SRC` goes with line N of `train.TGT`."""
+    corpus = PairCorpus({split: [] for split in files})
     for split, paths in files.items():
-        corpus.splits[split] = []
         for number, texts in enumerate(zip(*_aligned_lines(*paths, encoding), strict=True), 1):
             if all(texts):
                 corpus.splits[split].append(SentencePair(f"{split}-{number}", *texts))
             elif any(texts):
-                empty = paths[texts.index("")]
-                detail = f"line {number} is blank, and its partner is not"
-                corpus.rejections.append(
-                    Rejection(f"{split}-{number}", str(empty), "empty side", detail, split)
-                )
+                empty, detail = str(paths[texts.index("")]), f"line {number} is blank, and its partner is not"
+                corpus.rejections.append(Rejection(f"{split}-{number}", empty, "empty side", detail, split))
     return corpus
 
 
@@ -103,3 +100,41 @@ def _aligned_lines(source: Path, target: Path, encoding: str | None) -> list[lis
             "must go with the same line of the other."
         )
     return sides
+
+
+def read_transcript_pairs(sources: list[Path], data: PairSettings, text: NotationSettings) -> PairCorpus:
+    """Pronunciation → spelling, in the splits that a recogniser gets from the corpus. No audio is decoded."""
+    utterances: Sequence[StoredUtterance | Utterance]
+    if len(sources) == 1 and Store.is_at(sources[0]):
+        store = Store.open(sources[0])
+        utterances, corpus = list(store.entries()), PairCorpus({}, [], store.origin.drawn_splits)
+        text = store.notation(text)
+    else:
+        speech = read_corpus(sources, data)
+        decide_notations(speech.utterances, NotationSettings(pair_order=text.pair_order))
+        utterances, given = assign_splits(speech.utterances, data), {one.split for one in speech.utterances}
+        corpus = PairCorpus({}, speech.rejections, [split for split in ("dev", "test") if split not in given])
+    spoken = NotationSettings(notation="pronunciation", pair_order=text.pair_order)
+    written = NotationSettings(pair_order=text.pair_order, keep_punctuation=text.keep_punctuation)
+    for one in utterances:
+        split = one.split or "train"
+        try:
+            pair = SentencePair(one.id, _side(one, spoken), _side(one, written))
+        except UnusableUtterance as problem:
+            corpus.rejections.append(Rejection(one.id, str(one.audio), problem.reason, problem.detail, split))
+        else:
+            corpus.splits.setdefault(split, []).append(pair)
+    if all(pair.source == pair.target for pairs in corpus.splits.values() for pair in pairs):
+        raise KospeechError(
+            f"No transcript in {sources[0]} has a pair such as (3시)/(세 시), so there is nothing to learn. "
+            "Give a corpus that has them, or line-aligned files such as train.src and train.tgt."
+        )
+    return corpus
+
+
+def _side(one: StoredUtterance | Utterance, notation: NotationSettings) -> str:
+    raw = one.raw_text
+    if one.plain:
+        return normalize(raw, notation.for_plain_text())
+    written_in = one.written_in if isinstance(one, Utterance) else None
+    return normalize(written_in.rewrite(raw, notation) if written_in else raw, notation)

@@ -1,1 +1,0 @@
-"""What a prepared corpus holds, and what in it looks wrong."""
