@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from kospeech.corpora.speaker_names import PLACEHOLDER, may_be_name
+from kospeech.corpora.captions import PLACEHOLDER, may_be_name
 from kospeech.errors import KospeechError
 from kospeech.files.text import decode_text, read_bytes
 from kospeech.text.hangul import to_jamo

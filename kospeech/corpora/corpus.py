@@ -2,9 +2,11 @@
 
 import hashlib
 import heapq
+import itertools
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -13,7 +15,6 @@ from typing import Any
 
 from kospeech.audio.io.reading import AUDIO_SUFFIXES
 from kospeech.corpora.finder import landmarks
-from kospeech.corpora.ids import assign_ids
 from kospeech.corpora.pairing import MatchedClip, Pairing
 from kospeech.corpora.readers import READERS
 from kospeech.corpora.records import Corpus, Rejection, Utterance
@@ -37,7 +38,7 @@ def read_corpus(sources: Sequence[Path], settings: CorpusSettings) -> Corpus:
     """Read `sources` as one corpus. No audio is opened, and the text keeps its notation."""
     corpus, pairs = _read_pairs(sources, settings)
     pairs.sort(key=_place)
-    drafts, ids, roots = RecordedDrafts(), assign_ids(pairs), name_sources(sources)
+    drafts, ids, roots = RecordedDrafts(), _assign_ids(pairs), name_sources(sources)
     while pairs:  # Each gives up its memory as its utterance is made.
         clip, transcript, _ = pair = pairs.pop()
         transcript.is_draft |= drafts.holds(transcript.document, clip.stem, str(transcript.text))
@@ -48,7 +49,7 @@ def read_corpus(sources: Sequence[Path], settings: CorpusSettings) -> Corpus:
 
 def _read_pairs(sources: Sequence[Path], settings: CorpusSettings) -> tuple[Corpus, list[MatchedClip]]:
     """The corpus has no utterances yet. The index of the files is dropped on return."""
-    pairing = _pair(Source(sources, settings.encoding, settings.audio_folder), settings)
+    pairing = Pairing(Source(sources, settings), settings)
     rejections = pairing.rejections()
     if not pairing.pairs:
         raise KospeechError(_explain_emptiness(pairing, rejections))
@@ -72,9 +73,8 @@ def source_signature(sources: Sequence[Path], settings: CorpusSettings | None = 
     if _may_lead_outside(entries, roots):
         settings = settings or CorpusSettings()
         with suppress(KospeechError):  # Reading the corpus will report it.
-            entries += sorted(
-                _pair(Source(sources, settings.encoding, settings.audio_folder), settings).source.outside
-            )
+            outside = Pairing(Source(sources, settings), settings).source.outside
+            entries += sorted(outside, key=lambda entry: (entry.name, entry.file))
     if settings:
         entries += [SourceFile("", file) for file in (settings.catalogue, settings.exclude) if file]
     digest = hashlib.sha256()
@@ -99,13 +99,6 @@ def _may_lead_outside(entries: list[SourceFile], roots: dict[str, Path]) -> bool
         largest = heapq.nlargest(_MOST_LISTS, unpaired, key=lambda entry: os.stat(entry.file).st_size)  # noqa: PTH116
         return any(_OUTWARD_PATH.search(b"\n" + entry.read_bytes().replace(b"\0", b"")) for entry in largest)
     return True
-
-
-def _pair(source: Source, settings: CorpusSettings) -> Pairing:
-    pairing = Pairing(source)
-    for layout in READERS if settings.layout == "auto" else [settings.layout]:
-        pairing.add(layout, READERS[layout](source, settings))
-    return pairing
 
 
 def _explain_emptiness(pairing: Pairing, rejections: list[Rejection]) -> str:
@@ -162,10 +155,10 @@ def _parts_of(folder: str) -> list[str]:
     return [f"{part}/" for part in folder.split("/")]
 
 
-def _name_speakers(pairs: list[MatchedClip], pattern: str | None) -> list[str]:
-    """Returns a note on any clips that `pattern` does not fit."""
+def _name_speakers(pairs: list[MatchedClip], pattern: str | None) -> Iterator[str]:
+    """Yields a note on any clips that `pattern` does not fit."""
     if not pattern:
-        return []
+        return
     unfit = []
     for clip, transcript, _ in pairs:
         if (match := re.search(pattern, clip.name)) and (speaker := match[min(1, match.re.groups)]):
@@ -176,11 +169,8 @@ def _name_speakers(pairs: list[MatchedClip], pattern: str | None) -> list[str]:
         raise KospeechError(
             f"data.speaker_pattern={pattern} finds no speaker in any path, such as {unfit[0]}."
         )
-    return (
-        [f"data.speaker_pattern finds no speaker in {len(unfit):,} path(s), such as {unfit[0]}."]
-        if unfit
-        else []
-    )
+    if unfit:
+        yield f"data.speaker_pattern finds no speaker in {len(unfit):,} path(s), such as {unfit[0]}."
 
 
 def _utterance(identifier: str, pair: MatchedClip, source: str) -> Utterance:
@@ -199,3 +189,35 @@ def _utterance(identifier: str, pair: MatchedClip, source: str) -> Utterance:
         source=source,
         layout=transcript.layout,
     )
+
+
+def _assign_ids(pairs: Sequence[MatchedClip]) -> list[str]:
+    """Give each utterance the first of its candidate names that no other one wants."""
+    ids = [(transcript.is_segment and transcript.id) or clip.stem for clip, transcript, _ in pairs]
+    wanted = Counter(ids)
+    taken = {name for name, count in wanted.items() if count == 1}
+    unnamed = {row: _longer_names(pairs[row], row) for row, name in enumerate(ids) if name not in taken}
+    while unnamed:
+        proposals = {row: next(candidates) for row, candidates in unnamed.items()}
+        wanted = Counter(proposals.values())
+        for row, name in proposals.items():
+            if wanted[name] == 1 and name not in taken:
+                ids[row] = name
+                taken.add(name)
+                del unnamed[row]
+    return ids
+
+
+def _longer_names(pair: MatchedClip, row: int) -> Iterator[str]:
+    """The corpus's own id, then the stem with its place in the recording, then with more and more folders."""
+    transcript, name = pair.transcript, pair.clip.stem
+    if transcript.channel is not None:
+        name += f"-ch{transcript.channel}"
+    if transcript.is_segment:
+        name += f"-{round(1000 * (transcript.start or 0)):08d}"
+    yield transcript.id or name
+    yield name
+    for folder in reversed(pair.clip.folder.split("/")):
+        name = f"{'_'.join(folder.split())}-{name}"
+        yield name
+    yield from (f"{name}-{number}" for number in itertools.count(row))

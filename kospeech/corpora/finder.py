@@ -49,9 +49,6 @@ class Finder:
             self._folders.add(landmarks(entry.folder))
         self._subgroups: dict[tuple[int, int], dict[str, list[SourceFile]]] = {}
 
-    def has_stem(self, stem: str) -> bool:
-        return stem.casefold() in self._by_stem
-
     def with_stem(self, stem: str) -> list[SourceFile]:
         return _as_list(self._by_stem.get(stem.casefold(), []))
 
@@ -88,7 +85,10 @@ class Finder:
                 break
             key = (id(group), position)
             if key not in self._subgroups:
-                self._subgroups[key] = _group_by_folder(group, position)
+                self._subgroups[key] = defaultdict(list)
+                for entry in group:
+                    if -len(folders := landmarks(entry.folder)) <= position < len(folders):
+                        self._subgroups[key][folders[position]].append(entry)
             if wanted[position] not in self._subgroups[key]:
                 break
             group = self._subgroups[key][wanted[position]]
@@ -143,19 +143,8 @@ def _is_in_sibling_folder(expected_folder: str, found_folder: str) -> bool:
     if shared >= min(len(expected), len(found) - 1):
         return False
     names = expected[-1 - shared], found[-1 - shared]
-    return (
-        all(map(_ONE_OF_A_SERIES.fullmatch, names))
-        and len({_LEADING_ZEROS.sub("", name) for name in names}) > 1
-    )
-
-
-def _group_by_folder(entries: list[SourceFile], position: int) -> dict[str, list[SourceFile]]:
-    groups = defaultdict(list)
-    for entry in entries:
-        folders = landmarks(entry.folder)
-        if -len(folders) <= position < len(folders):
-            groups[folders[position]].append(entry)
-    return groups
+    differ = len({_LEADING_ZEROS.sub("", name) for name in names}) > 1
+    return differ and all(map(_ONE_OF_A_SERIES.fullmatch, names))
 
 
 @lru_cache(maxsize=4096)
@@ -168,11 +157,8 @@ def _choose(group: list[SourceFile], written: str, stem: str) -> SourceFile:
     if any(landmarks(entry.folder) != landmarks(group[0].folder) for entry in group):
         detail = f"{written} may be {group[0]} or {group[-1]}; write more, or set data.audio_folder"
         raise UnusableUtterance("ambiguous path", detail)
-    return max(
-        group,
-        key=lambda entry: (
-            entry.name.endswith(f"/{written}"),
-            entry.suffix not in VIDEO_SUFFIXES,
-            entry.stem == stem,
-        ),
-    )
+
+    def fit(entry: SourceFile) -> tuple[bool, ...]:
+        return entry.name.endswith(f"/{written}"), entry.suffix not in VIDEO_SUFFIXES, entry.stem == stem
+
+    return max(group, key=fit)

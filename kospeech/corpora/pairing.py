@@ -8,15 +8,15 @@ from typing import NamedTuple
 from kospeech.audio.io.locator import AudioLocator
 from kospeech.audio.io.reading import AUDIO_SUFFIXES
 from kospeech.corpora.finder import differ_in_one_folder, landmarks
-from kospeech.corpora.records import Rejection, TranscriptRecord
+from kospeech.corpora.readers import READERS
+from kospeech.corpora.records import Rejection, TranscriptRecord, read_transcript
+from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
 from kospeech.corpora.splits import TRAIN, known_split, split_by_purpose, split_of_folder
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.names import suffix_of, tidy_path
 from kospeech.files.tables import is_blank
 from kospeech.files.tree import SourceFile
-
-MAX_TRANSCRIPT_BYTES = 1 << 20
 
 
 class MatchedClip(NamedTuple):
@@ -32,7 +32,7 @@ class MatchedClip(NamedTuple):
 class Pairing:
     """Collects the transcripts of one reader after another. A clip belongs to the first that has it."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, settings: CorpusSettings) -> None:
         self.source = source
         self.pairs: list[MatchedClip] = []
         self.layouts: list[str] = []
@@ -40,15 +40,19 @@ class Pairing:
         self._rejections: list[Rejection] = []
         self._owners: dict[SourceFile, str] = {}
         self._failures: list[tuple[SourceFile, str, Rejection]] = []
+        for layout in READERS if settings.layout == "auto" else [settings.layout]:
+            self._add(layout, READERS[layout](source, settings))
 
-    def add(self, layout: str, transcripts: Iterable[TranscriptRecord]) -> None:
+    def _add(self, layout: str, transcripts: Iterable[TranscriptRecord]) -> None:
         found: list[MatchedClip] = []
         clipless: list[Rejection] = []
         owner_of_repeats = None
         for transcript in transcripts:
             clip, transcript.layout = None, layout
             try:
-                clip, strength = self._locate(transcript)
+                if not (match := self.source.find_clip(transcript.audio, transcript.document)):
+                    raise transcript.problem or _missing(transcript)
+                clip, strength = match
                 if clip in self._owners:
                     owner_of_repeats = self._owners[clip]
                     continue
@@ -87,12 +91,7 @@ class Pairing:
             self.strays += clipless
 
     def rejections(self) -> list[Rejection]:
-        """Every rejection, once the last reader has been added."""
-        failures = [
-            rejection
-            for clip, layout, rejection in self._failures
-            if self._owners.get(clip, layout) == layout
-        ]
+        failures = [one for clip, layout, one in self._failures if self._owners.get(clip, layout) == layout]
         others = self.source.left_out | {clip for clip, _, _ in self._failures}
         unclaimed = [clip for clip in self.source.clips if clip not in self._owners and clip not in others]
         stems = {clip.stem for clip in unclaimed}
@@ -101,24 +100,12 @@ class Pairing:
         }
         # A line that was rejected before its clip was known must not cost that utterance twice.
         listed = {rejection.id for rejection in self._rejections if rejection.reason != "missing audio"}
-        orphans = [
-            Rejection(
-                clip.stem,
-                str(clip),
-                "missing transcript",
-                "",
-                known_split(clip.folder),
-                AudioLocator(clip.file, clip.member),
-            )
-            for clip in unclaimed
-            if (clip.folder, clip.stem) not in other_formats and clip.stem not in listed
-        ]
+        orphans = []
+        for clip in unclaimed:
+            if (clip.folder, clip.stem) not in other_formats and clip.stem not in listed:
+                split, audio = known_split(clip.folder), AudioLocator(clip.file, clip.member)
+                orphans.append(Rejection(clip.stem, str(clip), "missing transcript", "", split, audio))
         return [*self._rejections, *failures, *orphans]
-
-    def _locate(self, transcript: TranscriptRecord) -> tuple[SourceFile, int]:
-        if match := self.source.find_clip(transcript.audio, transcript.document):
-            return match
-        raise transcript.problem or _missing(transcript)
 
     def _settle(self, group: list[MatchedClip]) -> list[MatchedClip]:
         """Choose among transcripts of the same audio: by the fit of the path, then held-out before train."""
@@ -128,10 +115,8 @@ class Pairing:
             first, second = best.transcript, other.transcript
             if second.text == first.text:
                 first.split = first.split or second.split
-                if (second.document, second.sheet) != (first.document, first.sheet) and other.split in (
-                    best.split,
-                    None,
-                ):
+                is_elsewhere = (second.document, second.sheet) != (first.document, first.sheet)
+                if is_elsewhere and other.split in (best.split, None):
                     continue  # Lists may overlap, as all.csv and train.csv do.
                 problem = UnusableUtterance("duplicate id", f"it repeats {first.origin}")
             elif other.strength < best.strength:
@@ -163,12 +148,8 @@ def _folders_of_namesakes(pairs: list[MatchedClip]) -> set[tuple[str, str]]:
 def _load_text(transcript: TranscriptRecord) -> None:
     if transcript.problem:
         raise transcript.problem
-    if isinstance(transcript.text, SourceFile):
-        try:
-            transcript.text = transcript.text.read_text(MAX_TRANSCRIPT_BYTES)
-        except KospeechError as error:
-            raise UnusableUtterance("unreadable transcript", str(error)) from error
-    transcript.text = " ".join(transcript.text.split())
+    text = read_transcript(transcript.text) if isinstance(transcript.text, SourceFile) else transcript.text
+    transcript.text = " ".join(text.split())
     if is_blank(transcript.text):
         raise UnusableUtterance("missing transcript", f"the text is {transcript.text or 'empty'}")
 
@@ -199,9 +180,7 @@ def _split_of(transcript: TranscriptRecord, clip: SourceFile | None) -> str | No
     purposes = [split_by_purpose(folder), split_by_purpose(transcript.document.folder)]
     if transcript.audio is not None:  # The document is a list, whose own name may tell.
         purposes.append(split_by_purpose(transcript.document.stem))
-    return next((split for split in purposes if split not in (None, TRAIN)), None) or next(
-        filter(None, purposes), None
-    )
+    return min(filter(None, purposes), key=lambda split: split == TRAIN, default=None)
 
 
 def _reject(transcript: TranscriptRecord, clip: SourceFile | None, error: UnusableUtterance) -> Rejection:

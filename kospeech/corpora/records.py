@@ -1,13 +1,16 @@
 """What a reader finds, and what a corpus is made of."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from kospeech.audio.io.locator import AudioLocator, PcmFormat
-from kospeech.errors import UnusableUtterance
+from kospeech.corpora.splits import split_in_name
+from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.names import tidy_path
 from kospeech.files.tree import SourceFile
 from kospeech.text.notation import NotationSettings, in_notation
+
+MAX_TRANSCRIPT_BYTES = 1 << 20
 
 
 class WrittenIn(NamedTuple):
@@ -102,6 +105,17 @@ class TranscriptRecord:
     written_in: WrittenIn | None = None
     layout: str = field(default="", init=False)
 
+    @classmethod
+    def in_list(
+        cls, document: SourceFile, line: int | None, audio: str = "", text: str = "", **more: Any
+    ) -> Self:
+        """One of the many in a `document` whose name may give their split."""
+        return cls(document, audio, text, line, split=split_in_name(document.stem), **more)
+
+    def rejected(self, reason: str, detail: str) -> Self:
+        self.problem = UnusableUtterance(reason, detail)
+        return self
+
     @property
     def origin(self) -> str:
         sheet = f", sheet '{self.sheet}'" if self.sheet else ""
@@ -117,3 +131,11 @@ class TranscriptRecord:
     @property
     def is_segment(self) -> bool:
         return self.start is not None or self.end is not None
+
+
+def read_transcript(file: SourceFile) -> str:
+    """Of one clip, which is all that a bad file costs."""
+    try:
+        return file.read_text(MAX_TRANSCRIPT_BYTES)
+    except KospeechError as error:
+        raise UnusableUtterance("unreadable transcript", str(error)) from error

@@ -5,12 +5,14 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from kospeech.audio.io.formats import VIDEO_SUFFIXES
 from kospeech.audio.io.reading import AUDIO_SUFFIXES
 from kospeech.corpora.finder import Finder, Match, exact_match
+from kospeech.corpora.settings import CorpusSettings
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.archives import ARCHIVE_NAME, slices_of
 from kospeech.files.names import disk_name, suffix_of, tidy_path
@@ -26,10 +28,8 @@ _LEVELS_ABOVE_A_LIST = 3  # Kaldi's data/train/wav.scp gives paths from two fold
 class Source:
     """Clips, and the documents that may describe them. Labels and audio may come from different sources."""
 
-    def __init__(
-        self, paths: Sequence[Path], encoding: str | None = None, audio_folder: str | None = None
-    ) -> None:
-        self.roots, self._encoding = name_sources(paths), encoding
+    def __init__(self, paths: Sequence[Path], settings: CorpusSettings) -> None:
+        self.roots, self._encoding = name_sources(paths), settings.encoding
         self.notes: list[str] = []
         self.hints: list[str] = []  # Why a file was passed over: shown only if clips lack text.
         self.left_out: set[SourceFile] = set()  # Clips that need no transcript.
@@ -40,10 +40,11 @@ class Source:
         videos: list[SourceFile] = []  # They can be named, but need no transcript.
         for entry in expand_archives(files_of(self.roots)):
             if (suffix := entry.suffix) in MEDIA_SUFFIXES:
-                if is_in_folder(entry, audio_folder):
+                if is_in_folder(entry, settings.audio_folder):
                     (self.clips if suffix in AUDIO_SUFFIXES else videos).append(entry)
             else:
-                self._documents[suffix].append(entry.in_encoding(encoding))
+                entry.encoding = settings.encoding
+                self._documents[suffix].append(entry)
         if inner := [entry for entry in self._documents[".zip"] if entry.member]:
             self.notes.append(f"{inner[0]} is a zip inside a zip, and is not read. Unpack the outer one.")
         self._finders = {MEDIA_SUFFIXES: Finder(chain(self.clips, videos), MEDIA_SUFFIXES)}
@@ -58,12 +59,8 @@ class Source:
         """Keep later readers from a document that this one has understood."""
         self._taken.add(document)
 
-    def was_named(self, document: SourceFile) -> bool:
-        """Whether the user gave this very file as a source."""
-        return document.name in self.roots
-
     def has_clip(self, stem: str) -> bool:
-        return self._finders[MEDIA_SUFFIXES].has_stem(stem)
+        return bool(self._finders[MEDIA_SUFFIXES].with_stem(stem))
 
     def has_audio(self, stem: str) -> bool:
         """As `has_clip`, but a video does not count."""
@@ -87,21 +84,19 @@ class Source:
         """Take the .txt file that `document` calls `written`."""
         if _TEXT_SUFFIXES not in self._finders:
             self._finders[_TEXT_SUFFIXES] = Finder(self._documents[".txt"], _TEXT_SUFFIXES)
-        try:
-            match = self._find(written, document, _TEXT_SUFFIXES)
-        except UnusableUtterance:
-            return None
-        if match is None:
-            return None
-        self.take(match.entry)
-        return match.entry.in_encoding(self._encoding)
+        with suppress(UnusableUtterance):
+            if match := self._find(written, document, _TEXT_SUFFIXES):
+                match.entry.encoding = self._encoding
+                self.take(match.entry)
+                return match.entry
+        return None
 
     def _find(self, written: str, document: SourceFile, suffixes: frozenset[str]) -> Match | None:
         """Try the path as it stands, then as a stale one under the sources, then further afield."""
         written, finder = tidy_path(written), self._finders[suffixes]
         if entry := finder.at(posixpath.normpath(posixpath.join(document.folder, written))):
             return exact_match(entry)
-        is_named = self.was_named(document)
+        is_named = document.name in self.roots  # The user gave this very file as a source.
         may_lead_outside = is_named or written.startswith(("/", "..")) or written[1:2] == ":"
         if may_lead_outside and (match := self._find_on_disk(written, document, finder, levels=1)):
             return match

@@ -73,13 +73,12 @@ class Archive:
 
 def open_archive(file: str) -> Archive | ParquetClips:
     """The archive at `file`, whose directory is read once in each process."""
-    path = Path(file)
     try:
-        status = path.stat()
+        status = Path(file).stat()
     except OSError as error:
         raise KospeechError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
     with _opening:
-        return _cached_archive(path, os.getpid(), status.st_size, status.st_mtime_ns)
+        return _cached_archive(Path(file), os.getpid(), status.st_size, status.st_mtime_ns)
 
 
 @lru_cache(maxsize=32)
@@ -123,12 +122,6 @@ class _JoinedSlices(io.RawIOBase):
         self._slices = slices
         self._offsets = [0, *itertools.accumulate(file.stat().st_size for file in slices)]
         self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         origin = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._offsets[-1]}[whence]

@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from kospeech.errors import KospeechError
@@ -47,12 +48,10 @@ def values_at(value: Any, path: str) -> Iterator[Any]:
 
 def as_text(value: Any) -> str:
     """A string or a number as composed text. Anything else, and NaN, is empty."""
-    if isinstance(value, float) and math.isnan(value):
+    if type(value) not in (str, int, float) or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float) and value.is_integer():  # pandas writes the speaker 7 as 7.0.
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        return ""
     return unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", str(value))).strip()
 
 
@@ -63,12 +62,8 @@ def _fold(key: str) -> str:
 def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_JSON_DEPTH):
-        children = (each.values() if isinstance(each, dict) else each for each in level if _nests(each))
-        level = [child for group in children for child in group]
-        if not level:
-            return False
-    return any(map(_nests, level))
-
-
-def _nests(value: Any) -> bool:
-    return isinstance(value, dict | list)
+        groups = (
+            one.values() if isinstance(one, dict) else one for one in level if type(one) in (dict, list)
+        )
+        level = list(chain.from_iterable(groups))
+    return any(type(one) in (dict, list) for one in level)

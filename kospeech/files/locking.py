@@ -46,21 +46,18 @@ def output_lock(path: Path, when_busy: Callable[[], None]) -> Iterator[None]:
             if sys.platform == "win32":  # There, filelock removes its file.
                 held.enter_context(locked(lock.parent, when_busy, lock.name))
             else:
-                held.enter_context(_passing_lock(lock, when_busy))
+                _take_passing_lock(held, lock, when_busy)
         yield
 
 
-@contextmanager
-def _passing_lock(lock: Path, when_busy: Callable[[], None]) -> Iterator[None]:
-    with ExitStack() as held:
-        while True:
-            lock.parent.mkdir(parents=True, exist_ok=True)
-            lock.touch()
-            with suppress(FileNotFoundError):  # Its last holder has just removed it.
-                held.enter_context(file_lock(lock, shared=False, when_busy=when_busy))
-                break
-        held.callback(lock.unlink, missing_ok=True)
-        yield
+def _take_passing_lock(held: ExitStack, lock: Path, when_busy: Callable[[], None]) -> None:
+    while True:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        lock.touch()
+        with suppress(FileNotFoundError):  # Its last holder has just removed it.
+            held.enter_context(file_lock(lock, shared=False, when_busy=when_busy))
+            held.callback(lock.unlink, missing_ok=True)
+            return
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -15,16 +15,8 @@ from kospeech.files.names import suffix_of, tidy_path
 AUDIO = "audio"
 _SUFFIXES = ".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".pcm"
 """Any other name gets .wav added. A clip's format is known by its header."""
-
-
-class _LastGroup(threading.local):
-    """Parquet is read a group of rows at a time, and a thread's next clip is likely in the same one."""
-
-    key: object = None
-    clips: Any = None
-
-
-_last = _LastGroup()
+_last = threading.local()
+"""Parquet is read a group of rows at a time, and a thread's next clip is likely in the same one."""
 
 
 class ParquetClips:
@@ -37,7 +29,8 @@ class ParquetClips:
             self._firsts = [0, *itertools.accumulate(sizes)]
             leaves = {file.schema.column(number).path for number in range(len(file.schema))}
             self._has_paths = f"{AUDIO}.path" in leaves
-            has_clips = f"{AUDIO}.bytes" in leaves and self._holds_any_clip(file)
+            groups = (_clips(file, group) for group in range(file.num_row_groups))
+            has_clips = f"{AUDIO}.bytes" in leaves and any(one.null_count < len(one) for one in groups)
             paths = _paths(file) if has_clips and self._has_paths else [""] * self._firsts[-1]
         names = [tidy_path(name).rpartition("/")[2] for name in paths] if has_clips else []
         counts = Counter(names)
@@ -57,7 +50,11 @@ class ParquetClips:
     def read(self, name: str, max_bytes: int | None = None) -> bytes:
         if name not in self._rows:
             raise KospeechError(f"{self.path} holds no {name}. Prepare the corpus again.")
-        return (self._clip(self._rows[name]) or b"")[:max_bytes]
+        group = bisect.bisect_right(self._firsts, row := self._rows[name]) - 1
+        if getattr(_last, "key", None) != (self, group):
+            with self._opened() as file:
+                _last.clips, _last.key = _clips(file, group), (self, group)
+        return (_last.clips[row - self._firsts[group]].as_py() or b"")[:max_bytes]
 
     def records(self) -> list[dict[str, Any]]:
         """The columns of text and of numbers. `audio` gives the member's name, or else the clip's path."""
@@ -80,20 +77,6 @@ class ParquetClips:
             record["audio_filepath"] = name
         return records
 
-    def _holds_any_clip(self, file: Any) -> bool:
-        groups = (
-            file.read_row_group(group, [f"{AUDIO}.bytes"]).flatten() for group in range(file.num_row_groups)
-        )
-        return any(group.column(0).null_count < len(group) for group in groups)
-
-    def _clip(self, row: int) -> bytes | None:
-        group = bisect.bisect_right(self._firsts, row) - 1
-        if _last.key != (self, group):
-            with self._opened() as file:
-                _last.clips = file.read_row_group(group, [f"{AUDIO}.bytes"]).flatten().column(0)
-            _last.key = self, group
-        return _last.clips[row - self._firsts[group]].as_py()
-
     @contextmanager
     def _opened(self) -> Iterator[Any]:
         import pyarrow.parquet
@@ -103,6 +86,10 @@ class ParquetClips:
                 yield pyarrow.parquet.ParquetFile(file)
         except (pyarrow.ArrowException, OSError, IndexError) as error:
             raise KospeechError(f"Cannot read {self.path} as parquet ({error}). Fetch it again.") from None
+
+
+def _clips(file: Any, group: int) -> Any:
+    return file.read_row_group(group, [f"{AUDIO}.bytes"]).flatten().column(0)
 
 
 def _paths(file: Any) -> list[str]:

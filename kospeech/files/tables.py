@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from kospeech.errors import KospeechError
 from kospeech.files.text import decode_text, read_bytes, split_lines
-from kospeech.files.workbooks import read_sheets
+from kospeech.files.workbooks import Sheet, read_sheets
 
 Aliases = Mapping[str, Sequence[str]]
 """The headers that each wanted column may have, the preferred one first."""
@@ -21,6 +21,10 @@ MAX_TITLE_ROWS = 50
 SEPARATORS = "\t,;|"
 _NO_VALUE = re.compile(r"(?:#(?:N/A|DIV/0!|NAME\?|[A-Z]{3,5}!)|(?i:nan|null|n/a)|None|<NA>|\\N|-)?")
 _Cells = tuple[int, list[str]]
+
+
+class _Strict(csv.excel):
+    skipinitialspace = strict = True
 
 
 class MissingColumns(KospeechError):
@@ -70,41 +74,32 @@ def read_table(
 
 def parse_table(
     data: bytes, name: str, columns: Aliases, required: Collection[str], encoding: str | None = None
-) -> Iterator[Row]:
-    """Find the headers at once, raising `MissingColumns` without one, and then give the rows below them."""
+) -> list[Row]:
+    """The rows of all the tables that `find_tables` gives."""
     tables, _ = find_tables(data, name, columns, required, encoding)
-    return (row for table in tables for row in table.rows(match_headers(table.header, columns)))
+    return [row for table in tables for row in table.rows(match_headers(table.header, columns))]
 
 
 def find_tables(
     data: bytes, name: str, columns: Aliases, required: Collection[str], encoding: str | None = None
 ) -> tuple[list[Table], list[str]]:
     """The tables that have the `required` columns, and a sentence on each sheet that is passed over."""
-    grids: dict[str | None, list[_Cells]]
     if data.startswith(b"PK\3\4"):
         sheets = read_sheets(data, name)
-        grids = {sheet.name: list(enumerate(sheet.rows, start=1)) for sheet in sheets}
-        hidden = {sheet.name for sheet in sheets if sheet.is_hidden}
     else:
-        grids, hidden = (
-            {None: _split_table(decode_text(data, name, encoding), name, columns, required)},
-            set(),
-        )
-    grids = {sheet: [row for row in rows if any(row[1])] for sheet, rows in grids.items()}
-    found = [table for sheet in grids if (table := _table_in(grids[sheet], sheet, name, columns, required))]
+        text = decode_text(data, name, encoding)
+        sheets = [Sheet(None, False, split_rows(text, name, _separator(text, name, columns, required)))]
+    found = [(sheet, table) for sheet in sheets if (table := _table_in(sheet, name, columns, required))]
     if not found:
-        top = [cells for rows in grids.values() for _, cells in rows[:MAX_TITLE_ROWS]]
-        wanted = " and ".join(
-            f"{column} ({', '.join(filter(None, columns[column][:4]))})" for column in required
-        )
+        top = [cells for sheet in sheets for _, cells in sheet.rows[:MAX_TITLE_ROWS]]
+        wanted = " and ".join(f"{one} ({', '.join(filter(None, columns[one][:4]))})" for one in required)
         widest: list[str] = max(top, key=len) if top else ["nothing"]
         start = ", ".join(widest)[:200]
         raise MissingColumns(f"{name} has no header row with columns for {wanted}. It starts with: {start}.")
-    tables = [table for table in found if table.sheet not in hidden] or found
+    tables = [table for sheet, table in found if not sheet.is_hidden] or [table for _, table in found]
     return tables, [
-        f"The sheet '{sheet}' of {name} is not used, as it "
-        f"{'is hidden' if sheet in hidden else 'lacks the header'}."
-        for sheet, rows in grids.items()
+        f"The sheet '{sheet}' of {name} is not used, as it {'is hidden' if hidden else 'lacks the header'}."
+        for sheet, hidden, rows in sheets
         if rows and all(sheet != table.sheet for table in tables)
     ]
 
@@ -130,10 +125,8 @@ def header_key(header: str) -> str:
     return re.sub(r"[(\[](?:s|sec|seconds|초)[)\]]|[\W_]", "", header)
 
 
-def _table_in(
-    rows: list[_Cells], sheet: str | None, name: str, columns: Aliases, required: Collection[str]
-) -> Table | None:
-    for place, (line, header) in enumerate(rows[:MAX_TITLE_ROWS]):
+def _table_in(sheet: Sheet, name: str, columns: Aliases, required: Collection[str]) -> Table | None:
+    for place, (line, header) in enumerate(sheet.rows[:MAX_TITLE_ROWS]):
         positions = match_headers(header, columns)
         if positions.keys() >= set(required):
             keys = list(map(header_key, header))
@@ -143,12 +136,12 @@ def _table_in(
                         f"{name}, line {line}: two columns are named '{header[position]}'. Rename one."
                     )
             # Tables that were joined repeat their header.
-            return Table(header, [row for row in rows[place + 1 :] if row[1] != header], sheet)
+            return Table(header, [row for row in sheet.rows[place + 1 :] if row[1] != header], sheet.name)
     return None
 
 
-def _split_table(text: str, name: str, columns: Aliases, required: Collection[str]) -> list[_Cells]:
-    """The rows under the separator that shows the header, or else under the commonest one."""
+def _separator(text: str, name: str, columns: Aliases, required: Collection[str]) -> str:
+    """The one that shows the header, or else the commonest."""
     top = [line for _, line in itertools.islice(split_lines(text, name), MAX_TITLE_ROWS)]
 
     def fit(separator: str) -> tuple[bool, int]:
@@ -156,27 +149,31 @@ def _split_table(text: str, name: str, columns: Aliases, required: Collection[st
         has_header = any(positions.keys() >= set(required) for positions in headers)
         return has_header, sum(line.count(separator) for line in top)
 
-    return split_rows(text, name, max(SEPARATORS, key=fit))
+    return max(SEPARATORS, key=fit)
 
 
 def split_rows(text: str, name: str, separator: str) -> list[_Cells]:
-    """The number of each row's first line, and its stripped cells."""
-    return [(line, [cell.strip() for cell in cells]) for line, cells in _split_text(text, name, separator)]
-
-
-def _split_text(text: str, name: str, separator: str) -> list[_Cells]:
-    """Quoted cells may span lines, unless a stray quote, as in Common Voice, would swallow other rows."""
+    """The number of the first line of each row that is not empty, and its stripped cells."""
     lines = text.split("\n")
     numbers = [number for number, _ in split_lines(text, name)]
+    rows = _rows_over_lines(lines, separator) or (
+        (at, split_line(lines[at - 1], separator)) for at in numbers
+    )
+    return [(line, stripped) for line, cells in rows if any(stripped := [cell.strip() for cell in cells])]
+
+
+def _rows_over_lines(lines: list[str], separator: str) -> list[_Cells]:
+    """Quoted cells may span lines. Empty if a stray quote, as in Common Voice, would swallow other rows."""
+    reader = csv.reader((f"{line}\n" for line in lines), _Strict, delimiter=separator)
+    rows, start = [], 1
     with suppress(csv.Error):
-        reader = csv.reader((f"{line}\n" for line in lines), **_dialect(separator))
-        rows, start = [], 1
         for cells in reader:
+            if any("\n" in cell and _holds_rows(cell, separator) for cell in cells):
+                return []
             rows.append((start, cells))
             start = reader.line_num + 1
-        if not any("\n" in cell and _holds_rows(cell, separator) for _, cells in rows for cell in cells):
-            return rows
-    return [(number, split_line(lines[number - 1], separator)) for number in numbers]
+        return rows
+    return []
 
 
 def _holds_rows(cell: str, separator: str) -> bool:
@@ -186,10 +183,6 @@ def _holds_rows(cell: str, separator: str) -> bool:
 
 def split_line(line: str, separator: str) -> list[str]:
     try:
-        return next(csv.reader([line], **_dialect(separator)))
+        return next(csv.reader([line], _Strict, delimiter=separator))
     except csv.Error:
         return line.split(separator)
-
-
-def _dialect(separator: str) -> dict:
-    return {"delimiter": separator, "skipinitialspace": True, "strict": True}

@@ -7,9 +7,8 @@ import io
 import lzma
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ _WITHOUT_CONTROLS = bytes(
     ord("?") if 0 < byte < 32 and byte not in b"\t\n\r" else byte for byte in range(256)
 )
 _ENOUGH_BYTES = 64
-_HEAD_BYTES, _BLOCK_BYTES = 1 << 24, 1 << 20
+_HEAD_BYTES = 1 << 24
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _AS_NUL = "kospeech-nul"
 """An error handler that leaves a mark, so that the line of a bad byte can be named."""
@@ -72,7 +71,8 @@ def decode_text(data: bytes, name: str, stated: str | None = None) -> str:
         if "\0" not in (text := data.decode(encoding)):
             return _tidy(text)
     # One bad byte makes UTF-8 look like CP949, so the fault is where the longer reading stops.
-    line = max(_first_bad_line(data, one) for one in (encoding, stated or "utf-8"))
+    readings = (data.decode(one, "replace").replace("\0", "\ufffd") for one in (encoding, stated or "utf-8"))
+    line = 1 + max(_tidy(reading.partition("\ufffd")[0]).count("\n") for reading in readings)
     remedy = "Check data.encoding." if stated else "Save it as UTF-8, or name its encoding in data.encoding."
     raise KospeechError(
         f"{name}, line {line}: this is not {stated or 'UTF-8, CP949 or UTF-16'} text. {remedy}"
@@ -93,14 +93,12 @@ def stream_lines(path: Path) -> Iterator[tuple[int, str]]:
     number = 0
     try:
         with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-            head = file.read(_HEAD_BYTES)
-            blocks = chain([head], iter(lambda: file.read(_BLOCK_BYTES), b""))
-            found = _detect(head)
-            texts = codecs.iterdecode(blocks, "utf-8" if found == "ascii" else found, _AS_NUL)
-            for number, line in enumerate(_lines_in(texts), start=1):
+            found = _detect((buffered := io.BufferedReader(file, _HEAD_BYTES)).peek())
+            text = io.TextIOWrapper(buffered, "utf-8" if found == "ascii" else found, _AS_NUL)
+            for number, read in enumerate(iter(lambda: text.readline(2 * MAX_LINE_CHARACTERS), ""), start=1):
+                _check_line(line := read.removesuffix("\n"), number, str(path))
                 if "\0" in line:
                     raise KospeechError(f"{path}, line {number}: this is not {found} text. Save it as UTF-8.")
-                _check_line(line, number, str(path))
                 if stripped := _tidy(line).strip(" \t"):
                     yield number, stripped
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
@@ -109,21 +107,11 @@ def stream_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise KospeechError(f"Cannot read {path}{place}: {cause}. Check the file.") from None
 
 
-def _lines_in(texts: Iterable[str]) -> Iterator[str]:
-    newlines, rest = io.IncrementalNewlineDecoder(None, translate=True), ""
-    for text in texts:
-        *lines, rest = (rest + newlines.decode(text)).split("\n")
-        yield from lines
-        if len(rest) > MAX_LINE_CHARACTERS:
-            break  # It is refused as it is.
-    yield rest
-
-
 def _check_line(line: str, number: int, name: str) -> None:
     if len(line) > MAX_LINE_CHARACTERS:
         raise KospeechError(
-            f"{name}, line {number}: the line has {len(line):,} characters, and the limit is "
-            f"{MAX_LINE_CHARACTERS:,}. Put one record on each line."
+            f"{name}, line {number}: the line is over the limit of {MAX_LINE_CHARACTERS:,} characters. "
+            "Put one record on each line."
         )
 
 
@@ -133,11 +121,6 @@ def split_lines(text: str, name: str) -> Iterator[tuple[int, str]]:
         _check_line(line, number, name)
         if stripped := line.strip():
             yield number, stripped
-
-
-def _first_bad_line(data: bytes, encoding: str) -> int:
-    readable = data.decode(encoding, "replace").replace("\0", "\ufffd").partition("\ufffd")[0]
-    return _tidy(readable).count("\n") + 1
 
 
 def _tidy(text: str) -> str:

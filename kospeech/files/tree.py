@@ -1,90 +1,57 @@
 """The files under a folder, with zips seen as folders."""
 
 import os
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache, total_ordering
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from kospeech.errors import KospeechError
 from kospeech.files.archives import ARCHIVE_NAME, open_archive
+from kospeech.files.json_files import MAX_JSON_BYTES, parse_json
 from kospeech.files.names import disk_name, is_litter, suffix_of
+from kospeech.files.tables import Aliases, Table, find_tables
 from kospeech.files.text import MAX_TEXT_BYTES, check_size, decode_text, read_bytes, split_lines
 
 STORE_MARKER = "store.json"  # A prepared store may be cached under its own source.
+_GLIMPSE_BYTES = 16384
 
 
-class _Place(NamedTuple):
-    """What the files of one folder share."""
-
-    folder: str
-    """With its last slash."""
-    on_disk: str
-    """The path of their archive, or that of their folder with its last separator."""
-    is_archive: bool
-    encoding: str | None
-
-
-@lru_cache(maxsize=1024)
-def _shared(*place: Any) -> _Place:
-    return _Place(*place)
-
-
-@total_ordering
+@dataclass(slots=True, unsafe_hash=True, init=False)
 class SourceFile:
-    """A file on the disk, or a `member` of the archive at `file`. There may be millions, so each is small.
+    """A file on the disk, or a `member` of the archive at `file`.
 
     `name` is its tidied path from the folder that was walked, and starts with that folder's own name.
-    `encoding` is that of its text, if the user has stated one.
+    There may be millions, so the files of one folder share what their paths have in common.
     """
 
-    __slots__ = "_own", "_place", "basename"
+    folder: str
+    basename: str
+    member: str | None
+    _home: str
+    _own: str
+    encoding: str | None = field(compare=False)
+    """That of its text, if the user has stated one."""
 
-    def __init__(self, name: str, file: str, member: str | None = None, encoding: str | None = None) -> None:
-        self.basename = name.rpartition("/")[2]
-        own = member or file.rpartition(os.sep)[2]
+    def __init__(self, name: str, file: str, member: str | None = None) -> None:
+        folder, _, self.basename = name.rpartition("/")
+        own = "" if member else file.rpartition(os.sep)[2]
+        self.folder, self._home = sys.intern(folder), sys.intern(file.removesuffix(own))
         self._own = self.basename if own == self.basename else own
-        on_disk = file if member else file.removesuffix(own)
-        self._place = _shared(name.removesuffix(self.basename), on_disk, bool(member), encoding)
+        self.member, self.encoding = member, None
 
     def __str__(self) -> str:
         return self.file if self.member is None else f"{self.file}/{self.member}"
 
-    def __repr__(self) -> str:
-        return f"SourceFile({self.name!r}, {self.file!r}, {self.member!r})"
-
-    def __hash__(self) -> int:
-        return hash((self._place, self._own))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, SourceFile) and (self._own, self._place) == (other._own, other._place)
-
-    def __lt__(self, other: "SourceFile") -> bool:
-        return (self.name, str(self)) < (other.name, str(other))
-
-    def in_encoding(self, encoding: str | None) -> "SourceFile":
-        return self if encoding == self.encoding else SourceFile(self.name, self.file, self.member, encoding)
-
     @property
     def name(self) -> str:
-        return self._place.folder + self.basename
+        return f"{self.folder}/{self.basename}" if self.folder else self.basename
 
     @property
     def file(self) -> str:
-        return self._place.on_disk if self._place.is_archive else self._place.on_disk + self._own
-
-    @property
-    def member(self) -> str | None:
-        return self._own if self._place.is_archive else None
-
-    @property
-    def encoding(self) -> str | None:
-        return self._place.encoding
-
-    @property
-    def folder(self) -> str:
-        return self._place.folder[:-1]
+        return self._home + self._own
 
     @property
     def suffix(self) -> str:
@@ -92,8 +59,7 @@ class SourceFile:
 
     @property
     def stem(self) -> str:
-        basename = self.basename
-        return basename.rpartition(".")[0] or basename
+        return self.basename.rpartition(".")[0] or self.basename
 
     def read_bytes(self, max_bytes: int = MAX_TEXT_BYTES) -> bytes:
         if self.member is None:
@@ -108,22 +74,21 @@ class SourceFile:
     def read_lines(self) -> Iterator[tuple[int, str]]:
         return split_lines(self.read_text(), str(self))
 
-    def glimpse(self, max_bytes: int = 16384, errors: str = "ignore") -> str:
+    def read_json(self) -> Any:
+        return parse_json(self.read_text(MAX_JSON_BYTES), str(self))
+
+    def read_tables(self, columns: Aliases, required: Collection[str]) -> tuple[list[Table], list[str]]:
+        return find_tables(self.read_bytes(), str(self), columns, required, self.encoding)
+
+    def glimpse(self, errors: str = "ignore") -> str:
         """The ASCII characters at the start of the file, to tell its format before its encoding is known."""
+        head = b""
         if self.member is not None:
-            head = open_archive(self.file).read(self.member, max_bytes)
+            head = open_archive(self.file).read(self.member, _GLIMPSE_BYTES)
         else:
-            try:
-                with Path(self.file).open("rb") as file:
-                    head = file.read(max_bytes)
-            except OSError:
-                return ""
+            with suppress(OSError), Path(self.file).open("rb") as file:
+                head = file.read(_GLIMPSE_BYTES)
         return head.replace(b"\0", b"").decode("ascii", errors)
-
-
-def walk(folder: Path, name: str) -> Iterator[SourceFile]:
-    """Yield the files under `folder` in the order of their names, without litter and prepared stores."""
-    return _walk(str(folder), name, visited=set())
 
 
 def expand_archives(entries: Iterable[SourceFile]) -> list[SourceFile]:
@@ -132,15 +97,13 @@ def expand_archives(entries: Iterable[SourceFile]) -> list[SourceFile]:
     archives: dict[str, SourceFile] = {}
     for entry in entries:
         if match := ".zip" in entry.name.lower() and ARCHIVE_NAME.fullmatch(entry.name):
-            archives[match["stem"]] = min(entry, archives.get(match["stem"], entry))  # The zip, or part0.
-        else:
-            expanded.append(entry)
-            if entry.suffix == ".parquet":
-                with suppress(KospeechError):  # Its reader reports it.
-                    expanded += (
-                        SourceFile(f"{entry.name}/{name}", entry.file, name)
-                        for name in open_archive(entry.file)
-                    )
+            archives.setdefault(match["stem"], entry)  # The zip, or its first slice.
+            continue
+        expanded.append(entry)
+        if entry.suffix == ".parquet":
+            with suppress(KospeechError):  # Its reader reports it.
+                clips = open_archive(entry.file)
+                expanded += (SourceFile(f"{entry.name}/{name}", entry.file, name) for name in clips)
     unpacked = {entry.name for entry in expanded} if archives else set()
     for name, archive in archives.items():
         for member in sorted(open_archive(archive.file)):
@@ -152,8 +115,9 @@ def expand_archives(entries: Iterable[SourceFile]) -> list[SourceFile]:
     return expanded
 
 
-def _walk(folder: str, name: str, visited: set[str]) -> Iterator[SourceFile]:
-    real = os.path.realpath(folder)
+def walk(folder: Path | str, name: str, visited: set[str] | None = None) -> Iterator[SourceFile]:
+    """Yield the files under `folder` in the order of their names, without litter and prepared stores."""
+    visited, real = visited or set(), os.path.realpath(folder)
     if real in visited:  # Links may form a loop.
         return
     visited.add(real)
@@ -167,11 +131,9 @@ def _walk(folder: str, name: str, visited: set[str]) -> Iterator[SourceFile]:
     if any(child_name == STORE_MARKER for child_name, _ in children):
         return
     for child_name, child in children:
-        if is_litter(child_name):
-            continue
-        if child.is_symlink() and not Path(child.path).exists():
+        if is_litter(child_name) or (child.is_symlink() and not Path(child.path).exists()):
             continue
         if child.is_dir():
-            yield from _walk(child.path, f"{name}/{child_name}", visited)
+            yield from walk(child.path, f"{name}/{child_name}", visited)
         elif child.is_file():
             yield SourceFile(f"{name}/{child_name}", child.path)

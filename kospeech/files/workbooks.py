@@ -8,19 +8,14 @@ import zipfile
 from typing import Any, NamedTuple
 
 from kospeech.errors import KospeechError
-from kospeech.files.number_formats import as_shown
 from kospeech.files.text import MAX_TEXT_BYTES, check_size
 
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']""")
-_LOCAL_FORMATS = {*range(5, 9), 14, 22, *range(27, 37), *range(50, 82)}
-"""The numbers of the built-in formats whose look depends on the language of the computer."""
+_LOCAL_FORMATS = {*range(27, 37), *range(50, 82)}
 
 
 class Formatted(str):
-    """The value that a cell stores, where its sheet shows something else: 0.3 for `30%`."""
-
-    shown: str | None
-    """None if that cannot be known."""
+    """The value that a cell stores, where its sheet may show something else: 0.3 for `30%`."""
 
 
 class Merged(str):
@@ -28,9 +23,10 @@ class Merged(str):
 
 
 class Sheet(NamedTuple):
-    name: str
+    name: str | None
     is_hidden: bool
-    rows: list[list[str]]
+    rows: list[tuple[int, list[str]]]
+    """Those that are not empty, each with its number."""
 
 
 def read_sheets(data: bytes, name: str) -> list[Sheet]:
@@ -38,11 +34,9 @@ def read_sheets(data: bytes, name: str) -> list[Sheet]:
     import openpyxl
 
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as package, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # They are about styles.
-            check_size(
-                sum(part.file_size for part in package.infolist()), MAX_TEXT_BYTES, f"{name}, unpacked,"
-            )
+        with zipfile.ZipFile(io.BytesIO(data)) as package, warnings.catch_warnings(action="ignore"):
+            unpacked = sum(part.file_size for part in package.infolist())
+            check_size(unpacked, MAX_TEXT_BYTES, f"{name}, unpacked,")
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             return [_read_sheet(sheet, package) for sheet in book.worksheets]
     except KospeechError:
@@ -65,7 +59,8 @@ def _read_sheet(sheet: Any, package: zipfile.ZipFile) -> Sheet:
             for row in filter(any, merged[1:]):
                 row += [""] * (column + 1 - len(row))
                 row[column] = top if isinstance(top := merged[0][column], Formatted) else Merged(top)
-    return Sheet(_tidy(sheet.title), sheet.sheet_state != "visible", rows)
+    filled = [(number, row) for number, row in enumerate(rows, start=1) if any(row)]
+    return Sheet(_tidy(sheet.title), sheet.sheet_state != "visible", filled)
 
 
 def _text_of(cell: Any) -> str:
@@ -75,12 +70,11 @@ def _text_of(cell: Any) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     stored = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    is_local = cell.style_array.numFmtId in _LOCAL_FORMATS
-    if not is_local and cell.number_format in ("General", "@") and isinstance(value, int | float):
-        return stored
-    text = Formatted(stored)
-    text.shown = None if is_local else as_shown(value, cell.number_format)
-    return text
+    if stored.isdecimal() and not cell.number_format.strip("0"):  # Such a format gives an id its zeros.
+        return stored.zfill(len(cell.number_format))
+    is_plain = isinstance(value, int | float) and cell.number_format in ("General", "@")
+    # openpyxl calls the built-in formats that it lacks General, and Korean Excel's dates are among them.
+    return stored if is_plain and cell.style_array.numFmtId not in _LOCAL_FORMATS else Formatted(stored)
 
 
 def _tidy(text: str) -> str:

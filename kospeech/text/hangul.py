@@ -18,6 +18,10 @@ def is_syllable(character: str) -> bool:
     return len(character) == 1 and "가" <= character <= "힣"
 
 
+def has_hangul(text: str) -> bool:
+    return re.search("[가-힣]", text) is not None
+
+
 def to_jamo(text: str) -> str:
     """Spell each syllable in conjoining jamo. Unlike NFD, this leaves every other character whole."""
     return text.translate(_SPELLINGS)

@@ -37,7 +37,7 @@ def read_vocabulary(path: Path) -> VocabularyFile:
 def parse_vocabulary(data: bytes, name: str) -> VocabularyFile:
     """Special tokens are found by name. A missing start, end or pad token is appended."""
     try:
-        tokens = _tokens_by_id(list(parse_table(data, name, _COLUMNS, ["token"])), name)
+        tokens = _tokens_by_id(parse_table(data, name, _COLUMNS, ["token"]), name)
     except MissingColumns:
         tokens = [line.strip() or " " for line in decode_text(data, name).strip("\n").split("\n")]
         if any(len(token) > _LONGEST_BARE_TOKEN or "," in token[1:] for token in tokens):

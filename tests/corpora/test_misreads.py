@@ -104,21 +104,18 @@ def test_every_sheet_with_the_header_is_read_and_the_others_are_named(tmp_path):
 @pytest.mark.parametrize(
     ("value", "form", "shown"),
     [
-        (0.3, "0%", "30%"),
-        (0.125, "0.0%", "12.5%"),
-        (12000, '#,##0"원"', "12,000원"),
-        (12000, "#,##0_);[Red](#,##0)", "12,000"),
+        (0.3, "0%", None),
+        (12000, '#,##0"원"', None),
+        (7.4, "0", None),
         (7, "000", "007"),
         (119, "General", "119"),
-        (datetime.datetime(2026, 5, 17), 'm"월"\\ d"일";@', "5월 17일"),
-        (datetime.datetime(2026, 5, 17), "yyyy-mm-dd", "2026-05-17"),
-        (datetime.time(15, 30), "h:mm", "15:30"),
-        (datetime.time(15, 30), "h:mm AM/PM", None),
+        (datetime.datetime(2026, 5, 17), 'm"월"\\ d"일";@', None),
+        (datetime.time(15, 30), "h:mm", None),
         (datetime.datetime(2026, 5, 17), "mm-dd-yy", None),  # Each country's Excel shows this in its own way.
         (0.5, "# ?/?", None),
     ],
 )
-def test_a_cell_is_read_as_shown_or_rejected(value, form, shown, tmp_path):
+def test_a_cell_that_may_show_something_else_than_it_stores_is_rejected(value, form, shown, tmp_path):
     sheets = {"s": [["file", "text"], ["a.wav", value], ["b.wav", "네"]]}
     workbook(
         create(tmp_path, "a.wav b.wav") / "t.xlsx",

@@ -1,15 +1,25 @@
 """What each column of a table, or each key of a manifest, means."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from kospeech.corpora.readers.text_column import choose_text
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.splits import known_split
-from kospeech.files.tables import Aliases, header_key, match_headers
+from kospeech.errors import KospeechError
+from kospeech.files.tables import (
+    Aliases,
+    header_key,
+    is_blank,
+    match_headers,
+)
+from kospeech.text.hangul import has_hangul
 
+LABEL = "label"
+_VAGUE = {LABEL, "정답", "발화", "내용"}
+"""Headers that stand over classes, numbers and descriptions as often as over transcripts."""
+_WORD = re.compile(r"[가-힣]|[^\W\d_]{2}")
 _USUAL_HEADERS = {
     "audio": "audio_filepath path file_name audio audio_path audio_file file_path "
     "wav wav_path wav_filename file 파일경로 파일명 파일이름 파일 음성파일 음성파일명 음성경로 "
@@ -60,7 +70,7 @@ def read_header(
     if not settings.columns.text:
         others = set(positions.values()) - {positions["text"]}
         columns = {name: partial(cells_of, at) for at, name in enumerate(header) if at not in others}
-        positions["text"] = header.index(choose_text(columns, set(map(header_key, aliases["text"])), where))
+        positions["text"] = header.index(_choose_text(columns, set(map(header_key, aliases["text"])), where))
     if "onset" in keys and keys[positions.get("start", 0)] == "offset" and not settings.columns.start:
         positions |= {"start": keys.index("onset"), "end": positions["start"]}
     for at in (at for at, key in enumerate(keys) if key in _MAY_BE_SPLITS):
@@ -87,3 +97,40 @@ def _notes_on_times(header: Sequence[str], positions: dict[str, int], where: str
             f"{where}: these columns look like times, but are not used: {', '.join(times)}. If they say "
             "where an utterance is in its recording, name them with data.columns.start and data.columns.end."
         )
+
+
+def _choose_text(columns: Mapping[str, Callable[[], list[str]]], usual: Collection[str], where: str) -> str:
+    """Of `columns`, which give their cells by header, the transcript's. Some header must be a `usual` one."""
+    rivals = {
+        header: ["" if is_blank(cell) else cell for cell in cells()]
+        for header, cells in columns.items()
+        if header_key(header) in usual
+    }
+    chosen, *others = _likely(rivals)
+    doubts = [header for header in others if rivals[header] != rivals[chosen]]
+    if header_key(chosen) in _VAGUE and _are_classes(rivals[chosen]):
+        doubts += [
+            header for header in columns if header not in rivals and not _are_classes(columns[header]())
+        ]
+    if doubts:
+        raise KospeechError(
+            f"{where}: both '{chosen}' and '{doubts[0]}' could be the transcript. Say which with "
+            f"'data.columns.text={chosen}' or 'data.columns.text={doubts[0]}'."
+        )
+    return chosen
+
+
+def _likely(rivals: dict[str, list[str]]) -> list[str]:
+    """Numbers give way, then classes, and last blanks: classes must not stand in for text that is missing."""
+    numbers = [header for header, cells in rivals.items() if any(cells) and not any(map(_WORD.search, cells))]
+    likely = [header for header in rivals if header not in numbers] or numbers
+    has_plain_header = any(header_key(header) not in _VAGUE for header in likely)
+    labels = [header for header in likely if header_key(header) == LABEL and _are_classes(rivals[header])]
+    classes = [header for header in labels if has_plain_header or not any(map(has_hangul, rivals[header]))]
+    likely = [header for header in likely if header not in classes] or likely
+    return [header for header in likely if any(rivals[header])] or likely
+
+
+def _are_classes(cells: list[str]) -> bool:
+    joined = "".join(values := set(cells))
+    return " " not in joined or not has_hangul(joined) or 4 * len(values) <= len(cells)

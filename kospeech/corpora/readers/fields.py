@@ -24,8 +24,8 @@ def transcript_from(
     document: SourceFile,
     line: int | None,
     fields: Mapping[str, str],
-    split: str | None = None,
     in_milliseconds: Collection[str] = (),
+    split: str | None = None,
 ) -> TranscriptRecord:
     """`fields` has the keys of `Columns`. A duration without a start only describes the clip."""
     plain = {key: unicodedata.normalize("NFKC", fields.get(key, "")) for key in _KEYWORD_FIELDS}
@@ -34,16 +34,10 @@ def transcript_from(
         key: "" if is_blank(cell) and (key == "split" or cell[:1] != "#") else cell
         for key, cell in plain.items()
     }
-    text = fields.get("text", "")
-    transcript = TranscriptRecord(
-        document,
-        audio=_as_name(fields["audio"]) if "audio" in fields else None,
-        text=(text.shown or str(text)) if isinstance(text, Formatted) else str(text),
-        line=line,
-        id=_as_name(fields.get("id", "")) or None,
-        split=split_of_cell(plain["split"]) or split,
-        speaker=sys.intern(str(_as_name(fields.get("speaker", "")))) or None,
-    )
+    audio, name, speaker = (_as_name(fields.get(key, "")) for key in ("audio", "id", "speaker"))
+    transcript = TranscriptRecord.in_list(document, line, audio, str(text := fields.get("text", "")))
+    transcript.id, transcript.speaker = name or None, sys.intern(speaker) or None
+    transcript.split = split_of_cell(plain["split"]) or split or transcript.split
 
     def seconds(key: str) -> float | None:
         if key in in_milliseconds and _MILLISECONDS.fullmatch(plain[key]):
@@ -56,22 +50,21 @@ def transcript_from(
         if transcript.start is not None and transcript.end is None:
             duration = seconds("duration")
             transcript.end = None if duration is None else round(transcript.start + duration, 6)
-        if isinstance(text, Merged) and transcript.is_segment:
-            raise UnusableUtterance("missing transcript", "its text is merged with that of another segment")
-        if isinstance(text, Formatted) and text.shown is None:
-            detail = f"the sheet stores {text}; format the cell as text, and type it again"
-            raise UnusableUtterance("text stored as a date or number", detail)
-        if "start" in fields and transcript.start is None and transcript.end is not None:
-            raise UnusableUtterance("bad time", "it has an end but no start")
     except UnusableUtterance as problem:
-        transcript.problem = problem
+        return transcript.rejected(problem.reason, problem.detail)
+    if isinstance(text, Merged) and transcript.is_segment:
+        return transcript.rejected("missing transcript", "its text is merged with that of another segment")
+    if isinstance(text, Formatted):
+        detail = (
+            f"the sheet stores {text}, and may show something else; format the cell as text, and retype it"
+        )
+        return transcript.rejected("text stored as a date or number", detail)
+    if "start" in fields and transcript.start is None and transcript.end is not None:
+        return transcript.rejected("bad time", "it has an end but no start")
     return transcript
 
 
 def _as_name(cell: str) -> str:
-    """Of a number's format, only leading zeros are part of a name."""
-    if isinstance(cell, Formatted) and cell.shown and cell.shown.isdecimal():
-        return cell.shown
     return "" if is_blank(cell) else str(cell)
 
 

@@ -1,17 +1,24 @@
-"""The tables of KSS and FLEURS, which have no header."""
+"""Tables with no header: those of KSS and FLEURS, and KoSpeech's transcripts.txt."""
 
 import re
 from collections.abc import Iterator
 from itertools import dropwhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from kospeech.audio.io.reading import AUDIO_SUFFIXES
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
-from kospeech.corpora.source import Source
-from kospeech.corpora.splits import split_in_name
-from kospeech.errors import UnusableUtterance
-from kospeech.files.tables import SEPARATORS, split_line, split_rows
+from kospeech.corpora.source import ANY_AUDIO_SUFFIX, Source
+from kospeech.files.names import suffix_of
+from kospeech.files.tables import (
+    SEPARATORS,
+    split_line,
+    split_rows,
+)
 from kospeech.files.tree import SourceFile
+
+_PATH_AND_SEPARATOR = re.compile(rf'{ANY_AUDIO_SUFFIX}"? *([{SEPARATORS}])', re.IGNORECASE)
+_SENTENCE = re.compile("[가-힣][.,?!]? [가-힣]")
 
 
 class _Shape(NamedTuple):
@@ -34,23 +41,57 @@ class _Shape(NamedTuple):
 
 _KSS = _Shape("|", 0, 4, r"[0-9]+([.,][0-9E+-]*)?")
 _FLEURS = _Shape("\t", 1, 6, "FEMALE|MALE|OTHER")
-_Row = tuple[int, list[str] | None]
 
 
 def read_kss(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
     """Path, original text, expanded text, jamo, seconds and English. It is all one voice."""
     for document in source.documents(".txt", ".csv", ".tsv"):
-        rows = [] if source.has_clip(document.stem) else _rows(document, _KSS)
+        rows = [] if source.has_clip(document.stem) else list(_rows(document, _KSS))
         # Other tables have a number there too. Only in KSS do the jamo compose into the text before them.
-        if any(cells and _KSS.fits(cells) and cells[2] == cells[3] != "" for _, cells in rows):
-            yield from _records(source, document, rows, _KSS, "kss")
+        if any(_KSS.fits(cells) and cells[2] == cells[3] != "" for _, cells in rows):
+            source.take(document)
+            yield from (_record(document, line, cells, speaker="kss") for line, cells in rows)
 
 
 def read_fleurs(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
     """Sentence id, file, raw text, normalised text, letters, samples and gender."""
     for document in source.documents(".tsv", ".csv"):
-        if rows := _rows(document, _FLEURS):
-            yield from _records(source, document, rows, _FLEURS, None)
+        for line, cells in _rows(document, _FLEURS):
+            source.take(document)
+            yield _record(document, line, cells[_FLEURS.audio_at :])
+
+
+def read_kospeech_transcripts(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
+    """Path, text and perhaps ids. The ids skip rare characters, so they are ignored."""
+    for document in source.documents(".txt", ".tsv", ".csv"):
+        if source.has_clip(document.stem) or not (first := _PATH_AND_SEPARATOR.search(document.glimpse())):
+            continue
+        separator = first[1]  # KoSpeech writes tabs, and a spreadsheet may have saved another.
+        lines = ((number, split_line(line, separator)) for number, line in document.read_lines())
+        rows = list(dropwhile(lambda row: not (any(row[1][1:]) or _names_audio(row[1])), lines))  # A title.
+        has_ids = any(len(cells) == 3 and cells[2].replace(" ", "").isdecimal() for _, cells in rows)
+        if not rows or not _names_audio(rows[0][1]) or not (has_ids or len(rows[0][1]) < 3):
+            continue
+        if separator != "\t" and not any(_SENTENCE.search("".join(cells[1:2])) for _, cells in rows):
+            continue  # Such tables also give clips their lengths or their speakers.
+        source.take(document)
+        for line, cells in rows:
+            record = _record(document, line, cells, pronunciation_only=has_ids)
+            if separator != "\t" and any(cells[2 + has_ids :]):
+                detail = "it has too many cells; put quotes around text that holds the separator"
+                record.rejected("malformed line", detail)
+            yield record
+
+
+def _record(document: SourceFile, line: int, cells: list[str], **more: Any) -> TranscriptRecord:
+    """`cells` begin with the path and the text."""
+    path, text, *_ = *cells, "", ""
+    record = TranscriptRecord.in_list(document, line, path.strip(), text, **more)
+    return record if cells else record.rejected("malformed line", "its cells are not those of the others")
+
+
+def _names_audio(cells: list[str]) -> bool:
+    return suffix_of(cells[0].strip()) in AUDIO_SUFFIXES
 
 
 def _is_title(cells: list[str]) -> bool:
@@ -67,30 +108,14 @@ def _separator(document: SourceFile, shape: _Shape) -> str | None:
     return None
 
 
-def _rows(document: SourceFile, shape: _Shape) -> list[_Row]:
-    """No rows if it is not such a table. One that cannot be divided has None for its cells."""
+def _rows(document: SourceFile, shape: _Shape) -> Iterator[tuple[int, list[str]]]:
+    """No rows if it is not such a table. One that cannot be divided has no cells."""
     if not (separator := _separator(document, shape)):
-        return []
-    text = document.read_text()
-    lines, rows = text.split("\n"), list[_Row]()
+        return
+    lines = (text := document.read_text()).split("\n")
     for number, cells in dropwhile(lambda row: _is_title(row[1]), split_rows(text, str(document), separator)):
         if shape.fits(cells):
-            rows.append((number, cells))
-        elif any(cells):  # Quotes in its text may have been taken for those of a cell.
+            yield number, cells
+        else:  # Quotes in its text may have been taken for those of a cell.
             plain = [cell.strip() for cell in lines[number - 1].split(separator)]
-            is_whole = separator == shape.separator and len(plain) > shape.audio_at + 2
-            rows.append((number, plain if is_whole else None))
-    return rows
-
-
-def _records(
-    source: Source, document: SourceFile, rows: list[_Row], shape: _Shape, speaker: str | None
-) -> Iterator[TranscriptRecord]:
-    source.take(document)
-    split = split_in_name(document.stem)
-    for number, cells in rows:
-        audio, text = cells[shape.audio_at :][:2] if cells else ("", "")
-        problem = (
-            None if cells else UnusableUtterance("malformed line", "its cells are not those of the others")
-        )
-        yield TranscriptRecord(document, audio, text, number, split=split, speaker=speaker, problem=problem)
+            yield number, plain if separator == shape.separator and len(plain) > shape.audio_at + 2 else []

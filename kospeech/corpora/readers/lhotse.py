@@ -11,8 +11,7 @@ from kospeech.corpora.readers.fields import transcript_from
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
-from kospeech.corpora.splits import split_in_name
-from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.errors import KospeechError
 from kospeech.files.json_files import as_text, parse_json, values_at
 from kospeech.files.text import MAX_TEXT_BYTES, check_size, decode_text, split_lines
 from kospeech.files.tree import SourceFile
@@ -32,9 +31,9 @@ def read_lhotse(source: Source, settings: CorpusSettings) -> Iterator[Transcript
         for line, record in _records(source, document, "recording_id"):
             name = as_text(record.get("recording_id"))
             fields = {"audio": name, **{field: as_text(record.get(field)) for field in _FIELDS}}
-            transcript = transcript_from(document, line, fields, split_in_name(document.stem))
+            transcript = transcript_from(document, line, fields)
             if None in (transcript.start, transcript.end) and not transcript.problem:
-                transcript.problem = UnusableUtterance("bad time", "it lacks a start or a duration")
+                transcript.rejected("bad time", "it lacks a start or a duration")
             _place(transcript, recordings.get((document.folder, name), []), record.get("channel", 0))
             yield transcript
 
@@ -49,7 +48,7 @@ def _place(transcript: TranscriptRecord, files: list[Any], channel: Any) -> None
                 transcript.channel = channels.index(wanted[0]) if len(channels) > len(wanted) == 1 else None
             else:
                 detail = f"its recording is a {as_text(file.get('type'))}, and only files are read"
-                transcript.problem = UnusableUtterance("audio is not a file", detail)
+                transcript.rejected("audio is not a file", detail)
             return
 
 

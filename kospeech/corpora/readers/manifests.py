@@ -1,71 +1,108 @@
-"""NeMo's manifests and their kin: JSON Lines, or one JSON array, with a record for each utterance."""
+"""Records whose keys say what they hold: NeMo's manifests and their kin, parquet, and JSON keyed by clip."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from kospeech.audio.io.locator import PcmFormat
 from kospeech.audio.settings import AudioSettings
 from kospeech.config import validate
-from kospeech.corpora.readers.columns import Meanings, headers_for, read_header
+from kospeech.corpora.readers.columns import LABEL, Meanings, headers_for, read_header
 from kospeech.corpora.readers.fields import transcript_from
-from kospeech.corpora.readers.text_column import LABEL
-from kospeech.corpora.readers.unknown_shapes import SAMPLES, describe_shape, leaves
+from kospeech.corpora.readers.unknown_shapes import describe_shape
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import ANY_AUDIO_SUFFIX, Source
-from kospeech.corpora.splits import split_in_name
-from kospeech.errors import KospeechError, UnusableUtterance
-from kospeech.files.drafts import MODEL_LABELLED, draft_digest
-from kospeech.files.json_files import MAX_JSON_BYTES, as_text, parse_json
-from kospeech.files.tables import header_key, match_headers
-from kospeech.files.text import split_lines
+from kospeech.corpora.splits import known_split
+from kospeech.errors import KospeechError
+from kospeech.files.archives import open_archive
+from kospeech.files.drafts import DRAFT, MODEL_LABELLED, draft_digest
+from kospeech.files.json_files import as_text, parse_json
+from kospeech.files.parquet import ParquetClips
+from kospeech.files.tables import (
+    header_key,
+    match_headers,
+)
 from kospeech.files.tree import SourceFile
+from kospeech.text.hangul import has_hangul
 
 _RECORD_ON_A_LINE = re.compile(r"^\{.*\}[ \t,]*\r?$", re.MULTILINE)
 _FIRST_STRING_VALUE = re.compile(rf'"([^"]+{ANY_AUDIO_SUFFIX})"', re.IGNORECASE)
+_Records = Sequence[tuple[int | None, Any]]
+"""Each comes with its line."""
 
 
 def read_manifests(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
+    """JSON Lines, or one JSON array."""
     for document in source.documents(".jsonl", ".ndjson", ".json", ".list"):
         if document.suffix == ".json" and source.has_audio(document.stem):
             continue  # It is one clip's label.
-        records = list(_records(document))
-        if (transcripts := read_records(source, settings, document, records)) is not None:
-            yield from transcripts
-        elif records:
-            values = leaves([record for _, record in records[:SAMPLES] if isinstance(record, dict)])
+        records = list(_json_records(document))
+        for _, record in records if document.suffix == ".list" else ():
+            if isinstance(record, dict) and "txt" in record:  # WeNet's.
+                record.setdefault("text", record.pop("txt"))
+        yield from _read_records(source, settings, document, records)
+
+
+def read_parquet(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
+    for document in source.documents(".parquet"):
+        if document.member is not None:
+            source.notes.append(f"{document} is not read inside a zip. Unpack it.")
+            continue
+        try:
+            table = open_archive(document.file)
+            records = table.records() if isinstance(table, ParquetClips) else []
+        except KospeechError as error:
+            source.notes.append(f"{error} None of its clips is used.")
+            continue
+        yield from _read_records(source, settings, document, list(enumerate(records, 1)))
+
+
+def read_keyed_json(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
+    """A JSON object whose keys, at any depth, are the names of clips."""
+    for document in source.documents(".json"):
+        records = []
+        with suppress(KospeechError):  # The reader of JSON labels has reported it.
+            if not source.has_audio(document.stem):
+                records = list(_keyed_records(document.read_json(), [], source))
+        # Files of the same shape map clips to their lengths or their speakers.
+        bare = [as_text(one["text"]) for one in records if one.keys() == {"audio_filepath", "split", "text"}]
+        if 2 * sum(map(has_hangul, bare)) >= len(bare):
+            yield from _read_records(source, settings, document, [(None, one) for one in records], hint=False)
+
+
+def _read_records(
+    source: Source, settings: CorpusSettings, document: SourceFile, records: _Records, hint: bool = True
+) -> Iterator[TranscriptRecord]:
+    """Nothing but a `hint`, unless some record names both audio and text."""
+    objects = [record for _, record in records if isinstance(record, dict)]
+    if not (meanings := _read_keys(objects, settings, str(document))):
+        if records and hint:
             source.hint(
-                describe_shape(document, {key[3:]: cells for key, cells in values.items()}, "columns", source)
+                describe_shape(document, objects, "columns", source)
                 or f"{document} has no record with the keys audio_filepath and text. "
                 "Name its keys with data.columns.audio and data.columns.text."
             )
-
-
-def read_records(
-    source: Source, settings: CorpusSettings, document: SourceFile, records: list[tuple[int | None, Any]]
-) -> Iterator[TranscriptRecord] | None:
-    """Each record comes with its line. Returns None unless some record names both audio and text."""
-    if not (meanings := _read_keys([record for _, record in records], settings, str(document))):
-        return None
+        return
     source.take(document)
     source.notes += dict.fromkeys(note for one in meanings.values() for note in one.notes)
-    if by_model := sum(isinstance(record, dict) and _is_by_model(record) for _, record in records):
+    if by_model := sum(record.get("label_source") == MODEL_LABELLED for record in objects):
         source.notes.append(f"{by_model:,} transcripts in {document} are {MODEL_LABELLED}.")
-    return (
-        record if isinstance(record, TranscriptRecord) else _read(document, line, record, meanings)
-        for line, record in records
-    )
+    for line, record in records:
+        if isinstance(record, dict):
+            yield _read(document, line, record, meanings[tuple(record)])
+        else:
+            yield record if isinstance(record, TranscriptRecord) else TranscriptRecord.in_list(document, line)
 
 
-def _read_keys(records: list[Any], settings: CorpusSettings, where: str) -> dict[tuple[str, ...], Meanings]:
+def _read_keys(records: list[dict], settings: CorpusSettings, where: str) -> dict[tuple[str, ...], Meanings]:
     """What the keys mean, for each set of them. It is empty unless some record has all that are required."""
     alike = defaultdict(list)
     for record in records:
-        if isinstance(record, dict):
-            alike[tuple(record)].append(record)
+        alike[tuple(record)].append(record)
     aliases, required = headers_for(settings)
     meanings = {keys: Meanings(match_headers(keys, aliases), set(), []) for keys in alike}
     whole = [keys for keys in alike if meanings[keys].positions.keys() >= set(required)]
@@ -84,52 +121,47 @@ def _values(records: list[dict[str, Any]], keys: tuple[str, ...], position: int)
     return [as_text(record[keys[position]]) for record in records]
 
 
-def _read(
-    document: SourceFile, line: int | None, record: Any, meanings: dict[tuple[str, ...], Meanings]
-) -> TranscriptRecord:
-    if not isinstance(record, dict):
-        return TranscriptRecord(document, "", line=line, split=split_in_name(document.stem))
-    positions, in_milliseconds, _ = meanings[keys := tuple(record)]
-    fields = {"audio": "", **{column: as_text(record[keys[at]]) for column, at in positions.items()}}
-    transcript = transcript_from(document, line, fields, split_in_name(document.stem), in_milliseconds)
-    if _is_by_model(record):
-        transcript.is_draft = record.get("draft") in (None, draft_digest(str(transcript.text)))
+def _read(document: SourceFile, line: int | None, record: dict, meanings: Meanings) -> TranscriptRecord:
+    values = list(record.values())
+    fields = {column: as_text(values[at]) for column, at in meanings.positions.items()}
+    transcript = transcript_from(document, line, fields, meanings.in_milliseconds)
+    if record.get("label_source") == MODEL_LABELLED:
+        transcript.is_draft = record.get(DRAFT) in (None, draft_digest(str(transcript.text)))
     if isinstance(track := record.get("track"), int) and track >= 0:
         transcript.track = track
     if pcm := {key: record[key] for key in PcmFormat._fields if record.get(key) is not None}:
         try:
             transcript.pcm = validate(AudioSettings, pcm).pcm
         except KospeechError as error:
-            transcript.problem = UnusableUtterance("malformed line", str(error))
+            return transcript.rejected("malformed line", str(error))
     return transcript
 
 
-def _is_by_model(record: dict[str, Any]) -> bool:
-    return record.get("label_source") == MODEL_LABELLED
-
-
-def _with_usual_keys(record: Any, document: SourceFile) -> Any:
-    if document.suffix == ".list" and isinstance(record, dict) and "txt" in record:  # WeNet's.
-        record.setdefault("text", record.pop("txt"))
-    return record
-
-
-def _records(document: SourceFile) -> Iterator[tuple[int | None, Any]]:
+def _json_records(document: SourceFile) -> Iterator[tuple[int | None, Any]]:
     """Yield each record with its line. A line that is not JSON comes as a transcript with that problem."""
     head = document.glimpse()
     if head.lstrip().startswith("["):
-        try:
-            items = parse_json(document.read_text(MAX_JSON_BYTES), str(document))
-        except KospeechError:
-            return  # The reader of JSON labels reports it.
-        yield from ((None, _with_usual_keys(item, document)) for item in items)
+        with suppress(KospeechError):  # The reader of JSON labels reports it.
+            yield from ((None, item) for item in document.read_json())
     elif document.suffix not in (".json", ".list") or _RECORD_ON_A_LINE.search(head):
-        for number, line in split_lines(document.read_text(), str(document)):
+        for number, line in document.read_lines():
             try:
-                record = parse_json(line.removesuffix(","), str(document), number)
-                yield number, _with_usual_keys(record, document)
+                yield number, parse_json(line.removesuffix(","), str(document), number)
             except KospeechError as error:
                 audio = match[1] if (match := _FIRST_STRING_VALUE.search(line)) else ""
-                problem = UnusableUtterance("broken JSON", str(error))
-                split = split_in_name(document.stem)
-                yield number, TranscriptRecord(document, audio, line=number, split=split, problem=problem)
+                record = TranscriptRecord.in_list(document, number, audio)
+                yield number, record.rejected("broken JSON", str(error))
+
+
+def _keyed_records(value: Any, folders: list[str], source: Source) -> Iterator[dict[str, Any]]:
+    is_keyed, split = _names_clips(value, source), next(filter(None, map(known_split, folders)), "")
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        if not is_keyed or _names_clips(inner, source):
+            yield from _keyed_records(inner, [*folders, as_text(key)], source)
+        else:
+            own = {"audio_filepath": "/".join([*folders, as_text(key)]), "split": split}
+            yield own | (inner if isinstance(inner, dict) else {"text": inner})
+
+
+def _names_clips(value: Any, source: Source) -> bool:
+    return isinstance(value, dict) and any(source.names_clip(as_text(key)) for key in value)

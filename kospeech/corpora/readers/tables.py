@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from kospeech.corpora.readers.columns import headers_for, read_header
 from kospeech.corpora.readers.fields import transcript_from
-from kospeech.corpora.readers.unknown_shapes import describe_shape
+from kospeech.corpora.readers.unknown_shapes import SAMPLES, describe_shape
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
-from kospeech.corpora.splits import known_split, split_in_name
-from kospeech.errors import KospeechError, UnusableUtterance
+from kospeech.corpora.splits import known_split
+from kospeech.errors import KospeechError
 from kospeech.files.drafts import DRAFT, RecordedDrafts, draft_digest, row_name
-from kospeech.files.tables import MissingColumns, Table, find_tables, match_headers
+from kospeech.files.tables import MissingColumns, Table, match_headers
 from kospeech.files.tree import SourceFile
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -27,33 +27,28 @@ def read_tables(source: Source, settings: CorpusSettings) -> Iterator[Transcript
     split_folders = {document.folder for document in documents if document.basename == "train.tsv"}
     for document in [*documents, *(each for each in source.documents(".txt") if _may_be_table(source, each))]:
         try:
-            tables, notes = find_tables(
-                document.read_bytes(), str(document), *headers_for(settings), document.encoding
-            )
+            tables, notes = document.read_tables(*headers_for(settings))
         except MissingColumns as error:
-            shape = describe_shape(document, _columns_of(document), "columns", source)
+            shape = describe_shape(document, _some_records(document), "columns", source)
             source.hint(shape or f"{error} Name the columns with data.columns.audio and data.columns.text.")
             continue
         source.take(document)
         source.notes += notes
-        transcripts = []
-        for table in tables:
-            split = known_split(table.sheet or "") if len(tables) > 1 else None
-            transcripts += _read_table(
-                source, document, table, settings, split or split_in_name(document.stem)
-            )
+        transcripts = [
+            one for table in tables for one in _read_table(source, settings, document, table, len(tables) > 1)
+        ]
         if document.stem in _COMMON_VOICE_EXTRAS and document.folder in split_folders:
             _leave_out(source, document, transcripts)
         else:
             yield from transcripts
 
 
-def _columns_of(document: SourceFile) -> dict[str, list[str]]:
-    """By the first row, whatever it holds."""
+def _some_records(document: SourceFile) -> list[dict[str, str]]:
+    """Under the first row, whatever it holds."""
     with suppress(MissingColumns):
-        table = find_tables(document.read_bytes(), str(document), {}, (), document.encoding)[0][0]
-        return {header: table.column(position) for position, header in enumerate(table.header)}
-    return {}
+        table = document.read_tables({}, ())[0][0]
+        return [dict(zip(table.header, cells, strict=False)) for _, cells in table.lines[:SAMPLES]]
+    return []
 
 
 def _may_be_table(source: Source, document: SourceFile) -> bool:
@@ -62,14 +57,15 @@ def _may_be_table(source: Source, document: SourceFile) -> bool:
 
 
 def _read_table(
-    source: Source, document: SourceFile, table: Table, settings: CorpusSettings, split: str | None
+    source: Source, settings: CorpusSettings, document: SourceFile, table: Table, is_one_of_several: bool
 ) -> list[TranscriptRecord]:
     where = TranscriptRecord(document, sheet=table.sheet).origin
     meanings = read_header(table.header, table.column, settings, where)
     source.notes += meanings.notes
+    split = known_split(table.sheet or "") if is_one_of_several else None
     transcripts, drafts = [], RecordedDrafts()
     for row in table.rows(meanings.positions | match_headers(table.header, {DRAFT: [DRAFT]})):
-        transcript = transcript_from(document, row.line, row.cells, split, meanings.in_milliseconds)
+        transcript = transcript_from(document, row.line, row.cells, meanings.in_milliseconds, split)
         transcript.sheet, text = table.sheet, str(transcript.text)
         if DRAFT in row.cells:
             transcript.is_draft = row.cells[DRAFT].endswith(draft_digest(text))
@@ -77,7 +73,7 @@ def _read_table(
             transcript.is_draft = drafts.holds(document, row_name(transcript.audio or ""), text)
         if row.overflows:
             detail = "it has more cells than the header; put quotes around text that holds the separator"
-            transcript.problem = UnusableUtterance("malformed line", detail)
+            transcript.rejected("malformed line", detail)
         transcripts.append(transcript)
     channels = {transcript.channel for transcript in transcripts} - {None}
     if channels == {1, 2}:

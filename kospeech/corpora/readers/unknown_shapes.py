@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -23,28 +23,14 @@ _END = re.compile(r"end|stop|종료|끝|(?<![a-z])(?:et|t1|to|out)(?![a-z])", re
 _SPEAKER = re.compile(r"speaker|spk|talker|recorder|화자|녹음자", re.IGNORECASE)
 
 
-def leaves(label: Any) -> dict[str, list[str]]:
-    """Some of the values at each key path."""
-    found: dict[str, list[str]] = defaultdict(list)
+def describe_shape(document: SourceFile, content: Any, section: str, source: Source) -> str:
+    """Empty if no field holds Korean. `section` is the one of the `data` settings that names its keys.
 
-    def walk(value: Any, path: str) -> None:
-        if isinstance(value, dict):
-            for key, inner in islice(value.items(), 10 * SHOWN_KEYS):
-                walk(inner, f"{path}.{key}".lstrip("."))
-        elif isinstance(value, list):
-            for inner in value[:SAMPLES]:
-                walk(inner, f"{path}[]")
-        else:
-            found[path].append(as_text(value))
-
-    walk(label, "")
-    return found
-
-
-def describe_shape(
-    document: SourceFile, values: Mapping[str, list[str]], section: str, source: Source
-) -> str:
-    """Empty if no field holds Korean. `section` is the one of the `data` settings that names its keys."""
+    For `columns`, the `content` is a list of records.
+    """
+    values: dict[str, list[str]] = defaultdict(list)
+    for path, cell in _leaves(content, ""):
+        values[path.removeprefix("[].") if section == "columns" else path].append(cell)
     values = {key: list(filter(None, cells[:SAMPLES])) for key, cells in values.items() if key}
     korean = {key: count for key, cells in values.items() if (count := sum(map(_korean_words, cells)))}
     if not korean:
@@ -63,17 +49,23 @@ def describe_shape(
     )
 
 
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    """Some of the values at each key path."""
+    if isinstance(value, dict):
+        for key, inner in islice(value.items(), 10 * SHOWN_KEYS):
+            yield from _leaves(inner, f"{path}.{key}".lstrip("."))
+    elif isinstance(value, list):
+        for inner in value[:SAMPLES]:
+            yield from _leaves(inner, f"{path}[]")
+    else:
+        yield path, as_text(value)
+
+
 def _proposal(values: Mapping[str, list[str]], text: str, source: Source) -> dict[str, str]:
     items = text.rpartition("[]")[0]
     # What lies in another list cannot describe these utterances. What lies in theirs comes first.
-    keys = sorted(
-        (
-            key
-            for key, cells in values.items()
-            if cells and key != text and key.rpartition("[]")[0] in ("", items)
-        ),
-        key=lambda key: "[]" not in key,
-    )
+    keys = [key for key in values if values[key] and key != text and key.rpartition("[]")[0] in ("", items)]
+    keys.sort(key=lambda key: "[]" not in key)
     times = [key for key in keys if LIKE_A_TIME.search(key) and all(map(_TIME.fullmatch, values[key]))]
     candidates = {
         "audio": [key for key in keys if _names_a_clip(values[key][0], source)],

@@ -1,4 +1,4 @@
-"""A Kaldi data folder: `wav.scp` and `text`, and perhaps `segments` and `utt2spk`."""
+"""Lists of `ID TEXT` lines: LibriSpeech's *.trans.txt, as in Zeroth-Korean, and Kaldi's data folders."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,10 +7,28 @@ from kospeech.corpora.readers.fields import transcript_from
 from kospeech.corpora.records import TranscriptRecord
 from kospeech.corpora.settings import CorpusSettings
 from kospeech.corpora.source import Source
+from kospeech.corpora.splits import known_split
 from kospeech.errors import UnusableUtterance
 from kospeech.files.tree import SourceFile
 
 _Table = dict[str, set[str]]
+
+
+def read_librispeech(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
+    for document in source.documents(".txt"):
+        if document.name.lower().endswith(".trans.txt"):
+            source.take(document)
+            speaker, recording = _speaker_and_recording(document)
+            for line, stem, text in _keyed_lines(document):
+                yield TranscriptRecord(document, stem, text, line, speaker=speaker, recording=recording)
+
+
+def _speaker_and_recording(document: SourceFile) -> tuple[str | None, str | None]:
+    """LibriSpeech nests SPEAKER/CHAPTER and Zeroth SCRIPT/SPEAKER. The file's name tells which."""
+    *outer, folder = document.folder.split("/")
+    if outer and not known_split(outer[-1]) and document.basename.startswith(f"{outer[-1]}-{folder}."):
+        return outer[-1], f"{outer[-1]}-{folder}"
+    return (folder if outer and not known_split(folder) else None), None
 
 
 def read_kaldi(source: Source, settings: CorpusSettings) -> Iterator[TranscriptRecord]:
