@@ -86,8 +86,7 @@ def _as_text(scores: list[Score], paths: list[Path]) -> str:
 
 def _read_whole_text(path: Path) -> str:
     """What was said, with no times, speakers' names or numbers of channels."""
-    from kospeech.corpora.rolling import unroll
-    from kospeech.corpora.speaker_names import take_names
+    from kospeech.corpora.captions import take_names, unroll
 
     text, suffix = read_text(path), path.suffix.lower()
     if suffix in SUBTITLE_SUFFIXES:

@@ -4,7 +4,7 @@ from kospeech.data.batches.dataset import DATASETS, BaseDataset, Dataset, Exampl
 from kospeech.data.batches.loader import Loader, LoaderSettings
 from kospeech.data.batches.plans import STRATEGIES, BatchingSettings, Lengths, plan_epoch
 from kospeech.tensors import Batch, Plan
-from kospeech.text.units import PAD_TOKEN
+from kospeech.text.characters import PAD_TOKEN
 
 __all__ = [
     "DATASETS",

@@ -8,12 +8,10 @@ import numpy as np
 
 from kospeech.config import resolve_path
 from kospeech.text.hangul import FINALS, INITIALS, MEDIALS, from_jamo, to_jamo
-from kospeech.text.tokenizer import UNITS, TextSettings, Tokenizer
+from kospeech.text.units import UNITS, TextSettings, Tokenizer
 from kospeech.text.vocabulary_file import is_of_jamo, read_vocabulary
 
 UNKNOWN_TOKEN = 2036
-START_TOKEN = 2037
-END_TOKEN = 2038
 PAD_TOKEN = 2039
 
 
@@ -59,7 +57,7 @@ class SyllableTokenizer(CharacterTokenizer):
         if settings.vocabulary:
             imported = read_vocabulary(resolve_path(settings.vocabulary))
             unit = JamoTokenizer if is_of_jamo(imported.tokens) else cls
-            return unit(imported.tokens, imported.start, imported.end, imported.pad, imported.unknown)
+            return unit(*imported)
         characters = _commonest_first(texts)[:UNKNOWN_TOKEN]
         return cls.with_special_tokens(characters + [""] * (UNKNOWN_TOKEN - len(characters)))
 

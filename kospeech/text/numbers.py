@@ -109,12 +109,8 @@ def _value(plain: str) -> Decimal | None:
         elif piece in _UNITS:
             group, last, ceilings[0] = group + (last or 1) * size, Decimal(0), size
         else:
-            total, group, last, ceilings = (
-                total + (group + last or 1) * size,
-                Decimal(0),
-                Decimal(0),
-                [10**4, size],
-            )
+            total += (group + last or 1) * size
+            group, last, ceilings = Decimal(0), Decimal(0), [10**4, size]
     return total + group + last
 
 

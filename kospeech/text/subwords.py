@@ -8,7 +8,7 @@ from typing import Any, Self
 import sentencepiece
 
 from kospeech.errors import KospeechError
-from kospeech.text.tokenizer import UNITS, TextSettings, Tokenizer
+from kospeech.text.units import UNITS, TextSettings, Tokenizer
 
 WORD_START = "▁"
 

@@ -1,7 +1,7 @@
 """The vocabulary files that KoSpeech users hold, with their ids kept."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kospeech.errors import KospeechError
 from kospeech.files.tables import MissingColumns, Row, parse_table
@@ -18,8 +18,7 @@ _START, _END, _PAD, _UNKNOWN = ("<s>", "<sos>"), ("</s>", "<eos>"), ("<pad>", "_
 _LONGEST_BARE_TOKEN = 8
 
 
-@dataclass(frozen=True)
-class VocabularyFile:
+class VocabularyFile(NamedTuple):
     """`tokens` is indexed by id. The other fields are the ids of the special tokens."""
 
     tokens: list[str]

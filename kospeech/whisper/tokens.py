@@ -9,7 +9,7 @@ import numpy as np
 from kospeech.console import say
 from kospeech.errors import KospeechError
 from kospeech.hub import has_any
-from kospeech.text.tokenizer import UNITS, TextSettings, Tokenizer
+from kospeech.text.units import UNITS, TextSettings, Tokenizer
 from kospeech.whisper.library import (
     TOKENIZER_FILES,
     import_transformers,

@@ -10,7 +10,7 @@ from kospeech.decoding.running import RunningBeam
 from kospeech.decoding.scorers import SpellingScorer
 from kospeech.decoding.search import allowed_in_a_path, collapse
 from kospeech.inference.language_models import fit_language_model
-from kospeech.text.units import SyllableTokenizer
+from kospeech.text.characters import SyllableTokenizer
 
 TOKENIZER, CPU = SyllableTokenizer.with_special_tokens([*"가나"]), torch.device("cpu")
 

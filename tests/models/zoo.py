@@ -6,7 +6,8 @@ import torch
 from kospeech.inference import ModelCard, SpeechModel
 from kospeech.tasks import SpeechTask
 from kospeech.tensors import Batch, pad
-from kospeech.text.units import SyllableTokenizer, save_tokenizer
+from kospeech.text.characters import SyllableTokenizer
+from kospeech.text.units import save_tokenizer
 from kospeech.training import load_recipe
 from tests.support import NO_DROPOUT, TINY
 

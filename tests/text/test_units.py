@@ -3,7 +3,8 @@ import json
 import pytest
 
 from kospeech.errors import KospeechError
-from kospeech.text.units import PAD_TOKEN, UNITS, TextSettings, restore_tokenizer, save_tokenizer
+from kospeech.text.characters import PAD_TOKEN
+from kospeech.text.units import UNITS, TextSettings, restore_tokenizer, save_tokenizer
 
 TEXTS = ["오늘 날씨가 좋다", "값이 30% 올랐어", "오늘 TV 봤어"]
 

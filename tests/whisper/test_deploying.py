@@ -185,7 +185,7 @@ def test_a_prompt_is_read_before_the_clip_in_both_runtimes(tuned, corpus):
 def test_a_prompt_that_is_too_long_or_for_another_model_is_refused(tuned, learnt):
     with pytest.raises(KospeechError, match="Whisper takes 223"):
         kospeech.load(tuned[0], f"decode.prompt={'말 ' * 100}")
-    with pytest.raises(KospeechError, match="only with Whisper"):
+    with pytest.raises(KospeechError, match="needs a pretrained decoder"):
         kospeech.load(learnt.best, "decode.prompt=말")
 
 

@@ -21,7 +21,7 @@ from kospeech.data.batches.rows import FileRows, Rows
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.registry import Registry
 from kospeech.tensors import Batch, Plan, longest_first, pad
-from kospeech.text.units import PAD_TOKEN
+from kospeech.text.characters import PAD_TOKEN
 
 DATASETS: Registry[type["BaseDataset"]] = Registry("dataset")
 DatasetSection = Annotated[Choice, DATASETS.section("base")]
