@@ -1,12 +1,10 @@
 import argparse
 
 from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, positive, print_json, share
-from kospeech.cli.outputs import add_output, output_guard, protect_store, recipe_inputs
+from kospeech.cli.eval import open_store
+from kospeech.cli.outputs import add_output, output_guard, protect_store
 from kospeech.console import warn
-from kospeech.errors import KospeechError
 from kospeech.files.writing import write_lines
-
-MIN_MISFIT, SHOWN = 0.45, 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,25 +16,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output(parser, "--out", required=True, metavar="FILE", help="the list of ids, for data.exclude")
     add_output(parser, "--report", metavar="FILE.html", help="the page; by default beside the list")
     parser.add_argument(
-        "--min-misfit",
-        type=share,
-        default=MIN_MISFIT,
-        metavar="M",
-        help=f"for the list; by default {MIN_MISFIT}",
+        "--min-misfit", type=share, default=0.45, metavar="M", help="for the list (default: %(default)s)"
     )
     parser.add_argument(
-        "--top", type=positive, default=SHOWN, metavar="N", help=f"clips on the page; by default {SHOWN}"
+        "--top", type=positive, default=100, metavar="N", help="clips on the page (default: %(default)s)"
     )
     add_json(parser)
     add_overrides(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from kospeech.hardware import keep_freed_memory
     from kospeech.inference import SavedModel
     from kospeech.scoring import DEFAULT_RULE
     from kospeech.tasks.evaluator import EvaluationOptions
-    from kospeech.tasks.speech.label_check import rank_labels, write_page
+    from kospeech.tasks.speech.label_check import rank_labels, write_suspects
     from kospeech.training.restoring import restore
 
     guard, page = output_guard(args, args.overrides), args.report or args.out.parent / f"{args.out.stem}.html"
@@ -45,12 +38,8 @@ def run(args: argparse.Namespace) -> None:
     saved = SavedModel.open(args.checkpoint, args.overrides)
     saved.expect("speech")
     run = restore(saved, args.data)
-    if not run.recipe.data.corpus:
-        raise KospeechError(f"{args.checkpoint} has no corpus of its own. Name one with --data.")
-    guard.protect(recipe_inputs(run.recipe))
-    keep_freed_memory()
     overridden = bool(args.data) or saved.overrides_reading
-    protect_store(guard, store := run.task.store_to_score(overridden))
+    protect_store(guard, store := open_store(args, guard, run, overridden))
     evaluator = run.task.evaluator(run.model, store, EvaluationOptions(DEFAULT_RULE, overridden))
     rows = evaluator.rows(args.split)
     if trained_on := int(run.task.was_trained_on(store, rows).sum()):
@@ -61,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     ranking = rank_labels(store, {row: texts.get(store.id(row), "") for row in rows.tolist()})
     listed = [one for one in ranking if one.misfit >= args.min_misfit]
     write_lines(args.out, (f"{store.id(one.row)}\t# misfit {one.misfit:.2f}" for one in listed))
-    write_page(page, store, ranking[: args.top], len(ranking), args.min_misfit)
+    write_suspects(page, store, ranking[: args.top], len(ranking), args.min_misfit)
     if args.json:
         clips = [{"id": store.id(one.row), "misfit": one.misfit, "heard": one.heard} for one in ranking]
         print_json({"listed": len(listed), "clips": clips})

@@ -1,21 +1,22 @@
 import argparse
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kospeech.cli.arguments import add_checkpoint, add_json, add_overrides, print_json
-from kospeech.cli.eval_conditions import add_conditions, read_conditions
-from kospeech.cli.eval_files import HypothesisFiles, write_sheet
 from kospeech.cli.outputs import add_output, output_guard, protect_store, recipe_inputs
-from kospeech.config import merge
+from kospeech.config import merge, resolve_path
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError
+from kospeech.files.outputs import OutputGuard
 from kospeech.files.spreadsheets import claim_spreadsheet
 from kospeech.scoring import DEFAULT_RULE, RULES, get_rule
 
 if TYPE_CHECKING:
-    from kospeech.tasks.evaluator import Evaluator
     from kospeech.training.restoring import RestoredRun
+
+_FOR_SPEECH = "report", "baseline", "rule", "noise", "rooms", "telephone"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,18 +37,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output(parser, "--sheet", metavar="FILE.xlsx", help="also write the hypotheses as a spreadsheet")
     add_json(parser)
     add_overrides(parser)
-    add_conditions(parser)
+    group = parser.add_argument_group("harder conditions", "each is scored alone, after the plain clips")
+    group.add_argument("--noise", metavar="DIR", help="recordings of noise, or the word synthetic")
+    group.add_argument("--snr", type=_decibels, metavar="DB,DB", help="of the noise; by default 20,10,5,0")
+    group.add_argument("--rooms", metavar="DIR", help="impulse responses, or the word synthetic")
+    group.add_argument("--telephone", action="store_true", help="the 8 kHz band and mu-law")
+    group.add_argument("--seed", type=_seed, default=0, metavar="N", help="decides what each clip gets")
 
 
 def run(args: argparse.Namespace) -> None:
-    from kospeech.hardware import keep_freed_memory
     from kospeech.inference import SavedModel
-    from kospeech.tasks.evaluator import EvaluationOptions
+    from kospeech.tasks.evaluator import SYNTHETIC, EvaluationOptions, HypothesisFiles
+    from kospeech.tasks.speech.evaluation import SpeechEvaluator
     from kospeech.tasks.stored import stored_task
     from kospeech.training.restoring import restore
 
     rule, guard = get_rule(args.rule), output_guard(args, args.overrides)
-    conditions = read_conditions(args, guard)
+    guard.protect(resolve_path(name) for name in (args.noise, args.rooms) if name and name != SYNTHETIC)
     if args.report:
         guard.claim(args.report, "a report")
     elif args.language:
@@ -58,27 +64,39 @@ def run(args: argparse.Namespace) -> None:
     run = restore(saved, args.data)
     stored_task(saved.task)
     baseline = _restore_baseline(args, run) if args.baseline else None
-    owner = run if run.recipe.data.corpus else baseline  # An export has no corpus, but its checkpoint has.
-    if not (owner and owner.recipe.data.corpus):
-        raise KospeechError(f"{args.checkpoint} has no corpus of its own. Name one with --data.")
-    guard.protect(recipe_inputs(run.recipe) + recipe_inputs(owner.recipe))
+    guard.protect(recipe_inputs(run.recipe))
     if args.out:
         guard.claim_folder(args.out)
-    keep_freed_memory()
     overridden = bool(args.data) or saved.overrides_reading
-    store = owner.task.store_to_score(overridden)
-    if not args.data and owner.task.corpus["fingerprint"] not in (None, store.fingerprint):
-        warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")
-    evaluator = run.task.evaluator(run.model, store, EvaluationOptions(rule, overridden, conditions))
-    given = {"report": args.report, "baseline": args.baseline, "rule": rule != DEFAULT_RULE}
-    given |= {"noise": conditions.noise, "rooms": conditions.rooms, "telephone": conditions.telephone}
-    if refused := [name for name, value in given.items() if value and name not in evaluator.can]:
+    # An export has no corpus, but its checkpoint has.
+    store = open_store(args, guard, baseline if baseline and not run.recipe.data.corpus else run, overridden)
+    noise, snrs = args.noise or (SYNTHETIC if args.snr else None), args.snr or EvaluationOptions.snrs
+    options = EvaluationOptions(rule, overridden, noise, snrs, args.rooms, args.telephone, args.seed)
+    evaluator = run.task.evaluator(run.model, store, options)
+    given = vars(args) | {"rule": rule != DEFAULT_RULE, "noise": noise}
+    if not isinstance(evaluator, SpeechEvaluator) and (refused := [one for one in _FOR_SPEECH if given[one]]):
         raise KospeechError(f"--{refused[0]} is not for a {saved.task} model. Leave it out.")
-    splits = evaluator.splits(args.split)
-    files = HypothesisFiles(args, guard, splits, evaluator)
+    beside = args.checkpoint.parent if args.checkpoint.is_file() else Path()
+    folder = args.out or beside / f"{args.checkpoint.resolve().stem}-eval"
+    files = HypothesisFiles(folder, f"{Path(args.data).resolve().stem}-" if args.data else "")
+    files.claim(guard, splits := evaluator.splits(args.split), evaluator)
     protect_store(guard, store)
-    other = evaluator.for_baseline(baseline.task, baseline.model) if baseline else None
+    other = baseline and evaluator.for_baseline(baseline.task, baseline.model)
     _evaluate(args, evaluator, other, splits, files)
+
+
+def open_store(args: argparse.Namespace, guard: OutputGuard, run: "RestoredRun", overridden: bool) -> Any:
+    """That of `--data`, or else the run's own."""
+    from kospeech.hardware import keep_freed_memory
+
+    if not run.recipe.data.corpus:
+        raise KospeechError(f"{args.checkpoint} has no corpus of its own. Name one with --data.")
+    guard.protect(recipe_inputs(run.recipe))
+    keep_freed_memory()
+    store = run.task.store_to_score(overridden)
+    if not args.data and run.task.corpus["fingerprint"] not in (None, store.fingerprint):
+        warn(f"{store.folder} is not the corpus that this model was trained on, or has changed since.")
+    return store
 
 
 def _restore_baseline(args: argparse.Namespace, run: "RestoredRun") -> "RestoredRun":
@@ -93,46 +111,54 @@ def _restore_baseline(args: argparse.Namespace, run: "RestoredRun") -> "Restored
     overrides = [override for override in args.overrides if override.startswith(shared)]
     saved, beam = SavedModel.open(args.baseline, overrides), {"beam": run.recipe.decode.beam}
     saved.expect(run.recipe.task)
-    search = saved.config_for_use["decode"].get("search", "beam")
+    decode = saved.config_for_use["decode"]
+    search, chunk = decode.get("search", "beam"), decode.get("chunk_seconds")
     if search != run.recipe.decode.search:
         warn(f"The baseline has decode.search={search}, so the two searches are compared too.")
-    own_chunk, its_chunk = (
-        getattr(run.recipe.decode, "chunk_seconds", None),
-        saved.config_for_use["decode"].get("chunk_seconds"),
-    )
-    if own_chunk != its_chunk:
-        warn(f"The baseline has decode.chunk_seconds={its_chunk or 'null'}, so the delays are compared too.")
+    if chunk != getattr(run.recipe.decode, "chunk_seconds", None):
+        warn(f"The baseline has decode.chunk_seconds={chunk or 'null'}, so the delays are compared too.")
     return restore(replace(saved, changes=merge(saved.changes, {"decode": for_search(beam, search)})))
 
 
-def _evaluate(
-    args: argparse.Namespace,
-    evaluator: "Evaluator",
-    baseline: "Evaluator | None",
-    splits: list[str],
-    files: HypothesisFiles,
-) -> None:
-    from kospeech.tasks.evaluator import ReportOptions
+def _evaluate(args: argparse.Namespace, evaluator: Any, baseline: Any, splits: list[str], files: Any) -> None:
+    from kospeech.tasks.evaluator import write_sheet
+    from kospeech.tasks.speech.evaluation import compare_results
 
-    results, baselines, figures = [], [], {}
+    results, figures = [], {}
     for split in splits:
-        results.append(result := evaluator.score(split))
+        results.append([result := evaluator.score(split)])
         figures[split] = dict(result.figures)
         if not args.json:
             print(result.text)
         files.write(result)
         if baseline:
             say(f"Decoding {split} with the baseline, {args.baseline}")
-            baselines.append(other := baseline.score(split))
-            comparison, text = evaluator.compare(result, other)
+            results[-1].append(other := baseline.score(split))
+            comparison, text = compare_results(result, other)
             figures[split] |= {"baseline": other.figures, "comparison": comparison}
             if not args.json:
                 print(f"\nBaseline {args.baseline}\n{text}")
     if args.json:
         print_json(figures[splits[0]] if len(splits) == 1 else {"splits": figures})
     if args.sheet:
-        write_sheet(args.sheet, evaluator.record_fields, results, baselines)
+        write_sheet(args.sheet, results)
     if args.report:
-        options = ReportOptions(args.report, args.checkpoint, args.baseline, args.language or "en")
-        evaluator.write_report(options, results, baselines)
+        from kospeech.tasks.speech.report import write_report
+
+        models = [args.checkpoint, args.baseline] if baseline else [args.checkpoint]
+        write_report(args.report, args.language or "en", evaluator, models, results)
         say(f"Report: {args.report}")
+
+
+def _decibels(text: str) -> list[float]:
+    with suppress(ValueError):
+        values = sorted(set(map(float, text.split(","))), reverse=True)
+        if all(-40 <= value <= 100 for value in values):
+            return values
+    raise argparse.ArgumentTypeError(f"should be numbers from -40 to 100, such as 10,5,0, but is '{text}'")
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"should be a whole number from 0 up, but is '{text}'")
+    return int(text)

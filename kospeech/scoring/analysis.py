@@ -1,42 +1,24 @@
 """Where a score's errors are: by group of utterances, and by what was mistaken for what."""
 
-from bisect import bisect
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from kospeech.scoring import UtteranceScore
+from kospeech.scoring.totals import UtteranceScore
 from kospeech.text.hangul import is_syllable, letters
 
-DURATION_EDGES = (1, 2, 4, 8, 16)
 JAMO_PLACES = ("Initials", "Medials", "Finals")
 
 
-class Group(NamedTuple):
-    name: str
-    utterances: int
-    characters: int
-    cer: float
+def rates_by(utterances: Sequence[UtteranceScore], groups: Any) -> list[dict[str, Any]]:
+    """The `name`, `utterances`, `characters` and `cer` of each group. `groups` has that of each utterance."""
+    import pandas as pd
 
-
-def duration_band(seconds: float) -> tuple[int, str]:
-    band = bisect(DURATION_EDGES, seconds)
-    if band == len(DURATION_EDGES):
-        return band, f"over {DURATION_EDGES[-1]} s"
-    return band, f"{(0, *DURATION_EDGES)[band]}–{DURATION_EDGES[band]} s"
-
-
-def grouped(utterances: Iterable[UtteranceScore], group_of: Callable[[str], tuple[int, str]]) -> list[Group]:
-    """The CER of each group. `group_of` maps an id to its group's place in the order, and its name."""
-    members = defaultdict(list)
-    for utterance in utterances:
-        members[group_of(utterance.id)].append(utterance)
-    groups = []
-    for (_, name), part in sorted(members.items()):
-        characters = sum(utterance.reference_length for utterance in part)
-        errors = sum(utterance.errors for utterance in part)
-        groups.append(Group(name, len(part), characters, 100 * errors / max(1, characters)))
-    return groups
+    counts = [(1, one.reference_length, one.errors) for one in utterances]
+    table = pd.DataFrame(counts, columns=["utterances", "characters", "errors"]).assign(name=groups)
+    table = table.groupby("name", observed=True, as_index=False).sum()
+    table["cer"] = 100 * table.pop("errors") / table["characters"].clip(lower=1)
+    return table.to_dict("records")
 
 
 def confusions(utterances: Iterable[UtteranceScore]) -> dict[str, Counter[tuple[str, str]]]:

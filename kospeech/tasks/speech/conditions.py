@@ -11,7 +11,7 @@ from kospeech.audio.augment.sounds import read_noises, read_rooms
 from kospeech.audio.augment.synthetic import synthetic_noises, synthetic_rooms
 from kospeech.audio.features.samples import in_hops
 from kospeech.data.store.speech import Store
-from kospeech.tasks.evaluator import SYNTHETIC, ConditionOptions
+from kospeech.tasks.evaluator import SYNTHETIC, EvaluationOptions
 
 
 class Condition(NamedTuple):
@@ -30,12 +30,11 @@ class Condition(NamedTuple):
         samples = store.read_audio(row)
         rng = np.random.default_rng([self.seed, *store.digests(np.array([row])).view(np.uint64).tolist()])
         hops = torch.from_numpy(in_hops(samples))
-        return (
-            self.surroundings.draw(np.array([len(hops)]), [rng]).apply(hops[None])[0, : len(samples)].numpy()
-        )
+        played = self.surroundings.draw(np.array([len(hops)]), [rng]).apply(hops[None])
+        return played[0, : len(samples)].numpy()
 
 
-def conditions_for(options: ConditionOptions, store: Store) -> Iterator[Condition]:
+def conditions_for(options: EvaluationOptions, store: Store) -> Iterator[Condition]:
     seed = options.seed
     if options.noise:
         if options.noise == SYNTHETIC:

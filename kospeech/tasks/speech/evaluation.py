@@ -16,12 +16,11 @@ from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference import CardBackend, SpeechModel
 from kospeech.scoring import Rule, Score, UtteranceScore, compare, score
-from kospeech.scoring.analysis import Group, grouped
+from kospeech.scoring.analysis import rates_by
 from kospeech.scoring.comparison import Comparison
-from kospeech.tasks.evaluator import Evaluator, ReportOptions, SplitResult, describe_search
+from kospeech.tasks.evaluator import Evaluator, SplitResult, describe_search
 from kospeech.tasks.speech.conditions import Condition
 from kospeech.tasks.speech.hearing import hear_clips, hear_features
-from kospeech.tasks.speech.report import ReportedSplit, write_report
 from kospeech.tasks.task import sample_evenly
 from kospeech.text.notation import NotationSettings, shows_notation
 
@@ -31,12 +30,13 @@ Decoded = tuple[dict[str, str], dict[str, str]]
 
 @dataclass(frozen=True)
 class SpeechResult(SplitResult):
-    details: ReportedSplit
+    score: Score
+    rows: list[int]
+    """Where each utterance of the score is in the store."""
+    conditions: list[tuple[Condition, Score]]
 
 
 class SpeechEvaluator(Evaluator):
-    can = frozenset({"rule", "baseline", "report", "noise", "rooms", "telephone"})
-    record_fields = "id", "reference", "hypothesis", "errors", "reference_length", "path", "speaker"
     listed_fields = {"ref": "reference", "hyp": "hypothesis"}  # noqa: RUF012
 
     def __init__(
@@ -96,76 +96,34 @@ class SpeechEvaluator(Evaluator):
             (condition, score(references, self.decode(split, rows, condition)[0], *reading))
             for condition in self.conditions
         ]
-        sources = dict(zip(entries, map(store.source_name, rows.tolist()), strict=True))
-        by_source = (
-            grouped(result.utterances, lambda clip: (0, sources[clip]))
-            if store.origin.source_names[1:]
-            else []
-        )
+        places = dict(zip(entries, rows.tolist(), strict=True))
+        scored = [places[one.id] for one in result.utterances]
+        has_sources = len(store.origin.source_names) > 1
+        by_source = rates_by(result.utterances, list(map(store.source_name, scored))) if has_sources else []
         speed = sum(entry.duration for entry in entries.values()) / seconds
         samples = "".join(
             f"  REF {one.reference}\n  HYP {one.hypothesis}\n\n" for one in sample_evenly(result.utterances)
         )
         heading = f"\n{split}: decoded {speed:,.0f} s of audio a second\n\n"
-        return SpeechResult(
-            split,
-            {
-                "split": split,
-                **result.to_json(),
-                "speed": speed,
-                "search": self.search,
-                "trained_on": trained_on,
-                "drafts": sum(store.origin.drafts.get(name, 0) for name in splits),
-                **({"sources": [group._asdict() for group in by_source]} if by_source else {}),
-                **({"conditions": [_figures(*pair) for pair in harder]} if harder else {}),
-            },
-            heading + samples + _summary(result, self.search) + _source_table(by_source) + _table(harder),
-            [self._record(one, entries[one.id]) for one in result.utterances],
-            {
-                ending: [f"{clip} :: {' '.join(texts[clip].split())}" for clip in references if clip in texts]
-                for ending, texts in (("ref", references), ("hyp", hypotheses))
-            },
-            ReportedSplit(
-                split, result, entries, dict(zip(entries, rows.tolist(), strict=True)), trained_on, harder
-            ),
-        )
+        figures = {"split": split, **result.to_json(), "speed": speed, "search": self.search}
+        figures["trained_on"] = trained_on
+        figures["drafts"] = sum(store.origin.drafts.get(name, 0) for name in splits)
+        if by_source:
+            figures["sources"] = by_source
+        if harder:
+            figures["conditions"] = [_figures(*pair) for pair in harder]
+        text = heading + samples + _summary(result, self.search) + _source_table(by_source) + _table(harder)
+        records = [_record(one, entries[one.id]) for one in result.utterances]
+        listings = {
+            ending: [f"{clip} :: {' '.join(texts[clip].split())}" for clip in references if clip in texts]
+            for ending, texts in (("ref", references), ("hyp", hypotheses))
+        }
+        return SpeechResult(split, figures, text, records, listings, result, scored, harder)
 
-    def compare(self, result: SpeechResult, baseline: SpeechResult) -> tuple[dict[str, Any], str]:
-        ours, theirs = result.details.score, baseline.details.score
-        if unshared := set(ours.missing) ^ set(theirs.missing):
-            raise KospeechError(
-                f"{len(unshared):,} clips could be read for only one of the models, so the two cannot be "
-                "compared. A model with other features needs the audio files. Put them back."
-            )
-        comparison, summary = compare(ours, theirs), _summary(theirs, baseline.figures["search"])
-        figures, text = (
-            comparison.to_json(),
-            f"{summary}\n\n{comparison.summary('the model', 'the baseline')}",
-        )
-        if harder := baseline.details.conditions:
-            pairs = zip(result.details.conditions, harder, strict=True)
-            tests = [compare(own, other) for (_, own), (_, other) in pairs]
-            figures["conditions"] = [test.to_json() for test in tests]
-            text += _table(harder, tests)
-        return figures, text
-
-    def write_report(
-        self, options: ReportOptions, results: Sequence[SpeechResult], baselines: Sequence[SpeechResult]
-    ) -> None:
-        def attention(row: int) -> bytes | None:
-            batch = self.task.evaluation_set(self.store, np.array([row])).fetch(np.array([0]), 0)
-            return (
-                self.model.attention_picture(batch) if batch and isinstance(self.model, SpeechModel) else None
-            )
-
-        splits = [result.details for result in results]
-        for place, baseline in enumerate(baselines):
-            splits[place] = splits[place]._replace(baseline=baseline.details)
-        write_report(options, describe_search(self.search), self.store, splits, attention)
-
-    def _record(self, scored: UtteranceScore, entry: StoredUtterance) -> dict[str, Any]:
-        clip = {"path": str(entry.audio), "speaker": entry.speaker}
-        return {field: getattr(scored, field) for field in self.record_fields if field not in clip} | clip
+    def attention_picture(self, row: int) -> bytes | None:
+        """Of where the model looks in a row of the store, if it can be drawn."""
+        batch = self.task.evaluation_set(self.store, np.array([row])).fetch(np.array([0]), 0)
+        return self.model.attention_picture(batch) if batch and isinstance(self.model, SpeechModel) else None
 
     def decode(
         self, split: str, rows: np.ndarray, condition: Condition | None = None
@@ -214,9 +172,8 @@ class SpeechEvaluator(Evaluator):
                 f"The model was trained on {trained_on:,} of the {len(rows):,} clips in {split}, so this "
                 "score is better than new speech would get."
             )
-        if self.rule.notation == "plain" and 10 * sum(map(shows_notation, references.values())) > len(
-            references
-        ):
+        marked = sum(map(shows_notation, references.values())) if self.rule.notation == "plain" else 0
+        if 10 * marked > len(references):
             yield (
                 f"The references in {split} seem to be in AI Hub's notation, but are read as plain. Set "
                 "text.notation=spelling."
@@ -239,6 +196,30 @@ class SpeechEvaluator(Evaluator):
             )
 
 
+def compare_results(result: SpeechResult, baseline: SpeechResult) -> tuple[dict[str, Any], str]:
+    """The test between two models on one split, as JSON and for a reader."""
+    if unshared := set(result.score.missing) ^ set(baseline.score.missing):
+        raise KospeechError(
+            f"{len(unshared):,} clips could be read for only one of the models, so the two cannot be "
+            "compared. A model with other features needs the audio files. Put them back."
+        )
+    test = compare(result.score, baseline.score)
+    pairs = zip(result.conditions, baseline.conditions, strict=True)
+    tests = [compare(own, other) for (_, own), (_, other) in pairs]
+    figures = test.to_json() | ({"conditions": [one.to_json() for one in tests]} if tests else {})
+    text = _summary(baseline.score, baseline.figures["search"])
+    text += f"\n\n{test.summary('the model', 'the baseline')}"
+    return figures, text + _table(baseline.conditions, tests)
+
+
+def _record(scored: UtteranceScore, entry: StoredUtterance) -> dict[str, Any]:
+    fields = "id", "reference", "hypothesis", "errors", "reference_length"
+    return {name: getattr(scored, name) for name in fields} | {
+        "path": str(entry.audio),
+        "speaker": entry.speaker,
+    }
+
+
 def _summary(result: Score, search: dict[str, Any]) -> str:
     return f"{result.summary()}\nSearch      {describe_search(search)}"
 
@@ -247,8 +228,9 @@ def _figures(condition: Condition, result: Score) -> dict[str, Any]:
     return {"condition": condition.kind, "snr": condition.snr, "seed": condition.seed, **result.to_json()}
 
 
-def _source_table(groups: Sequence[Group]) -> str:
-    rows = [(one.name, f"{one.utterances:,}", f"{one.characters:,}", f"{one.cer:.2f}%") for one in groups]
+def _source_table(groups: Sequence[dict[str, Any]]) -> str:
+    cells = "{name}", "{utterances:,}", "{characters:,}", "{cer:.2f}%"
+    rows = [[cell.format(**group) for cell in cells] for group in groups]
     return f"\n\n{format_table(('Source', 'Clips', 'Characters', 'CER'), rows)}" if rows else ""
 
 

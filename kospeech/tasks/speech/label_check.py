@@ -9,8 +9,7 @@ from rapidfuzz.distance import Indel
 
 from kospeech.alignment.script import sound_of
 from kospeech.data.store.speech import Store
-from kospeech.files.writing import write_text
-from kospeech.tasks.speech.pages import audio_url, page_templates
+from kospeech.tasks.speech.report import audio_url, write_page
 
 BENEFIT_OF_DOUBT = 8
 """In jamo, so that one misheard word does not make a very short clip the worst."""
@@ -31,19 +30,11 @@ def rank_labels(store: Store, heard: Mapping[int, str]) -> list[Suspect]:
     return sorted(suspects, key=lambda one: (-one.misfit, one.row))
 
 
-def write_page(path: Path, store: Store, suspects: Sequence[Suspect], total: int, least: float) -> None:
+def write_suspects(path: Path, store: Store, suspects: Sequence[Suspect], total: int, least: float) -> None:
     clips = [
-        {
-            **one._asdict(),
-            "entry": store.entry(one.row),
-            "audio": audio_url(store, one.row),
-            "better": _better_label(store, one),
-        }
-        for one in suspects
+        (one, store.entry(one.row), audio_url(store, one.row), _better_label(store, one)) for one in suspects
     ]
-    write_text(
-        path, page_templates().get_template("label_check.html").render(clips=clips, total=total, least=least)
-    )
+    write_page(path, "label_check.html", clips=clips, total=total, least=least)
 
 
 def _misfit(label: str, heard: str) -> float:

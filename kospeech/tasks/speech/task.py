@@ -273,7 +273,7 @@ class SpeechTask(StoredTask):
         return open_backend(self.card, saved)
 
     def evaluator(self, model: CardBackend, store: Store, options: EvaluationOptions) -> SpeechEvaluator:
-        rule, conditions = self.rule_for(store, options.rule), list(conditions_for(options.conditions, store))
+        rule, conditions = self.rule_for(store, options.rule), list(conditions_for(options, store))
         return SpeechEvaluator(self, model, store, rule, store.notation(self.settings.text), conditions)
 
     def dev_plan(self) -> Plan:
