@@ -11,7 +11,7 @@ from common import print_hardware
 from scipy.ndimage import uniform_filter1d
 
 from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings, read_audio, stream_audio
-from kospeech.audio.speech.pauses import cut_at_pauses
+from kospeech.audio.speech import cut_at_pauses
 from kospeech.cli.arguments import print_table
 from kospeech.corpora import CorpusSettings, read_corpus
 from kospeech.errors import UnusableUtterance

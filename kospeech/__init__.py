@@ -51,9 +51,10 @@ def load_translator(checkpoint: str | Path, *overrides: str) -> "Translator":
     """As `load`, for a checkpoint of the task `translation`."""
     from kospeech.inference import SavedModel
     from kospeech.training.restoring import restore
-    from kospeech.translation import Translator
+    from kospeech.translation import TranslationTask
 
     saved = SavedModel.open(checkpoint, overrides)
     saved.expect("translation", "A recogniser runs with `kospeech transcribe`.")
     run = restore(saved)
-    return Translator(run.task, run.model.network)
+    assert isinstance(run.task, TranslationTask)
+    return run.task.translator(run.model.network)

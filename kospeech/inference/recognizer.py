@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
 
 from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings
-from kospeech.audio.speech.pauses import AudioSpan
+from kospeech.audio.speech import AudioSpan
 from kospeech.errors import KospeechError
 from kospeech.inference.backends.backend import Backend
 from kospeech.inference.card import CANNOT_STREAM

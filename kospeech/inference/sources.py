@@ -10,7 +10,7 @@ import torch
 
 from kospeech.audio.io.locator import FileContent
 from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings, count_channels, stream_audio, to_mono_16k
-from kospeech.audio.speech.pauses import AudioSpan, cut_at_pauses
+from kospeech.audio.speech import AudioSpan, cut_at_pauses
 from kospeech.config import validate
 from kospeech.console import warn
 from kospeech.errors import KospeechError, UnusableUtterance

@@ -7,7 +7,6 @@ from typing import Any
 from kospeech.console import say, warn
 from kospeech.corpora.splits import split_of_cell
 from kospeech.data.store.base import WHOLE_CORPUS
-from kospeech.models import Model
 from kospeech.scoring.totals import error_rate
 from kospeech.tasks.evaluator import Evaluator, SplitResult, describe_search
 from kospeech.translation.store import PairStore
@@ -37,9 +36,10 @@ class PairEvaluator(Evaluator):
     record_fields = "id", "source", "reference", "hypothesis", "score"
     listed_fields = {"src": "source", "ref": "reference", "hyp": "hypothesis"}  # noqa: RUF012
 
-    def __init__(self, task: Any, network: Model, store: PairStore, corpus_overridden: bool) -> None:
-        self.settings, self.translator, self.store = task.settings, Translator(task, network), store
-        self._is_own = not corpus_overridden or task.corpus["fingerprint"] in (None, store.fingerprint)
+    def __init__(self, translator: Translator, store: PairStore, is_own: bool) -> None:
+        """The store `is_own` if the model was trained on it."""
+        self.settings, self.translator = translator.settings, translator
+        self.store, self._is_own = store, is_own
 
     def splits(self, asked: str | None) -> list[str]:
         """By default the test splits. Another corpus that has none of its own is scored whole."""
@@ -59,9 +59,8 @@ class PairEvaluator(Evaluator):
             for pair, translation in zip(pairs, found, strict=True)
         ]
         texts = {ending: [record[key] for record in records] for ending, key in self.listed_fields.items()}
-        rejected = sum(
-            count for part, count in self.store.origin.rejected.items() if split in (part, WHOLE_CORPUS)
-        )
+        counts = self.store.origin.rejected
+        rejected = sum(counts.values()) if split == WHOLE_CORPUS else counts.get(split, 0)
         search = self.settings.decode.model_dump(exclude={"batch_tokens"})
         figures = {"split": split, "sentences": len(pairs), "rejected": rejected, "search": search}
         figures |= score_sentences(texts["ref"], texts["hyp"], self.settings.score.tokenize)

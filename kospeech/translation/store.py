@@ -3,10 +3,10 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -17,7 +17,7 @@ from kospeech.data.store.base import WHOLE_CORPUS, BaseOrigin, BaseStore, begin_
 from kospeech.errors import KospeechError, suggest
 from kospeech.files.writing import atomic_write, json_line, write_text
 from kospeech.formats import stores
-from kospeech.tensors import pad
+from kospeech.tensors import Plan, fill_batches, longest_first, pad
 from kospeech.text.units import UNITS, Tokenizer, restore_tokenizer, save_tokenizer
 from kospeech.translation.settings import PairTextSettings
 
@@ -55,6 +55,16 @@ class PairDataset(Dataset):
     def __init__(self, source: EncodedTexts, target: EncodedTexts, id_of: Callable[[int], str]) -> None:
         self.source, self.target, self.id = source, target, id_of
         self._sources, self._targets = (np.append(0, side.lengths.cumsum()) for side in (source, target))
+
+    @classmethod
+    def of_sources(cls, source: Tokenizer, target: Tokenizer, texts: Sequence[str]) -> Self:
+        """With no targets. A row's id is its number."""
+        no_targets = EncodedTexts(target, *target.encode_all([""] * len(texts)))
+        return cls(EncodedTexts(source, *source.encode_all(texts)), no_targets, str)
+
+    def decoding_plan(self, max_tokens: int) -> Plan:
+        lengths = self.lengths(0).source
+        return fill_batches(longest_first(lengths), lengths, max_tokens)
 
     def lengths(self, epoch: int) -> Lengths:
         return Lengths(self.source.lengths + 1, self.target.lengths)

@@ -1,7 +1,7 @@
 """Text to text as a task."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,24 +11,19 @@ from kospeech.console import list_counts
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import Batch, Plan
 from kospeech.data.audit import describe_reasons
-from kospeech.decoding import BeamSearch, Hypothesis
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.formats.stores import REJECTED, short_hash
-from kospeech.hardware import decoding_in
 from kospeech.models import MODELS, Model
-from kospeech.models.heads.head import DECODER
 from kospeech.tasks.evaluator import EvaluationOptions
 from kospeech.tasks.stored import Prepared, StoredTask
 from kospeech.tasks.task import TASKS, Evaluation, TrainedModel, sample_evenly
-from kospeech.tensors import fill_batches, longest_first
 from kospeech.text.units import Tokenizer, restore_tokenizer, save_tokenizer
 from kospeech.translation.evaluation import NO_BLEU, PairEvaluator, has_bleu, score_sentences
 from kospeech.translation.prepare import PairPreparation
 from kospeech.translation.settings import TranslationSettings
-from kospeech.translation.store import EncodedTexts, PairDataset, PairStore
-
-SPARE_TOKENS = 10
+from kospeech.translation.store import PairDataset, PairStore
+from kospeech.translation.translator import Translator
 
 
 @TASKS.register("translation")
@@ -39,7 +34,7 @@ class TranslationTask(StoredTask):
 
     settings: TranslationSettings
     store: PairStore
-    dev_set: PairDataset | None
+    dev_set: PairDataset | None = None
 
     def __init__(
         self, settings: TranslationSettings, source: Tokenizer, target: Tokenizer, corpus: dict[str, Any]
@@ -60,9 +55,8 @@ class TranslationTask(StoredTask):
             ids = {"source": len(source.tokenizer), "target": len(target.tokenizer)}
         lines = [f"Pairs: {list_counts(store.sizes)}", f"Ids in the dictionaries: {list_counts(ids)}"]
         lines += describe_reasons("Rejected", store.origin.rejected, out / REJECTED, {})
-        return Prepared(
-            {"splits": store.sizes, "rejected": store.origin.rejected, "ids": ids, "out": store.folder}, lines
-        )
+        figures = {"splits": store.sizes, "rejected": store.origin.rejected, "ids": ids, "out": store.folder}
+        return Prepared(figures, lines)
 
     @classmethod
     def set_up(cls, settings: TranslationSettings, seed: int) -> Self:
@@ -74,9 +68,9 @@ class TranslationTask(StoredTask):
         corpus = {"store": str(store.folder), "sources": preparation.names}
         task = cls(settings, source.tokenizer, target.tokenizer, corpus | {"fingerprint": store.fingerprint})
         task.store, task.train_set = store, PairDataset(source, target, lambda row: f"train.jsonl:{row + 1}")
-        task.dev_set = None
         if "dev" in store.sizes:
-            task.dev_set = task.evaluation_set([pair.source for pair in store.pairs("dev")])
+            texts = [pair.source for pair in store.pairs("dev")]
+            task.dev_set = PairDataset.of_sources(task.source, task.target, texts)
         return task
 
     @classmethod
@@ -85,9 +79,7 @@ class TranslationTask(StoredTask):
         return cls(settings, source, target, state["corpus"])
 
     def state(self) -> dict[str, Any]:
-        source, target = (
-            save_tokenizer(self.settings.text.unit, side) for side in (self.source, self.target)
-        )
+        source, target = (save_tokenizer(self.settings.text.unit, one) for one in (self.source, self.target))
         return {"source_tokenizer": source, "tokenizer": target, "corpus": self.corpus}
 
     def identity(self) -> dict[str, Any]:
@@ -108,7 +100,11 @@ class TranslationTask(StoredTask):
         return ", ".join(f"{count:,} {split}" for split, count in self.store.sizes.items())
 
     def evaluator(self, model: TrainedModel, store: PairStore, options: EvaluationOptions) -> PairEvaluator:
-        return PairEvaluator(self, model.network, store, options.corpus_overridden)
+        is_own = not options.corpus_overridden or self.corpus["fingerprint"] in (None, store.fingerprint)
+        return PairEvaluator(self.translator(model.network), store, is_own)
+
+    def translator(self, network: Model) -> Translator:
+        return Translator(network, self.source, self.target, self.settings)
 
     def build_model(self) -> Model:
         return MODELS[self.settings.model.name](self.settings.model, len(self.source), len(self.target))
@@ -129,31 +125,11 @@ class TranslationTask(StoredTask):
     def derived_figures(self, figures: Mapping[str, float]) -> dict[str, float]:
         return {"perplexity": math.exp(min(figures["nll_loss"], 50))} if "nll_loss" in figures else {}
 
-    def evaluation_set(self, sources: Sequence[str]) -> PairDataset:
-        """With no targets. A row's id is its number."""
-        no_targets = EncodedTexts(self.target, *self.target.encode_all([""] * len(sources)))
-        return PairDataset(EncodedTexts(self.source, *self.source.encode_all(sources)), no_targets, str)
-
-    def decoding_plan(self, dataset: PairDataset) -> Plan:
-        lengths = dataset.lengths(0).source
-        return fill_batches(longest_first(lengths), lengths, self.settings.decode.batch_tokens)
-
-    @torch.no_grad()
-    def search(self, model: Model, batch: Batch, beam: int) -> list[Hypothesis]:
-        """Each row's best."""
-        device, decode = next(model.parameters()).device, self.settings.decode
-        limits = (batch.source_lengths * decode.max_length_ratio + SPARE_TOKENS).to(device)
-        search = BeamSearch(decode.model_copy(update={"beam": beam}), self.target)
-        heads = {DECODER: model.named_heads()[DECODER]}
-        with decoding_in(device, decode.precision_on(device)):
-            encoded = model.encode(batch.source.to(device), batch.source_lengths)
-            return [hypotheses[0] for hypotheses in search(heads, encoded, limits)]
-
     def dev_plan(self) -> Plan:
-        return self.decoding_plan(self.dev_set) if self.dev_set else []
+        return self.dev_set.decoding_plan(self.settings.decode.batch_tokens) if self.dev_set else []
 
     def predict(self, model: Any, batch: Batch) -> dict[str, str]:
-        texts = (self.target.decode(best.ids) for best in self.search(model, batch, beam=1))
+        texts = (best.text for best in self.translator(model).search(batch, beam=1))
         return dict(zip(batch.ids, texts, strict=True))
 
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
@@ -161,6 +137,5 @@ class TranslationTask(StoredTask):
         hypotheses = [predictions[str(row)] for row in range(len(references))]
         scores = score_sentences(references, hypotheses, self.settings.score.tokenize)
         metrics = {name: value for name, value in scores.items() if isinstance(value, float)}
-        return Evaluation(
-            metrics, list(sample_evenly(list(zip(references, hypotheses, strict=True)), 3)), True
-        )
+        samples = sample_evenly(list(zip(references, hypotheses, strict=True)), 3)
+        return Evaluation(metrics, list(samples), True)

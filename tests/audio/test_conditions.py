@@ -10,8 +10,7 @@ import torch
 from kospeech import KospeechError
 from kospeech.audio.augment.augmentation import AugmentSettings
 from kospeech.audio.augment.conditions import Surroundings
-from kospeech.audio.augment.sounds import read_noises, read_rooms
-from kospeech.audio.augment.synthetic import synthetic_noises, synthetic_rooms
+from kospeech.audio.augment.sounds import read_noises, read_rooms, synthetic_noises, synthetic_rooms
 from kospeech.audio.features import FRONT_ENDS, LogMel
 from kospeech.audio.features.samples import in_hops, samples_in
 from kospeech.config import validate

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from kospeech.audio.speech.pauses import cut_at_pauses
+from kospeech.audio.speech import cut_at_pauses
 from tests.support import ROOT, noise
 
 SECONDS = np.arange(130 * 16000) / 16000
@@ -70,9 +70,7 @@ def test_a_short_clip_that_holds_speech_stays_whole_with_its_pauses(sentences):
 def test_a_short_clip_is_decoded_on_a_faint_sign_of_speech(chance, frames, pieces, monkeypatch):
     chances = np.zeros(125)
     chances[40 : 40 + frames] = chance
-    monkeypatch.setattr(
-        "kospeech.audio.speech.pauses.speech_probabilities", lambda _, most=None: chances[:most]
-    )
+    monkeypatch.setattr("kospeech.audio.speech.speech_probabilities", lambda _, most=None: chances[:most])
     assert len(pieces_of(noise(4, 0.1))) == pieces
 
 
@@ -85,7 +83,7 @@ def test_with_no_pause_or_no_detector_pieces_fit_the_limit_and_nothing_is_lost(s
 
 def test_finding_speech_leaves_torchs_threads_alone():
     program = (
-        "import numpy, torch; from kospeech.audio.speech.vad import speech_probabilities; "
+        "import numpy, torch; from kospeech.audio.speech import speech_probabilities; "
         "torch.set_num_threads(3); speech_probabilities(numpy.zeros(999, 'float32')); "
         "print(torch.get_num_threads())"
     )
@@ -98,7 +96,7 @@ def test_a_doubtful_stretch_counts_only_within_a_quarter_minute_of_sure_speech(
 ):
     chances = np.zeros(1250)
     chances[30:90], chances[90 + 31 * gap_seconds :][:60] = 0.99, 0.8
-    monkeypatch.setattr("kospeech.audio.speech.pauses.speech_probabilities", lambda _: chances)
+    monkeypatch.setattr("kospeech.audio.speech.speech_probabilities", lambda _: chances)
     assert len(pieces_of(noise(40, 0.1))) == pieces
 
 

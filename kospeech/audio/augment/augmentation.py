@@ -10,8 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from kospeech.audio.augment.conditions import NoiseSettings, SoundSettings, Surroundings
-from kospeech.audio.augment.sounds import read_noises, read_rooms
-from kospeech.audio.augment.synthetic import synthetic_noises, synthetic_rooms
+from kospeech.audio.augment.sounds import read_noises, read_rooms, synthetic_noises, synthetic_rooms
 from kospeech.audio.features import FRAMES_PER_SECOND, FrontEnd
 from kospeech.config import Settings, Share
 from kospeech.hardware import to_device
@@ -24,7 +23,7 @@ class JoinSettings(Settings):
     max_seconds: float = Field(24.0, gt=0)
     """The longest that a joined clip may be."""
     timed: Share = 0.3
-    """The share of the clips that Whisper learns with its timestamps. Other models have none."""
+    """The share of the clips that are learnt with timestamps, by a model whose tokens have them."""
 
 
 class AugmentSettings(Settings):
@@ -70,11 +69,8 @@ class AugmentSettings(Settings):
         elif noise.chance:
             noises = synthetic_noises(read_clip, clips, seed)
         if self.rooms.chance:
-            rooms = (
-                read_rooms(self.rooms.folders, "augment.rooms")
-                if self.rooms.folders
-                else synthetic_rooms(seed)
-            )
+            folders = self.rooms.folders
+            rooms = read_rooms(folders, "augment.rooms") if folders else synthetic_rooms(seed)
         return Surroundings(rooms, self.rooms.chance, noises, noise.chance, noise.snr, self.telephone)
 
 
@@ -118,16 +114,14 @@ class Augmentation:
         bands = None
         if settings.speed or settings.warp:
             hertz = front_end.band_hertz
-            bands = torch.from_numpy(
-                np.interp(hertz / pitches[:, None], hertz, np.arange(len(hertz))).astype("f")
-            )
+            places = np.interp(hertz / pitches[:, None], hertz, np.arange(len(hertz)))
+            bands = torch.from_numpy(places.astype(np.float32))
         return cls(torch.from_numpy(lengths), bands, *map(torch.from_numpy, (hidden_frames, hidden_bands)))
 
     def take(self, rows: list[int]) -> Self:
         lengths, bands = self.lengths[rows], None if self.bands is None else self.bands[rows]
-        return type(self)(
-            lengths, bands, self.hidden_frames[rows, : int(lengths.max())], self.hidden_bands[rows]
-        )
+        frames = self.hidden_frames[rows, : int(lengths.max())]
+        return type(self)(lengths, bands, frames, self.hidden_bands[rows])
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> Self:
         bands = None if self.bands is None else move(self.bands)

@@ -96,9 +96,8 @@ class Conditions:
             if len(rows := np.flatnonzero(draws < chance)):
                 places, lengths = to_device(torch.from_numpy(np.stack([rows, self.lengths[rows]])), device)
                 valid = (torch.arange(hops.size(1), device=device) < lengths[:, None])[..., None].float()
-                hops.index_copy_(
-                    0, places, change(hops.index_select(0, places), valid, self.draws[rows]) * valid
-                )
+                changed = change(hops.index_select(0, places), valid, self.draws[rows])
+                hops.index_copy_(0, places, changed * valid)
         return hops.flatten(1)
 
     def _reverberate(self, hops: Tensor, valid: Tensor, draws: np.ndarray) -> Tensor:

@@ -1,7 +1,8 @@
-"""Noises and impulse responses, from a user's folders, kept on the device that mixes them in."""
+"""Noises and impulse responses, from a user's folders or synthetic, kept on the device that mixes them in."""
 
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
 
 import numpy as np
 import torch
@@ -25,11 +26,18 @@ MOST_ROOMS = 2000
 LONGEST_RESPONSE_SECONDS = 30
 SHORTEST_EXCERPT_SECONDS = 20
 
+COLOURED, BABBLES, ROOMS = 48, 16, 64
+NOISE_SAMPLES = 8 * SAMPLE_RATE
+TALKERS = 4, 8
+REVERBERATION_SECONDS = 0.15, 0.9
+"""The time in which an echo falls by 60 dB."""
+DIRECT_TO_ECHO_DB = -8, 10
+
 
 class Sounds:
     """Recordings end to end, in hops of 10 ms. Each is scaled to a power of 1."""
 
-    def __init__(self, recordings: Iterator[np.ndarray]) -> None:
+    def __init__(self, recordings: Iterable[np.ndarray]) -> None:
         hops = [_whole_hops(one / np.sqrt(np.square(one, dtype=np.float64).mean())) for one in recordings]
         self._lengths = np.array([len(one) for one in hops])
         self._starts = self._lengths.cumsum() - self._lengths
@@ -59,23 +67,16 @@ def _whole_hops(samples: np.ndarray) -> np.ndarray:
 def read_noises(folders: Sequence[str], key: str, max_minutes: float) -> Sounds:
     """If the folders hold more than `max_minutes`, that much is taken from the starts of the files."""
     files = _audio_files(folders, key)
-    room = int(max_minutes * 60 * SAMPLE_RATE)
-    unread, cut = len(files), 0
+    room, unread, cut = int(max_minutes * 60 * SAMPLE_RATE), len(files), 0
 
     def read(file: SourceFile) -> np.ndarray:
-        nonlocal room, cut
-        most = max(room // unread, SHORTEST_EXCERPT_SECONDS * SAMPLE_RATE)
+        nonlocal room, unread, cut
+        most, unread = max(room // unread, SHORTEST_EXCERPT_SECONDS * SAMPLE_RATE), unread - 1
         samples = _read_start(file, most, None)
         room, cut = room - min(len(samples), most), cut + (len(samples) > most)
         return samples[:most]
 
-    def while_there_is_room() -> Iterator[SourceFile]:
-        nonlocal unread
-        while unread and room > 0:
-            yield files[unread - 1]
-            unread -= 1
-
-    noises = Sounds(_usable(while_there_is_room(), read, key))
+    noises = Sounds(_usable(takewhile(lambda _: room > 0, reversed(files)), read, key))
     if unread or cut:
         say(
             f"{key}: at most {max_minutes:g} minutes of noise are used. Of {len(files):,} files, {cut:,} are "
@@ -88,7 +89,7 @@ def read_rooms(folders: Sequence[str], key: str) -> Sounds:
     files = _audio_files(folders, key)
     if len(files) > MOST_ROOMS:
         say(f"{key}: {MOST_ROOMS:,} of the {len(files):,} impulse responses are used, chosen at random.")
-    return Sounds(_usable(iter(files[:MOST_ROOMS]), _read_response, key))
+    return Sounds(_usable(files[:MOST_ROOMS], _read_response, key))
 
 
 def _read_response(file: SourceFile) -> np.ndarray:
@@ -107,15 +108,11 @@ def _audio_files(folders: Sequence[str], key: str) -> list[SourceFile]:
     for folder in map(resolve_path, folders):
         if not folder.exists():
             raise KospeechError(f"{key}: there is no folder {folder}. Check the path.")
-        if not (files := _audio_files_in(folder)):
+        every = walk(folder, folder.name) if folder.is_dir() else [SourceFile(folder.name, str(folder))]
+        if not (files := [file for file in expand_archives(every) if file.suffix in AUDIO_SUFFIXES]):
             raise KospeechError(f"{key}: {folder} holds no audio files. Check the path.")
         found += files
     return [found[place] for place in np.random.default_rng(0).permutation(len(found))]
-
-
-def _audio_files_in(path: Path) -> list[SourceFile]:
-    files = walk(path, path.name) if path.is_dir() else [SourceFile(path.name, str(path))]
-    return [file for file in expand_archives(files) if file.suffix in AUDIO_SUFFIXES]
 
 
 def _read_start(file: SourceFile, samples: int, channel: int | None) -> np.ndarray:
@@ -133,7 +130,7 @@ def _read_start(file: SourceFile, samples: int, channel: int | None) -> np.ndarr
 
 
 def _usable(
-    files: Iterator[SourceFile], read: Callable[[SourceFile], np.ndarray], key: str
+    files: Iterable[SourceFile], read: Callable[[SourceFile], np.ndarray], key: str
 ) -> Iterator[np.ndarray]:
     problems, used = [], 0
     for file in files:
@@ -146,3 +143,50 @@ def _usable(
         raise KospeechError(f"{key}: no file can be used: {name_a_few(problems)}.")
     if problems:
         warn(f"{key}: skipping {len(problems):,} files: {name_a_few(problems)}.")
+
+
+def synthetic_noises(read_clip: Callable[[int], np.ndarray], clips: int, seed: int) -> Sounds:
+    """Coloured noises, and babble made of some of so many `clips`."""
+    rng = np.random.default_rng([seed, 0])
+    noises = [_coloured(rng) for _ in range(COLOURED)]
+    noises += [_babble(read_clip, clips, rng) for _ in range(BABBLES if clips > TALKERS[1] else 0)]
+    return Sounds(filter(np.any, noises))
+
+
+def synthetic_rooms(seed: int) -> Sounds:
+    rng = np.random.default_rng([seed, 1])
+    return Sounds(_room(rng) for _ in range(ROOMS))
+
+
+def _coloured(rng: np.random.Generator) -> np.ndarray:
+    """From brown to blue, with a few resonances, and a loudness that wavers."""
+    octaves = np.log2(np.fft.rfftfreq(NOISE_SAMPLES, 1 / SAMPLE_RATE).clip(min=60) / 60)
+    decibels = rng.uniform(-6, 3) * octaves + _curve(rng, octaves / octaves[-1], 10, rng.uniform(0, 8))
+    noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(NOISE_SAMPLES)) * 10 ** (decibels / 20))
+    return noise * 10 ** (_curve(rng, np.linspace(0, 1, NOISE_SAMPLES), 40, rng.uniform(0, 5)) / 20)
+
+
+def _curve(rng: np.random.Generator, places: np.ndarray, knots: int, spread: float) -> np.ndarray:
+    return np.interp(places, np.linspace(0, 1, knots), rng.normal(0, spread, knots))
+
+
+def _babble(read_clip: Callable[[int], np.ndarray], clips: int, rng: np.random.Generator) -> np.ndarray:
+    babble, talkers = np.zeros(NOISE_SAMPLES), rng.choice(clips, rng.integers(*TALKERS), replace=False)
+    for talker, shift in zip(talkers.tolist(), rng.integers(NOISE_SAMPLES, size=len(talkers)), strict=True):
+        with suppress(UnusableUtterance):  # The loader names a clip that has gone bad when it comes to it.
+            clip = read_clip(talker).astype(np.float64)
+            babble += np.roll(np.resize(clip / max(clip.std(), 1e-9), NOISE_SAMPLES), shift)
+    return babble
+
+
+def _room(rng: np.random.Generator) -> np.ndarray:
+    """A direct sound, and then noise that dies away, sooner in the treble."""
+    times = np.arange(RESPONSE_SAMPLES) / SAMPLE_RATE
+    seconds, hertz = rng.uniform(*REVERBERATION_SECONDS), np.fft.rfftfreq(RESPONSE_SAMPLES, 1 / SAMPLE_RATE)
+    spectrum = np.fft.rfft(rng.standard_normal(RESPONSE_SAMPLES))
+    bass = spectrum / (1 + (hertz / rng.uniform(1000, 4000)) ** 2)
+    echo = np.fft.irfft(bass) * 10 ** (-3 * times / seconds)
+    echo += np.fft.irfft(spectrum - bass) * 10 ** (-3 * times / (seconds * rng.uniform(0.5, 1)))
+    echo *= times > rng.uniform(0.002, 0.015)
+    echo[0] = np.linalg.norm(echo) * 10 ** (rng.uniform(*DIRECT_TO_ECHO_DB) / 20)
+    return echo

@@ -39,9 +39,8 @@ class FrontEnd(ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "extract" in vars(cls) and "extract_batch" not in vars(
-            cls
-        ):  # Its parent's would give other frames.
+        # Its parent's would give other frames.
+        if "extract" in vars(cls) and "extract_batch" not in vars(cls):
             cls.extract_batch = FrontEnd.extract_batch  # type: ignore[method-assign]
 
     def __init__(self, settings: Any) -> None:
@@ -144,9 +143,8 @@ class LogMel(FrontEnd):
 
 @lru_cache(maxsize=8)
 def _on_device(front_end: LogMel, device: torch.device) -> list[Tensor]:
-    return [
-        to_device(torch.from_numpy(one), device) for one in (front_end._window, front_end._bands.T.toarray())
-    ]
+    arrays = front_end._window, front_end._bands.T.toarray()
+    return [to_device(torch.from_numpy(one), device) for one in arrays]
 
 
 def build_front_end(settings: Choice) -> FrontEnd:
@@ -154,6 +152,7 @@ def build_front_end(settings: Choice) -> FrontEnd:
 
 
 def _mel_bands(frequencies: int, mels: int) -> np.ndarray:
+    """librosa's differ in their last bits, so they would not give the features that stores hold."""
     try:
         from torchaudio.functional import melscale_fbanks
     except (ImportError, OSError, RuntimeError) as error:

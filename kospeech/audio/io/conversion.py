@@ -1,7 +1,6 @@
 """Samples of any rate and channel count, made into the 16 kHz mono that models hear."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
 import numpy as np
 import soxr
@@ -36,12 +35,8 @@ class Converter:
     """Converts the float32 blocks [T, C] of one recording, with no seam between them."""
 
     def __init__(self, rate: float, channel: int | None) -> None:
-        self.rate, self._channel = rate, channel
+        self.rate, self._channel, self._stereo = rate, channel, _StereoMix(rate)
         self._resampler = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, 1)
-
-    @cached_property
-    def _stereo(self) -> "_StereoMix":
-        return _StereoMix(self.rate)
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
         is_mixed = self._channel is None and block.shape[1] == 2

@@ -7,10 +7,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, groupby, pairwise
 from typing import Any, BinaryIO, NamedTuple
 
-from kospeech.audio.io.clock import JITTER_SECONDS, Cause, Clock, Gap, Stretch
+from kospeech.audio.io import timeline
+from kospeech.audio.io.timeline import BLOCK_FRAMES, JITTER_SECONDS, Cause, Clock, Gap, Recording, Stretch
 from kospeech.errors import UnusableUtterance
-
-BLOCK_FRAMES = 1 << 19  # Nearly every clip fits in one block.
 
 _STATE_LENGTH = "mov", "matroska", "flv", "flac"
 _HAVE_CLOCK = *_STATE_LENGTH, "mpegts", "mpeg", "asf", "avi", "ogg"
@@ -25,13 +24,6 @@ _SLACK_SECONDS = 0.5
 _MICROSECONDS = 1e6
 
 
-class Track(NamedTuple):
-    seconds: float
-    """By the container's header, which may be only an estimate."""
-    channels: int
-    parts: Iterator[Stretch | Gap]
-
-
 class _Sound(NamedTuple):
     start: float | None
     seconds: float
@@ -40,7 +32,7 @@ class _Sound(NamedTuple):
 
 
 @contextmanager
-def open_track(stream: BinaryIO, number: int | None, to_the_end: bool = False) -> Iterator[Track]:
+def open_track(stream: BinaryIO, number: int | None, to_the_end: bool = False) -> Iterator[Recording]:
     """The audio track of that `number`, or else the default one. `to_the_end` ignores a WAV's stated size."""
     import av
 
@@ -51,7 +43,7 @@ def open_track(stream: BinaryIO, number: int | None, to_the_end: bool = False) -
             if _name_of(container) == "aac":  # The parser finds its length, but hides where a packet was.
                 container = stack.enter_context(_open(stream, fflags="+noparse"))
             track = _choose(container.streams.audio, number)
-            yield Track(seconds, track.channels or 1, _parts(container, track))
+            yield Recording(seconds, track.channels or 1, _parts(container, track))
     except (av.FFmpegError, ValueError) as error:
         raise UnusableUtterance("unreadable audio", getattr(error, "strerror", None) or str(error)) from error
 
@@ -60,11 +52,8 @@ def is_bare_stream(data: bytes) -> bool:
     """Whether these bytes are mostly frames of MP3, AAC or their kin, which have no header to be known by."""
     import av
 
-    decoded = 0
-    with (
-        suppress(av.FFmpegError),
-        _open(io.BytesIO(data), format_whitelist=",".join(_BARE_STREAMS)) as container,
-    ):
+    decoded, formats = 0, ",".join(_BARE_STREAMS)
+    with suppress(av.FFmpegError), _open(io.BytesIO(data), format_whitelist=formats) as container:
         for packet in container.demux():
             with suppress(av.FFmpegError):
                 decoded += sum(frame.samples >= 576 for frame in packet.decode())
@@ -98,7 +87,7 @@ def _parts(container: Any, track: Any) -> Iterator[Stretch | Gap]:
     # A broadcast may change its rate or its channels as it goes, and a resampler takes one kind of frame.
     for kind, placed in groupby(_placed(container, track), lambda pair: pair[0]):
         items = (item for _, item in placed)
-        yield from [Stretch(kind[0], _blocks(items))] if kind else items
+        yield from [Stretch(_blocks(items), kind[0])] if kind else items
 
 
 def _blocks(frames: Iterator[Any]) -> Iterator[Any]:
@@ -164,9 +153,9 @@ def _packets(container: Any, track: Any) -> Iterator[Any]:
             is_cut = packet.is_corrupt
         if packet.stream is track:
             yield packet
-    declared = (container.duration or 0) / _MICROSECONDS
-    if _name_of(container) in _STATE_LENGTH and reached < declared - (0 if is_cut else _SLACK_SECONDS):
-        raise UnusableUtterance("truncated audio", f"it ends at {reached:.2f} s of {declared:.2f} s")
+    if _name_of(container) in _STATE_LENGTH:
+        declared = (container.duration or 0) / _MICROSECONDS
+        timeline.check_reached(reached, declared, 0 if is_cut else _SLACK_SECONDS)
 
 
 def _undecoded(packet: Any, format_name: str, seconds_a_byte: float) -> list[_Sound]:

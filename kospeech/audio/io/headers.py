@@ -30,7 +30,7 @@ def joined_files(stream: BinaryIO, head: bytes, size: int) -> list[tuple[int, in
     elif head.startswith(b"RIFF"):
         starts, start = [], 0
         while head.startswith(b"RIFF") and (start := start + 8 + _little(head[4:8])) < size:
-            head = _read(stream, start, 8)
+            head = read_at(stream, start, 8)
             starts += [start] if head.startswith(b"RIFF") else []
     elif head.startswith((b"#!AMR", b"fLaC")):
         starts = list(_places(stream, head[:8] if head.startswith(b"fLaC") else head[:5], 1))
@@ -42,7 +42,7 @@ def joined_files(stream: BinaryIO, head: bytes, size: int) -> list[tuple[int, in
 def wav_outgrew_header(stream: BinaryIO, size: int) -> bool:
     """Whether sound follows the declared end, as when a recorder died. Raises if the file ends too soon."""
     place = 12
-    while len(chunk := _read(stream, place, 8)) == 8 and not chunk.startswith(b"data"):
+    while len(chunk := read_at(stream, place, 8)) == 8 and not chunk.startswith(b"data"):
         if not _CHUNK_NAME.match(chunk):
             return False
         place += 8 + _little(chunk[4:]) + chunk[4] % 2
@@ -57,7 +57,7 @@ def wav_outgrew_header(stream: BinaryIO, size: int) -> bool:
 def is_indexed_mp3(stream: BinaryIO, size: int) -> bool:
     """Whether it begins with an index that covers all of it. Raises if the file ends too soon."""
     start = _after_tags(stream, 0)
-    if not (MPEG_FRAME.match(frame := _read(stream, start, 64)) and (index := _MP3_INDEX.search(frame))):
+    if not (MPEG_FRAME.match(frame := read_at(stream, start, 64)) and (index := _MP3_INDEX.search(frame))):
         return False
     declared = int.from_bytes(index[1])
     check_whole(size, declared * 99 // 100)  # Encoders differ in which tags and frames they count.
@@ -70,29 +70,29 @@ def check_whole(found: int, declared: int) -> None:
 
 
 def _is_chunk(stream: BinaryIO, place: int, size: int) -> bool:
-    chunk = _read(stream, place, 8)
+    chunk = read_at(stream, place, 8)
     fits = place + 8 + _little(chunk[4:]) <= size
     return chunk.startswith(_METADATA) or (fits and bool(_CHUNK_NAME.match(chunk)))
 
 
 def _begins_frames(stream: BinaryIO, tag: int) -> bool:
-    return (end := _after_tags(stream, tag)) > tag and bool(MPEG_FRAME.match(_read(stream, end, 2)))
+    return (end := _after_tags(stream, tag)) > tag and bool(MPEG_FRAME.match(read_at(stream, end, 2)))
 
 
 def _after_tags(stream: BinaryIO, place: int) -> int:
-    while _ID3.match(header := _read(stream, place, 10)):
+    while _ID3.match(header := read_at(stream, place, 10)):
         place += 10 + sum(byte << 7 * digit for digit, byte in enumerate(header[:5:-1]))
     return place
 
 
 def _after_ogg_page(stream: BinaryIO, page: int) -> int:
-    count, *lengths = _read(stream, page + 26, 256) or b"\0"
+    count, *lengths = read_at(stream, page + 26, 256) or b"\0"
     return page + 27 + count + sum(lengths[:count])
 
 
 def _places(stream: BinaryIO, mark: bytes, start: int = 0) -> Iterator[int]:
     while True:
-        data, found = _read(stream, start, _SCAN_BYTES + len(mark) - 1), -1
+        data, found = read_at(stream, start, _SCAN_BYTES + len(mark) - 1), -1
         while (found := data.find(mark, found + 1)) >= 0:
             yield start + found
         if len(data) < _SCAN_BYTES:
@@ -100,7 +100,7 @@ def _places(stream: BinaryIO, mark: bytes, start: int = 0) -> Iterator[int]:
         start += _SCAN_BYTES
 
 
-def _read(stream: BinaryIO, place: int, count: int) -> bytes:
+def read_at(stream: BinaryIO, place: int, count: int) -> bytes:
     stream.seek(place)
     return stream.read(count)
 

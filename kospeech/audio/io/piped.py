@@ -9,6 +9,7 @@ import soundfile
 
 from kospeech.audio.io.ffmpeg import is_bare_stream
 from kospeech.audio.io.formats import MPEG_FRAME, has_mark
+from kospeech.audio.io.locator import PcmFormat
 from kospeech.audio.io.recordings import RAW_FORMATS
 from kospeech.audio.settings import AudioSettings
 from kospeech.config import validate
@@ -53,8 +54,4 @@ def _wav_format(pipe: BufferedReader) -> dict[str, Any]:
         raise KospeechError(f"Cannot use the WAV header on standard input. {error.error_string}") from None
     if found.subtype not in _ENCODINGS:
         raise KospeechError(f"The WAV on standard input is {found.subtype_info}. {_REMEDY}")
-    return {
-        "pcm_channels": found.channels,
-        "pcm_rate": found.samplerate,
-        "pcm_encoding": _ENCODINGS[found.subtype],
-    }
+    return PcmFormat(found.samplerate, _ENCODINGS[found.subtype], found.channels)._asdict()

@@ -12,29 +12,14 @@ import soundfile
 from kospeech.audio.io.conversion import SAMPLE_RATE, convert_blocks, join, to_mono_16k
 from kospeech.audio.io.formats import AUDIO_SUFFIXES
 from kospeech.audio.io.locator import AudioLocator, FileContent
-from kospeech.audio.io.recordings import (
-    HEAD_BYTES,
-    Recording,
-    explain_read_errors,
-    is_raw,
-    open_recording,
-    raw_frames,
-)
-from kospeech.audio.io.timeline import Timeline
+from kospeech.audio.io.recordings import HEAD_BYTES, explain_read_errors, is_raw, open_recording, raw_frames
+from kospeech.audio.io.timeline import Recording, Timeline
 from kospeech.audio.settings import AudioSettings
 from kospeech.console import warn
 from kospeech.errors import UnusableUtterance
 from kospeech.files.archives import open_archive
 
-__all__ = [
-    "AUDIO_SUFFIXES",
-    "SAMPLE_RATE",
-    "AudioSettings",
-    "estimate_seconds",
-    "read_audio",
-    "stream_audio",
-    "to_mono_16k",
-]
+__all__ = ["AUDIO_SUFFIXES", "SAMPLE_RATE", "AudioSettings", "estimate_seconds", "read_audio", "to_mono_16k"]
 
 MAX_RECORDING_SECONDS = 12 * 3600  # For a recording that is decoded whole, to be cut into segments.
 
@@ -42,6 +27,7 @@ _SILENT_SPAN = 1e-4  # About three steps of 16-bit audio.
 _OVERSHOOT_SECONDS = 0.5  # Labels often end a little after their recording.
 _TRIM_BELOW_PEAK_DB = 40
 _MAX_DAMAGE_SECONDS = 0.25  # A clip that lacks more lacks a syllable or two of its label.
+_warn_once = lru_cache(maxsize=4096)(warn)  # Training may read a clip again in every epoch.
 
 
 def read_audio(locator: AudioLocator, settings: AudioSettings) -> np.ndarray:
@@ -60,7 +46,11 @@ def read_audio(locator: AudioLocator, settings: AudioSettings) -> np.ndarray:
     _check_finite(span)
     if span < _SILENT_SPAN:
         raise UnusableUtterance("silent audio")
-    return _trim(samples) if settings.trim_silence else samples
+    if not settings.trim_silence:
+        return samples
+    import librosa
+
+    return librosa.effects.trim(samples, top_db=_TRIM_BELOW_PEAK_DB, frame_length=1024, hop_length=256)[0]
 
 
 def stream_audio(path: Path | FileContent, settings: AudioSettings) -> Iterator[np.ndarray]:
@@ -80,37 +70,28 @@ def count_channels(path: Path | FileContent, settings: AudioSettings) -> int:
 
 
 def _open_whole(path: Path | FileContent, settings: AudioSettings) -> AbstractContextManager[Recording]:
-    return open_recording(
-        path if isinstance(path, FileContent) else AudioLocator(str(path.absolute())), settings, thorough=True
-    )
+    source = path if isinstance(path, FileContent) else AudioLocator(str(path.absolute()))
+    return open_recording(source, settings, thorough=True)
 
 
 def estimate_seconds(locator: AudioLocator, settings: AudioSettings) -> float:
     """The length by the file's size or header, or 0 if it is unreadable."""
-    start = locator.start or 0.0
     try:
-        end = (
-            _estimate_file_seconds(locator, settings.for_clip(locator))
-            if locator.end is None
-            else locator.end
-        )
+        end = _file_seconds(locator, settings.for_clip(locator)) if locator.end is None else locator.end
     except UnusableUtterance:
         return 0.0
-    return max(end - start, 0.0)
+    return max(end - (locator.start or 0.0), 0.0)
 
 
-def _estimate_file_seconds(locator: AudioLocator, settings: AudioSettings) -> float:
-    with explain_read_errors():
-        if locator.member is None:
-            with Path(locator.file).open("rb", buffering=0) as file:
-                head, size = file.read(HEAD_BYTES), file.seek(0, 2)
-        else:
+def _file_seconds(locator: AudioLocator, settings: AudioSettings) -> float:
+    if locator.member is not None:  # Its size may spare inflating all of it.
+        with explain_read_errors():
             archive = open_archive(locator.file)
             head, size = archive.read(locator.member, HEAD_BYTES), archive.size(locator.member)
-    if is_raw(locator, head):
-        return raw_frames(size, settings) / settings.pcm_rate
-    if locator.member and head[8:16] == b"WAVEfmt " and (byte_rate := int.from_bytes(head[28:32], "little")):
-        return (size - 44) / byte_rate  # This spares inflating the whole member.
+        if is_raw(locator, head):
+            return raw_frames(size, settings) / settings.pcm_rate
+        if head[8:16] == b"WAVEfmt " and (byte_rate := int.from_bytes(head[28:32], "little")):
+            return (size - 44) / byte_rate
     with open_recording(locator, settings) as recording:
         return recording.seconds
 
@@ -126,12 +107,6 @@ def _read_whole(
     for fault in timeline.faults():
         _warn_once(f"{AudioLocator(locator.file, locator.member)} {fault}")
     return join(blocks), timeline
-
-
-@lru_cache(maxsize=4096)
-def _warn_once(message: str) -> None:
-    """Training may read a clip again in every epoch."""
-    warn(message)
 
 
 def _check_damage(timeline: Timeline, start: int, stop: int) -> None:
@@ -156,7 +131,7 @@ def _read_segment(locator: AudioLocator, channel: int | None, settings: AudioSet
     if _last.key != key and locator.member is None:
         with open_recording(locator, settings) as recording:
             if frames := recording.frames:
-                span = _span(locator, frames.rate, frames.count, settings)
+                span = _span(locator, frames.rate, frames.length, settings)
                 with suppress(soundfile.LibsndfileError):  # A damaged FLAC file is decoded whole.
                     return join(convert_blocks(frames.blocks(*span), frames.rate, channel))
     if _last.key != key:
@@ -194,9 +169,3 @@ def _check_length(seconds: float, max_seconds: float) -> None:
 def _check_finite(values: float | np.ndarray) -> None:
     if not np.isfinite(values).all():
         raise UnusableUtterance("NaN in audio", "some samples are NaN or infinite")
-
-
-def _trim(samples: np.ndarray) -> np.ndarray:
-    import librosa
-
-    return librosa.effects.trim(samples, top_db=_TRIM_BELOW_PEAK_DB, frame_length=1024, hop_length=256)[0]

@@ -5,19 +5,18 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
 from kospeech.audio.io import headers
-from kospeech.audio.io.clock import Gap, Stretch
-from kospeech.audio.io.ffmpeg import BLOCK_FRAMES, open_track
+from kospeech.audio.io.ffmpeg import open_track
 from kospeech.audio.io.formats import RAW_SUFFIXES
 from kospeech.audio.io.locator import AudioLocator, FileContent
+from kospeech.audio.io.timeline import Frames, Gap, Recording, Stretch
 from kospeech.audio.settings import AudioSettings
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.archives import open_archive
@@ -44,41 +43,6 @@ _COMPRESSED = "FLAC", "OGG", "MP3"
 _SAMPLES_AT_ONCE = 120 * 48000 * 2
 
 
-@dataclass(frozen=True, slots=True)
-class Frames:
-    """`read(count)` gives up to `count` float32 frames [T, C], from wherever `seek` has led."""
-
-    rate: int
-    count: int
-    read: Callable[[int], np.ndarray]
-    seek: Callable[[int], object]
-
-    def blocks(self, start: int, stop: int) -> Iterator[np.ndarray]:
-        """Yield the frames from `start` to `stop`, and raise if there are fewer than the header declares."""
-        if start:
-            self.seek(start)
-        while start < stop and len(block := self.read(min(BLOCK_FRAMES, stop - start))):
-            start += len(block)
-            yield block
-        if start < stop:
-            found, declared = start / self.rate, stop / self.rate
-            raise UnusableUtterance("truncated audio", f"it ends at {found:.2f} s of {declared:.2f} s")
-
-    def whole(self) -> list[Stretch]:
-        return [Stretch(self.rate, self.blocks(0, self.count))]
-
-
-@dataclass(frozen=True, slots=True)
-class Recording:
-    seconds: float
-    """By its header, which may be only an estimate."""
-    channels: int
-    parts: Iterable[Stretch | Gap]
-    """All of it, in order of time. It can be read once."""
-    frames: Frames | None = None
-    """Set if seeking is cheap and exact."""
-
-
 @contextmanager
 def open_recording(
     source: AudioLocator | FileContent, settings: AudioSettings, thorough: bool = False
@@ -87,36 +51,27 @@ def open_recording(
 
     Only a `thorough` reading searches a FLAC file for a second one, because that would slow every corpus.
     """
-    locator = _as_member(source.name) if isinstance(source, FileContent) else source
+    # Bytes in memory are read as a zip's member is.
+    locator = AudioLocator("", source.name) if isinstance(source, FileContent) else source
     with explain_read_errors(), _open_bytes(source) as stream, ExitStack() as stack:
         size = stream.seek(0, os.SEEK_END)
-        stream.seek(0)
-        head = stream.read(HEAD_BYTES)
+        head = headers.read_at(stream, 0, HEAD_BYTES)
         if not size:
             raise UnusableUtterance("empty audio", "the file has no bytes")
         if is_raw(locator, head):
-            stream.seek(0)
-            frames = _open_raw(stream, size, settings, stack)
-            yield Recording(frames.count / frames.rate, settings.pcm_channels, frames.whole(), frames)
-            return
-        if (thorough or head[:4] != b"fLaC") and len(files := headers.joined_files(stream, head, size)) > 1:
+            yield _open_raw(stream, size, settings, stack).recording(settings.pcm_channels)
+        elif (thorough or head[:4] != b"fLaC") and len(files := headers.joined_files(stream, head, size)) > 1:
             yield _joined(stream, files, settings.track)
         else:
             yield _open_file(locator, stream, head, size, settings.track, stack)
 
 
-def _as_member(name: str = "") -> AudioLocator:
-    """Bytes in memory are read as a zip's member is."""
-    return AudioLocator("", name)
-
-
 def _joined(stream: BinaryIO, files: list[tuple[int, int]], track: int | None) -> Recording:
     def each() -> Iterator[Recording]:
         for start, stop in files:
-            stream.seek(start)
-            data = stream.read(stop - start)
             with ExitStack() as stack:
-                yield _open_file(_as_member(), io.BytesIO(data), data[:HEAD_BYTES], len(data), track, stack)
+                file = io.BytesIO(data := headers.read_at(stream, start, stop - start))
+                yield _open_file(AudioLocator("", ""), file, data[:HEAD_BYTES], len(data), track, stack)
 
     seconds, channels = zip(*((one.seconds, one.channels) for one in each()), strict=True)
     return Recording(sum(seconds), max(channels), (part for one in each() for part in one.parts))
@@ -129,7 +84,7 @@ def _open_file(
     outgrew = _is_wav(head) and headers.wav_outgrew_header(stream, size)
 
     def by_ffmpeg() -> Recording:
-        return Recording(*stack.enter_context(open_track(stream, track, to_the_end=outgrew)))
+        return stack.enter_context(open_track(stream, track, to_the_end=outgrew))
 
     is_known = head.startswith(_LIBSNDFILE_MARKS) or suffix_of(locator.file) in _LIBSNDFILE_SUFFIXES
     if outgrew or not (is_known or headers.is_indexed_mp3(stream, size)):
@@ -147,12 +102,12 @@ def _open_file(
         """libsndfile passes over damage, which shows only at the end. So it gets what fits in one read."""
         clip = np.zeros(0)
         with suppress(soundfile.LibsndfileError):
-            clip = frames.read(frames.count) if frames.count * sound.channels <= _SAMPLES_AT_ONCE else clip
-        yield from [Stretch(frames.rate, [clip])] if len(clip) == frames.count else by_ffmpeg().parts
+            clip = frames.read(frames.length) if frames.length * sound.channels <= _SAMPLES_AT_ONCE else clip
+        yield from [Stretch([clip], frames.rate)] if len(clip) == frames.length else by_ffmpeg().parts
 
-    is_exact = kind not in ("MP3", "OGG") and sound.seekable()
-    parts = decoded() if kind in _COMPRESSED else frames.whole()
-    return Recording(frames.count / frames.rate, sound.channels, parts, frames if is_exact else None)
+    seconds, channels, parts, _ = frames.recording(sound.channels)
+    exact = frames if kind not in ("MP3", "OGG") and sound.seekable() else None
+    return Recording(seconds, channels, decoded() if kind in _COMPRESSED else parts, exact)
 
 
 @contextmanager
@@ -211,6 +166,7 @@ def _open_bytes(locator: AudioLocator | FileContent) -> BinaryIO:
 
 def _open_raw(stream: BinaryIO, size: int, settings: AudioSettings, stack: ExitStack) -> Frames:
     rate, channels, count = settings.pcm_rate, settings.pcm_channels, raw_frames(size, settings)
+    stream.seek(0)
     if settings.pcm_encoding != "s16le" or channels > 1:
         subtype, endian, _ = RAW_FORMATS[settings.pcm_encoding]
         sound = soundfile.SoundFile(stream, "r", rate, channels, subtype, endian, "RAW")
@@ -233,9 +189,7 @@ def _frames_of(sound: soundfile.SoundFile, count: int) -> Frames:
 
 
 def _scaled(frames: np.ndarray) -> np.ndarray:
-    floats = frames.astype(np.float32)
-    floats *= 1 / 32768
-    return floats
+    return np.multiply(frames, 1 / 32768, dtype=np.float32)
 
 
 def _for_libsndfile(locator: AudioLocator, stream: BinaryIO) -> BinaryIO | str | bytes:

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 
 from kospeech.audio.augment.conditions import NoiseSettings, Surroundings
-from kospeech.audio.augment.sounds import read_noises, read_rooms
-from kospeech.audio.augment.synthetic import synthetic_noises, synthetic_rooms
+from kospeech.audio.augment.sounds import read_noises, read_rooms, synthetic_noises, synthetic_rooms
 from kospeech.audio.features.samples import in_hops
 from kospeech.data.store.speech import Store
 from kospeech.tasks.evaluator import SYNTHETIC, EvaluationOptions

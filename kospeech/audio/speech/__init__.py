@@ -1,1 +1,0 @@
-"""Finding the speech in a recording."""
