@@ -14,7 +14,6 @@ from kospeech.data import STRATEGIES, Lengths, Loader, Plan, plan_epoch
 from kospeech.data.batches.length_table import read_lengths
 from kospeech.data.batches.plans import padding_share
 from kospeech.errors import KospeechError
-from kospeech.files.outputs import OutputGuard
 from kospeech.files.writing import atomic_write, write_json_lines
 from kospeech.tasks import TASKS, SpeechTask
 from kospeech.training.planning.grouping import EpochPlan
@@ -50,7 +49,12 @@ def run(args: argparse.Namespace) -> None:
         raise KospeechError(
             f"This command is for speech. For {recipe.task}, `train --profile` shows the padding."
         )
-    guard = _claim_outputs(args, [*config_files(config), *recipe_inputs(recipe)])
+    guard = output_guard(args, args.overrides)
+    guard.protect([*config_files(config), *recipe_inputs(recipe)])
+    if args.export:
+        guard.claim(args.export, "a batch plan")
+    if args.plot:
+        guard.claim(args.plot, "a picture of padding")
     id_of: Callable[[int], str]
     if args.lengths:
         dataset, (ids, lengths) = None, read_lengths(args.lengths)
@@ -84,16 +88,6 @@ def run(args: argparse.Namespace) -> None:
         write_json_lines(args.export, ([id_of(row) for row in batch] for batch in plans[chosen]))
     if args.plot:
         _plot(args.plot, contrasted, lengths)
-
-
-def _claim_outputs(args: argparse.Namespace, inputs: list[Path]) -> OutputGuard:
-    guard = output_guard(args, args.overrides)
-    guard.protect(inputs)
-    if args.export:
-        guard.claim(args.export, "a batch plan")
-    if args.plot:
-        guard.claim(args.plot, "a picture of padding")
-    return guard
 
 
 def _plan(recipe: Recipe, strategy: str, lengths: Lengths, epoch: int) -> Plan:

@@ -1,7 +1,7 @@
 """Reading and checking configs."""
 
 from kospeech.config.bundled import bundled, resolve_path
-from kospeech.config.loading import import_plugins, merge, parse_overrides, read_config
+from kospeech.config.loading import import_plugins, merge, parse_overrides
 from kospeech.config.settings import Choice, PathList, PathText, Settings, Share, flatten, validate
 
 __all__ = [
@@ -15,7 +15,6 @@ __all__ = [
     "import_plugins",
     "merge",
     "parse_overrides",
-    "read_config",
     "resolve_path",
     "validate",
 ]

@@ -5,11 +5,12 @@ import importlib.util
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, TypeVar
 
 from kospeech.config.bundled import bundled, resolve_path
-from kospeech.config.settings import Clash, WrongSettings, flatten
+from kospeech.config.settings import WrongSettings, flatten
 from kospeech.config.typed import plain_values, typed_as
 from kospeech.config.yaml_file import parse_yaml
 from kospeech.console import say
@@ -20,19 +21,14 @@ T = TypeVar("T")
 BUDGETS = ("max_updates", "max_epochs", "max_minutes")
 
 
-def read_config(path: str | Path | None, overrides: Iterable[str] = ()) -> dict[str, Any]:
-    """The values of the file at `path`, if any, with `overrides` applied. Nothing is validated yet."""
-    return plain_values(reduce(merge, _layers(path, overrides)))
-
-
 def load_config(path: str | Path | None, overrides: Iterable[str], check: Callable[[dict[str, Any]], T]) -> T:
-    """Read a config and `check` it. A setting is dropped if a later file or an override makes it void."""
-    layers = _layers(path, overrides)
+    """Read a config and `check` it. A setting is left out if a later file or an override makes it void."""
+    layers = [*_read_files(path).values(), typed_overrides(overrides)]
     while True:
         try:
             return check(reduce(merge, layers))
         except WrongSettings as error:
-            if not any(_drop_if_outdated(layers, clash, check) for clash in error.clashes):
+            if not any(_leave_out(key, cause, layers, check) for key, cause in error.clashes):
                 raise
 
 
@@ -104,10 +100,6 @@ def _find(name: str, folder: Path) -> Path:
     raise KospeechError(f"There is no config file {path}. The bundled ones are: {names}.")
 
 
-def _layers(path: str | Path | None, overrides: Iterable[str]) -> list[dict[str, Any]]:
-    return [*_read_files(path).values(), typed_overrides(overrides)]
-
-
 def _read_files(name: str | Path | None) -> dict[Path, dict[str, Any]]:
     """The values of each file, from the one that is extended first."""
     files: dict[Path, dict[str, Any]] = {}
@@ -126,31 +118,21 @@ def _read_files(name: str | Path | None) -> dict[Path, dict[str, Any]]:
     return files
 
 
-def _drop_if_outdated(
-    layers: list[dict[str, Any]], clash: Clash, check: Callable[[dict[str, Any]], object]
-) -> bool:
-    """Remove a key that was right in its own layer, and that a later one has made void."""
-    key = clash.key
+def _leave_out(key: str, cause: str, layers: list[dict[str, Any]], check: Callable[[Any], object]) -> bool:
+    """Remove `key` if it was right in its own layer, and `cause` comes from a later one."""
     given = {name: (place, value) for place, layer in enumerate(layers) for name, value in flatten(layer)}
     given = {f"{name}.name": found for name, found in given.items()} | given  # Any may be a short form.
-    place = given.get(key, (len(layers),))[0]
-    for cause in clash.others:
-        if cause in given and given[cause][0] > place and not _is_wrong(key, layers[: place + 1], check):
-            *sections, last = key.split(".")
-            section = reduce(lambda outer, name: outer[name], sections, layers[place])
-            say(
-                f"{key}={section.pop(last)} does not apply with {cause}={given[cause][1]}, so it is left out."
-            )
-            return True
-    return False
-
-
-def _is_wrong(key: str, layers: list[dict[str, Any]], check: Callable[[dict[str, Any]], object]) -> bool:
+    if key not in given or cause not in given or given[cause][0] <= (place := given[key][0]):
+        return False
     try:
-        check(reduce(merge, layers))
+        check(reduce(merge, layers[: place + 1]))
     except WrongSettings as error:
-        return any(clash.key == key for clash in error.clashes)
-    return False
+        if key in dict(error.clashes):
+            return False
+    *sections, last = key.split(".")
+    value = reduce(getitem, sections, layers[place]).pop(last)
+    say(f"{key}={value} does not apply with {cause}={given[cause][1]}, so it is left out.")
+    return True
 
 
 def nest(entries: Iterable[tuple[Any, Any]], into: dict[str, Any] | None = None) -> dict[str, Any]:

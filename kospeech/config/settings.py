@@ -16,21 +16,19 @@ PathList = Annotated[list[PathText], BeforeValidator(lambda value: value if type
 
 
 class Clash(ValueError):
-    """For a validator to raise when the setting `key` makes no sense beside the `others`.
+    """For a validator to raise when the setting `key` makes no sense beside one of the `causes`.
 
-    It is `mutual` if any of those may just as well give way to `key`.
+    It is `mutual` if those may just as well give way to `key`.
     """
 
-    def __init__(self, message: str, key: str, *others: str, mutual: bool = False) -> None:
+    def __init__(self, message: str, key: str, *causes: str, mutual: bool = False) -> None:
         super().__init__(message)
-        self.key, self.others, self.mutual = key, others, mutual
-
-    def each_way(self) -> list["Clash"]:
-        return [self, *(Clash(str(self), other, self.key) for other in self.others if self.mutual)]
+        self.pairs = [(key, cause) for cause in causes] + [(cause, key) for cause in causes if mutual]
 
 
 class WrongSettings(KospeechError):
-    def __init__(self, message: str, clashes: list[Clash]) -> None:
+    def __init__(self, message: str, clashes: list[tuple[str, str]]) -> None:
+        """`clashes` pairs each key that could give way with a key that may have made it void."""
         super().__init__(message)
         self.clashes = clashes
 
@@ -78,7 +76,7 @@ def validate(schema: type[S], values: Mapping[str, Any], origin: str = "") -> S:
         return schema.model_validate(dict(values))
     except ValidationError as error:
         problems = dict.fromkeys(_describe(problem, schema) for problem in error.errors())
-        clashes = [way for clash in filter(None, map(_as_clash, error.errors())) for way in clash.each_way()]
+        clashes = [pair for problem in error.errors() for pair in _clashes(problem)]
         raise WrongSettings((f"{origin}: " if origin else "") + "\n".join(problems), clashes) from None
 
 
@@ -91,12 +89,12 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value
 
 
-def _as_clash(problem: ErrorDetails) -> Clash | None:
+def _clashes(problem: ErrorDetails) -> list[tuple[str, str]]:
     """A key that a section does not know may belong to the component that was named there before."""
     context, section = problem.get("ctx", {}), ".".join(map(str, problem["loc"]))
     if problem["type"] == "unknown_key":
-        return Clash("", f"{section}.{context['key']}", f"{section}.name")
-    return context["error"] if isinstance(context.get("error"), Clash) else None
+        return [(f"{section}.{context['key']}", f"{section}.name")]
+    return getattr(context.get("error"), "pairs", [])
 
 
 def _describe(problem: ErrorDetails, schema: type[Settings]) -> str:

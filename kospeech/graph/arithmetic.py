@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from kospeech.graph.arrays import reduce_sum, sum_like
-from kospeech.graph.nodes import Node
-from kospeech.graph.registry import Op, register_op
+from kospeech.graph.engine import Node, Op, register_op
 
 
 def _elementwise(

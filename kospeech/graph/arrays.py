@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kospeech.graph.nodes import Node, graph_of
-from kospeech.graph.registry import Op, convert_to_tensor, register_converter, register_op
+from kospeech.graph.engine import Node, Op, convert_to_tensor, graph_of, register_converter, register_op
 
 Axis = int | Sequence[int] | None
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kospeech.graph.arrays import broadcast_like
-from kospeech.graph.nodes import GraphError, Node, Variable, get_default_graph, graph_of, inputs_first
-from kospeech.graph.registry import OPS
+from kospeech.graph.engine import OPS, GraphError, Node, Variable, get_default_graph, graph_of, inputs_first
 
 
 def gradients(y: Node, xs: Node | Sequence[Node]) -> list[Node | None]:

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 import torch
+from torch import nn
 
 from kospeech.config import resolve_path
 from kospeech.console import say
@@ -69,7 +70,10 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
                 return result_of(task, state, folder)
         elif ranks.leads:
             folder.start_afresh(overwrite)
-        updater = _updater(recipe, task, checkpoint, state, ranks, device, precision)
+        model = _model(recipe, task, checkpoint, state, ranks.leads)
+        updater = Updater(task, model.to(device), recipe, device, precision, ranks)
+        if checkpoint and checkpoint.training:
+            updater.restore(checkpoint.training)
         del checkpoint
         trainer = Trainer(recipe, updater, state, folder)
         introduce(trainer, changes)
@@ -95,32 +99,23 @@ def _set_up(recipe: Recipe, folder: RunFolder) -> tuple[Recipe, Task]:
     return recipe, kind.set_up(recipe, recipe.run.seed)
 
 
-def _updater(
-    recipe: Recipe,
-    task: Task,
-    checkpoint: Checkpoint | None,
-    state: RunState,
-    ranks: Ranks,
-    device: torch.device,
-    precision: str,
-) -> Updater:
-    """With the weights of the `checkpoint` that is resumed, or else the first ones."""
+def _model(
+    recipe: Recipe, task: Task, checkpoint: Checkpoint | None, state: RunState, leads: bool
+) -> nn.Module:
+    """With the weights of the `checkpoint` that is resumed, or else on the leader the first ones."""
     torch.manual_seed(recipe.run.seed)
     model = task.build_model()
     if checkpoint:
         model.load_state_dict(whole_weights(recipe.plain(), checkpoint.weights))
         task.inherit(checkpoint.state)
-    elif ranks.leads:
+    elif leads:
         task.initialize(model)
         if recipe.train.init_from:
             initialize_from(first := resolve_path(recipe.train.init_from), model, task, recipe)
             state.started_from = str(first)
-    if ranks.leads:
+    if leads:
         task.check_model(model)
-    updater = Updater(task, model.to(device), recipe, device, precision, ranks)
-    if checkpoint and checkpoint.training:
-        updater.restore(checkpoint.training)
-    return updater
+    return model
 
 
 def _take_charge(trainer: Trainer, changes: Changes) -> None:

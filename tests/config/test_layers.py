@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from kospeech.config import parse_overrides, read_config
+from kospeech.config import parse_overrides
 from kospeech.errors import KospeechError
 from kospeech.training import load_recipe
 
@@ -45,7 +45,7 @@ def test_other_settings_and_programs_still_get_plain_values():
     recipe = load_recipe(None, overrides)
     assert (recipe.train.max_updates, recipe.optimizer.lr, recipe.run.dir) == (1000, 1e-4, "[원천]")
     assert recipe.train.compile is parse_overrides(overrides)["train"]["compile"] is True
-    assert "lr: 0.0001" in yaml.safe_dump(read_config("las", overrides))
+    assert "lr: 0.0001" in yaml.safe_dump(parse_overrides(overrides))
     with pytest.raises(KospeechError, match="should be a valid integer, but is True"):
         load_recipe(None, ["train.max_updates=true"])
 

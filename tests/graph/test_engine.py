@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kospeech.graph as tf
-from kospeech.graph import registry
+from kospeech.graph import engine
 
 
 def test_variables_add_up_once_initialised_and_are_an_error_before():
@@ -47,7 +47,7 @@ def test_a_step_updates_all_variables_from_the_same_values_and_spares_the_rest()
 
 def test_each_needed_node_is_computed_once_and_no_other(monkeypatch):
     calls = []
-    monkeypatch.setitem(tf.OPS, "noted", registry.Op("noted", lambda x: calls.append(x) or x, None, None))
+    monkeypatch.setitem(tf.OPS, "noted", engine.Op("noted", lambda x: calls.append(x) or x, None, None))
     shared, _ = tf.OPS["noted"](3), tf.OPS["noted"](tf.placeholder("float"))
     assert tf.Session().run([shared + shared, shared * 2, shared]) == [6, 6, 3]
     assert calls == [3]
@@ -67,7 +67,7 @@ def test_numbers_lists_and_arrays_mix_with_nodes_on_either_side():
 
 
 def test_converters_are_tried_by_priority_and_may_pass(monkeypatch):
-    monkeypatch.setattr(registry, "_converters", list(registry._converters))
+    monkeypatch.setattr(engine, "_converters", list(engine._converters))
     tf.register_converter(Fraction, lambda value: tf.Constant(float(value)))
     tf.register_converter(
         Fraction, lambda value: tf.Constant(0) if value < 0 else NotImplemented, priority=50

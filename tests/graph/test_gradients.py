@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kospeech.graph as tf
-from kospeech.graph.nodes import inputs_first
+from kospeech.graph.engine import inputs_first
 
 BROADCAST = (2, 1, 3), (4, 1)
 CASES = {

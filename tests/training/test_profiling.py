@@ -14,12 +14,15 @@ HEALTHY = profiling.Profile(
 
 def test_a_profile_accounts_for_the_whole_update_and_leaves_no_run(new_run, cli, monkeypatch):
     monkeypatch.setattr(profiling, "MOST_UPDATES", 3)
+    monkeypatch.setattr(profiling, "TRACED_UPDATES", 1)
     run = new_run("batching.strategy=random", "batching.size=25", "criterion.teacher_forcing=0.9")
     found = json.loads(cli("train", "--config", TINY, "--profile", "--json", *run.overrides).out)
     assert found["phases"].keys() == {"waiting", "forward", "backward", "optimizer"}
     assert min(found["phases"].values()) > 0
     assert found["operations"].keys() >= {"convolutions", "CTC", "matrix products"}
     assert any("criterion.teacher_forcing=1" in line for line in found["advice"])
+    del found["advice"]
+    monkeypatch.setattr(profiling, "profile", lambda _: profiling.Profile(**found))
     assert "What to change" in cli("train", "--config", TINY, "--profile", *run.overrides).out
     assert not run.folder.exists()
 
