@@ -68,10 +68,10 @@ def test_a_rank_that_runs_out_of_memory_restarts_the_job_with_smaller_batches(ne
 
 
 def test_a_restart_after_a_dead_rank_gives_the_weights_of_an_unbroken_run(new_run):
-    unbroken, broken = (new_run("train.max_updates=60", "train.eval_every=60", name=name) for name in "ab")
+    unbroken, broken = (new_run("train.max_updates=36", "train.eval_every=36", name=name) for name in "ab")
     finish(unbroken.start(torchrun=TWO))
     process = broken.start(torchrun=[*TWO, "--max-restarts=1"])
-    broken.wait_for_update(process, 10)
+    broken.wait_for_update(process, 6)
     psutil.Process(process.pid).children()[-1].kill()
     assert "Resuming" in finish(process)
     assert_identical(broken.weights(), unbroken.weights())

@@ -23,8 +23,10 @@ class TaskLoss(nn.Module):
         if batch is None:
             return 0 * self.idle, {}
         loss = self.task.loss(self.model, batch.to(self.idle.device))
-        sums = {name: total.detach() for name, total in {"loss": loss.total, **loss.parts}.items()}
-        return loss.total, {**sums, **loss.counts, "tokens": loss.tokens, "utterances": len(batch)}
+        sums = {"loss": loss.total, **loss.parts, **loss.counts, "tokens": loss.tokens}
+        # torch would await a gradient for every weight that an attached figure depends on.
+        figures = {name: one.detach() if isinstance(one, Tensor) else one for name, one in sums.items()}
+        return loss.total, figures | {"utterances": len(batch)}
 
 
 def across_ranks(loss: nn.Module) -> DistributedDataParallel:
