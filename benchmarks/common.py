@@ -12,6 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from kospeech.audio.io.reading import AudioSettings, read_audio
+from kospeech.corpora import CorpusSettings, read_corpus
+from kospeech.errors import UnusableUtterance
 from kospeech.data import Lengths, Plan
 from kospeech.data.store.speech import Store
 
@@ -31,6 +34,23 @@ def read_split(folder: Path, split: str) -> list[Clip]:
     store = Store(folder)
     entries = {row: store.entry(row) for row in store.rows(split).tolist()}
     return [Clip(store.read_audio(row), one.raw_text, one.text, one.speaker) for row, one in entries.items()]
+
+
+def labelled_clips(folder: Path, every: int = 1) -> dict[str, tuple[np.ndarray, str]]:
+    """The samples and the transcript of every so many clips of a raw corpus, by id."""
+    clips = {}
+    for utterance in sorted(read_corpus([folder], CorpusSettings()).utterances, key=lambda one: one.id):
+        try:
+            clips[utterance.id] = read_audio(utterance.audio, AudioSettings()), utterance.raw_text
+        except UnusableUtterance as problem:
+            print(f"Left out {utterance.id}: {problem}")
+    return dict(list(clips.items())[::every])
+
+
+def mixed(audio: np.ndarray, speech_power: float, noise: np.ndarray, snr: float, seed: int) -> np.ndarray:
+    noise = np.resize(np.roll(noise, np.random.default_rng(seed).integers(len(noise))), len(audio))
+    mix = audio + noise * np.sqrt(speech_power / noise.var() / 10 ** (snr / 10))
+    return (mix / max(1, np.abs(mix).max())).astype(np.float32)
 
 
 def command(name: str, *arguments: object) -> list[str]:
