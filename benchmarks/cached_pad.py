@@ -40,7 +40,9 @@ def main() -> None:
     for side in args.sides:
         backend, scores = None, []
         for name, clips in sets.items():
-            kept = args.texts and args.texts / f"{args.model} {side} {name} {args.every}.json".replace("/", "-")
+            kept = args.texts and args.texts / f"{args.model} {side} {name} {args.every}.json".replace(
+                "/", "-"
+            )
             if kept and kept.exists():
                 texts = json.loads(kept.read_bytes())
             else:

@@ -14,9 +14,9 @@ import torch
 
 from kospeech.audio.io.reading import AudioSettings, read_audio
 from kospeech.corpora import CorpusSettings, read_corpus
-from kospeech.errors import UnusableUtterance
 from kospeech.data import Lengths, Plan
 from kospeech.data.store.speech import Store
+from kospeech.errors import UnusableUtterance
 
 ROOT = Path(__file__).resolve().parents[1]
 RATE = 16_000

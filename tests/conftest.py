@@ -16,8 +16,9 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session", autouse=True)
 def record_of_outputs(tmp_path_factory):
-    """The tests leave the user's own record alone."""
+    """The tests leave the user's own record and cache alone."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    os.environ["KOSPEECH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 import argparse
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     from kospeech.training.restoring import restore
 
     guard, saved = output_guard(args, args.overrides), SavedModel.open(args.checkpoint, args.overrides)
-    if saved.runtime != "torch":
+    if saved.runtime:
         raise KospeechError(
             f"{args.checkpoint} is already an export for {saved.runtime}. Give its checkpoint."
         )
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
         raise KospeechError(f"--{refused[0]} is not for the format {args.format}. Leave it out.")
     export = kind(args.out, args.half, int8=True) if args.int8 else kind(args.out, args.half)
     export.claim(guard)
-    run = restore(without_unnamed_language_model(saved))
+    run = restore(replace(without_unnamed_language_model(saved), runtime="torch"))
     guard.protect(recipe_inputs(run.recipe))
     export.write(run.model)
     is_checked = export.opens_again and saved.task == "speech"

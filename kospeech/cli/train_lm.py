@@ -1,5 +1,6 @@
 import argparse
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, count, islice
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
         overrides.append(f"decode.lm_order={args.order}")
     saved = SavedModel.open(args.checkpoint, overrides)
     saved.expect("speech")
-    recipe, task, _ = restore(saved)
+    recipe, task, _ = restore(replace(saved, runtime="torch"))
     order = recipe.decode.lm_order
     guard.protect(recipe_inputs(recipe))
     texts: Iterable[str] = []

@@ -1,7 +1,7 @@
 """The `decode` section of a config."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
@@ -44,7 +44,7 @@ class SearchSettings(Settings):
     a clip get the same text in every batch. The scores of the search are always summed in fp32."""
 
     def precision_on(self, device: torch.device) -> str:
-        if self.precision == "fp32" or (self.precision, device.type) == ("auto", "cpu"):
+        if self.precision == "fp32" or (self.precision in ("auto", "int8") and device.type == "cpu"):
             return "fp32"
         return pick_precision(self.precision, device, "decode.precision")
 
@@ -54,6 +54,12 @@ class SearchSettings(Settings):
 
 
 class DecodeSettings(SearchSettings):
+    precision: Precision | Literal["int8"] = "auto"  # type: ignore[assignment]
+    """With `auto`, a GPU decodes in bf16 or fp16, as it trains. A CPU decodes in fp32, or with the cached pad
+    in int8. Only in fp32 does a clip get the same text in every batch. Scores are always summed in fp32."""
+    cached_pad: bool = True
+    """Whether a pretrained model that needs a 30-second pad reuses one stored pad for all clips. That is
+    about ten times as fast on short clips."""
     search: Annotated[str, SEARCHES.key()] = "beam"
     """`beam` adds up the scores of the heads and a language model. `ctc_greedy` takes the likeliest token of
     every step. It is the fastest, and takes no beam, weights or language model."""
@@ -116,6 +122,7 @@ class DecodeSettings(SearchSettings):
         unused = {
             "batch_seconds": True,
             "vad": True,
+            "cached_pad": self.cached_pad,
             "precision": self.precision == "auto",
             "search": self.search == "beam",
             "head_weights": not self.head_weights,

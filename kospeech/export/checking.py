@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -26,7 +27,10 @@ def check_export(export: ExportFormat, model: SpeechModel, clips: Iterable[np.nd
     saved = SavedModel.open(export.out.resolve(), [f"plugins=[{plugins}]", "train.device=cpu"])
     card = saved.read_card().with_bare_search(precision="auto")
     alike = model.card.changed(decode=card.decode, trained_heads=card.trained_heads)
-    backends = SpeechModel(alike.with_bare_search(precision="fp32"), model.network), open_backend(card, saved)
+    backends = (
+        SpeechModel(alike.with_bare_search(precision="fp32"), model.network),
+        open_backend(card, replace(saved, runtime=saved.runtime or "torch")),
+    )
     is_rounded = export.half or export.int8
     agreeing, unsure, changes, faults = 0, 0, [], []
     for clip in clips:  # One at a time, so that no difference comes from a batch's padding.

@@ -1,6 +1,5 @@
 """The model card: all that decoding needs besides the weights, and nothing about the corpus or the run."""
 
-import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Self
@@ -61,6 +60,16 @@ class ModelSettings(Settings):
         elif subsampler and not hasattr(SUBSAMPLERS[subsampler.name], "step"):
             raise ValueError(f"{subsampler.name} cannot work in chunks. Set model.subsampler.name=conv2d.")
         return self
+
+    @model_validator(mode="after")
+    def _has_int8_weights(self) -> Self:
+        if self.decode.precision == "int8" and self.runtime == "torch":
+            raise ValueError("decode.precision=int8 needs the cached pad. Remove it, or export with --int8.")
+        return self
+
+    @property
+    def runtime(self) -> str:
+        return MODELS[self.model.name].runtime(self.model) if self.decode.cached_pad else "torch"
 
     @property
     def streams(self) -> bool:
@@ -171,11 +180,7 @@ class ModelCard(ModelSettings):
     def chunk_frames(self) -> int:
         return self.chunk_steps * FRAMES_IN_A_STEP
 
-    def heard_steps(self, steps: int, frames: int) -> int:
-        """How many of the encoder's `steps` hold a clip of so many `frames`, and not the model's own pad."""
-        return math.ceil(steps * frames / max(frames, self.window.least))
-
-    def decoding_plan(self, frames: np.ndarray) -> Plan:
-        """Batches of like length, for clips of so many `frames`."""
+    def decoding_plan(self, frames: np.ndarray, least: int) -> Plan:
+        """Batches of like length, for clips of so many `frames`, each of which costs at `least` so many."""
         max_frames = int(self.decode.batch_seconds * FRAMES_PER_SECOND)
-        return fill_batches(longest_first(frames), frames.clip(min=self.window.least), max_frames)
+        return fill_batches(longest_first(frames), frames.clip(min=least), max_frames)

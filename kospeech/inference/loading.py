@@ -21,7 +21,7 @@ from kospeech.formats.exports import CARD, TABLES, load_export
 from kospeech.formats.versions import Record
 from kospeech.hardware import pick_device
 from kospeech.inference.card import ModelCard, ModelSettings
-from kospeech.models.model import whole_weights
+from kospeech.models.model import MODELS, whole_weights
 from kospeech.registry import Registry
 from kospeech.text.units import UNITS
 
@@ -49,12 +49,13 @@ class SavedModel(Checkpoint):
     path: Path = Path()
     changes: Record = field(default_factory=dict)
     """Those that its user wants in its config."""
-    runtime: str = "torch"
+    runtime: str | None = None
+    """The back end that it must run in. Otherwise its card decides."""
 
     @classmethod
     def open(cls, path: str | Path, overrides: Iterable[str] = ()) -> Self:
         """Overrides are `key=value`."""
-        path, changes, runtime = Path(path).expanduser(), typed_overrides(overrides), "torch"
+        path, changes, runtime = Path(path).expanduser(), typed_overrides(overrides), None
         import_plugins(validate(_OfTheCommand, {"plugins": changes.get("plugins") or []}).plugins)
         folder = path.parent if path.name in ("model.onnx", "model.bin", CARD, TABLES) else path
         if (folder / TABLES).is_file() and not peek_checkpoint(folder / TABLES):
@@ -64,16 +65,7 @@ class SavedModel(Checkpoint):
             stored = (
                 Checkpoint(card, {}) if (card := next(filter(None, cards), None)) else load_checkpoint(path)
             )
-        return cls(stored.card, stored.weights, stored.history, path, changes, runtime)
-
-    def __post_init__(self) -> None:
-        changeable: tuple[str, ...] = _OF_THE_MODEL + _OF_THE_CORPUS
-        if self.config.get("model", {}).get("base_hash"):
-            changeable += ("model.pretrained",)  # The base may have moved, and its hash is checked.
-        for key in self._changed:
-            if {key, key[: key.find(".") + 1]}.isdisjoint(changeable):
-                allowed = ", ".join(f"{one}*" if one.endswith(".") else one for one in changeable)
-                raise KospeechError(f"'{key}' cannot be set for a trained model. These can: {allowed}.")
+        return cls(stored.card, stored.weights, stored.history, path, _allowed(changes, stored), runtime)
 
     def expect(self, task: str, remedy: str = "") -> None:
         if self.task != task:
@@ -110,7 +102,7 @@ class SavedModel(Checkpoint):
     def config_for_use(self) -> Record:
         """Less its plug-ins, what its device decided, and another search's settings."""
         config = merge(self.config, {"plugins": [], "train": {"device": "auto"}})
-        if config.get("decode", {}).get("precision") in ("bf16", "fp16"):
+        if config.get("decode", {}).get("precision") in ("bf16", "fp16", "int8"):
             config = merge(config, {"decode": {"precision": "auto"}})
         if (search := self._changed.get("decode.search")) in list(SEARCHES):
             config["decode"] = for_search(config.get("decode", {}), str(search))
@@ -173,3 +165,22 @@ class SavedModel(Checkpoint):
     @property
     def _decode(self) -> Record:
         return plain_values(merge(self.config_for_use, self.changes)).get("decode", {})
+
+
+def _allowed(changes: Record, stored: Checkpoint) -> Record:
+    """The model itself says which of its own settings may change, and what follows from that."""
+    allowed, changeable, section = (
+        dict(changes),
+        _OF_THE_MODEL + _OF_THE_CORPUS,
+        stored.config.get("model", {}),
+    )
+    allowed.pop("model", None)
+    for key, value in flatten(changes):
+        kind, _, name = key.partition(".")
+        model = MODELS[section["name"]] if kind == "model" and section.get("name") in list(MODELS) else None
+        if model and (implied := model.overridden(section, name, plain_values(value))) is not None:
+            allowed = merge(implied, allowed)
+        elif key not in changeable and f"{kind}." not in changeable:
+            names = ", ".join(f"{one}*" if one.endswith(".") else one for one in changeable)
+            raise KospeechError(f"'{key}' cannot be set for a trained model. These can: {names}.")
+    return allowed

@@ -58,8 +58,9 @@ def attend_causally(query: Tensor, new: Tensor, past: Tensor | None) -> tuple[Te
 
 def attention_weights(query: Tensor, key: Tensor, visible: Tensor | None) -> Tensor:
     scores = (query * query.size(-1) ** -0.5) @ key.mT
-    if visible is not None:
-        scores = scores.add_(torch.where(visible, 0.0, -torch.inf).to(scores.dtype))
+    if visible is not None:  # As in torch's attention, it is a mask or a bias.
+        bias = visible if visible.is_floating_point() else torch.where(visible, 0.0, -torch.inf)
+        scores = scores.add_(bias.to(scores.dtype))
     return scores.softmax(-1)
 
 

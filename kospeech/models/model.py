@@ -71,6 +71,16 @@ class Model(nn.Module, ABC):
         return False
 
     @classmethod
+    def runtime(cls, settings: Any) -> str:
+        """The back end that runs its weights fastest."""
+        return "torch"
+
+    @classmethod
+    def overridden(cls, section: dict[str, Any], key: str, value: Any) -> dict[str, Any] | None:
+        """What a user's `model.KEY=value` changes in a trained model's config. None if it may not be set."""
+        return None
+
+    @classmethod
     def as_published(cls, settings: Any) -> Any:
         """The settings under which its pretrained weights are meant to be used, or None if it has none."""
         return None

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
 from ctranslate2.converters import TransformersConverter
+
+from kospeech.whisper.int8.rounding import round_rows
 
 
 class Converter(TransformersConverter):
@@ -19,17 +20,7 @@ class Converter(TransformersConverter):
         variables = spec.variables()
         for name, weight in whole.items():
             if (scale := variables.get(f"{name}_scale")) is not None:
-                rows = weight.reshape(len(weight), -1)
-                scale.numpy()[:] = scales = _safe_scales(rows)
-                variables[name].numpy()[:] = np.rint(rows * scales[:, None]).reshape(weight.shape)
+                rounded, scale.numpy()[:] = round_rows(weight.reshape(len(weight), -1))
+                variables[name].numpy()[:] = rounded.reshape(weight.shape)
         folder.mkdir(exist_ok=True)
         spec.save(str(folder))
-
-
-def _safe_scales(rows: np.ndarray) -> np.ndarray:
-    """A CPU that lacks VNNI adds the products of two neighbours in 16 bits, with inputs of up to 255.
-
-    So not only each weight must fit in a byte, but also its sum with the next.
-    """
-    reach = np.maximum(np.abs(rows).max(1), np.abs(rows[:, 1:] + rows[:, :-1]).max(1))
-    return 127 / reach.clip(min=1e-12)

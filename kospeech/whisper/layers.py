@@ -1,6 +1,7 @@
 """Masked passes over the modules of `transformers`' Whisper, whose own encoder demands 30 seconds."""
 
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -12,19 +13,21 @@ from kospeech.models.attention import (
     Memory,
     attend,
     attend_causally,
-    attention_weights,
     join_heads,
     split_heads,
 )
-from kospeech.models.heads.decoder import Advance, Decoder, DecoderState
-from kospeech.models.heads.head import TokenSpan
+from kospeech.models.heads.decoder import DecoderState
 from kospeech.models.layers import Dropout, Recomputing, halved, zero_padding
 from kospeech.models.packing import Packing
 from kospeech.tensors import Padded
-from kospeech.whisper.alignment import alignment_heads, token_edges
+from kospeech.whisper.decoder import WhisperHead
+from kospeech.whisper.pad import Pad, followed_by, with_margin
 
 
 class WhisperEncoder(Recomputing):
+    pad: Pad | None = None
+    """If it is set, a clip is followed by this."""
+
     def __init__(self, network: Any, dropout: float) -> None:
         super().__init__()
         self.network: Any = network
@@ -32,7 +35,12 @@ class WhisperEncoder(Recomputing):
         network.embed_positions.requires_grad_(False)  # They are sinusoids.
 
     def forward(self, features: Padded) -> Padded:
-        encoded = self.run_layers(self.embed(features), self.network.layers)
+        if self.pad:
+            filled, steps = with_margin(features, len(self.network.embed_positions.weight))
+            embedded = Padded(self.embed(filled).values[:, : int(steps.max())], steps)
+        else:
+            embedded = self.embed(features)
+        encoded = self.run_layers(embedded, self.network.layers)
         return encoded.with_values(self.network.layer_norm(encoded.values))
 
     def embed(self, features: Padded) -> Padded:
@@ -45,24 +53,30 @@ class WhisperEncoder(Recomputing):
     def run_layers(self, encoded: Padded, layers: Iterable[Any]) -> Padded:
         packing = Packing(encoded)
         steps = packing.pack(encoded.values)
-        visible = encoded.valid[:, None, None, :] if packing.has_padding else None
-        for layer in layers:
-            steps = self.run(self._run_layer, layer, steps, packing, visible)
+        visible = encoded.valid[:, None, None, :] if packing.has_padding or self.pad else None
+        for layer, pad in zip(
+            layers, self.pad.after(encoded.lengths) if self.pad else repeat(None), strict=False
+        ):
+            steps = self.run(self._run_layer, layer, steps, packing, visible, pad)
         return encoded.with_values(packing.unpack(steps))
 
-    def _run_layer(self, layer: Any, steps: Tensor, packing: Packing, visible: Tensor | None) -> Tensor:
+    def _run_layer(
+        self, layer: Any, steps: Tensor, packing: Packing, visible: Any, pad: Memory | None
+    ) -> Tensor:
         attention, normed = layer.self_attn, layer.self_attn_layer_norm(steps)
         query, keys, values = (
             split_heads(packing.unpack(project(normed)), attention.num_heads)
             for project in (attention.q_proj, attention.k_proj, attention.v_proj)
         )
-        heard = packing.pack(join_heads(attend(query, keys, values, visible)))
+        memory = Memory(keys, values, visible)
+        heard = packing.pack(join_heads(attend(query, *(followed_by(memory, pad) if pad else memory))))
         steps = steps + self.dropout(attention.out_proj(heard))
         return steps + self.dropout(_feed_forward(layer, steps))
 
 
-class WhisperDecoder(Decoder):
-    narrows = ends_early = True
+class WhisperDecoder(WhisperHead):
+    narrows = True
+    pad: Pad | None = None
 
     def __init__(self, network: Any, dropout: float) -> None:
         super().__init__()
@@ -72,57 +86,15 @@ class WhisperDecoder(Decoder):
         self.output = None if is_tied else Parameter(table.detach().clone(), table.requires_grad)
 
     def start(self, encoded: Padded) -> DecoderState:
-        pairs = (_keys_and_values(layer.encoder_attn, encoded.values) for layer in self.network.layers)
-        valid = encoded.valid[:, None, None, :]
-        return DecoderState([Memory(keys.contiguous(), values.contiguous(), valid) for keys, values in pairs])
+        pairs = (keys_and_values(layer.encoder_attn, encoded.values) for layer in self.network.layers)
+        memories = [Memory(keys, values, encoded.valid[:, None, None, :]) for keys, values in pairs]
+        if self.pad:
+            memories = list(map(followed_by, memories, self.pad.after(encoded.lengths)))
+        return DecoderState([Memory(*(part.contiguous() for part in memory)) for memory in memories])
 
-    def prompted(self, targets: Tensor, tokenizer: Any) -> Tensor:
-        """Where the targets hold times, the token that asks for none becomes the next id, which is 0 s."""
-        inputs = super().prompted(targets, tokenizer)
-        inputs[:, len(tokenizer.prompt) - 1] += (targets >= tokenizer.first_time).any(1)
-        return inputs
-
-    def after_prompt(self, tokens: Tensor, encoded: Padded, prompt: int, teacher_forcing: float) -> Tensor:
-        if teacher_forcing < 1:
-            return super().after_prompt(tokens, encoded, prompt, teacher_forcing)
-        return self.advance(self.start(encoded), tokens, first=prompt - 1).logits
-
-    def state_after(self, tokens: Tensor, encoded: Padded) -> DecoderState:
-        return self.advance(self.start(encoded), tokens, first=tokens.size(1)).state
-
-    def align_by_attention(
-        self, steps: Tensor, ids: list[int], tokenizer: Any, heard: int
-    ) -> list[TokenSpan]:
-        if not 0 < len(ids) < heard:
-            return []
-        state, first = self.start(Padded(steps[None], torch.tensor([len(steps)]))), len(tokenizer.prompt) - 1
-        tokens = torch.tensor([tokenizer.prompt + ids], device=steps.device)
-        logits, _, queries = self._read(state, tokens, first)
-        weights = [
-            attention_weights(
-                queries[layer][0, head, first:], state.memories[layer].keys[0, head, :heard], None
-            )
-            for layer, head in alignment_heads(tokenizer.generation, len(queries), queries[0].size(1))
-        ]
-        edges = token_edges(torch.stack(weights).float().cpu().numpy())
-        chances = (
-            logits[0, :-1].float().softmax(-1).gather(1, tokens[0, first + 1 :, None]).flatten().tolist()
-        )
-        return list(map(TokenSpan, ids, edges, edges[1:], chances))
-
-    def advance(self, state: DecoderState, tokens: Tensor, weigh: bool = False, first: int = 0) -> Advance:
-        """With 52,000 ids, logits are costly, so the steps before `first` get none."""
-        logits, after, queries = self._read(state, tokens, first)
-        if not weigh:
-            return Advance(logits, after, None)
-        upper = list(zip(queries, state.memories, strict=True))[len(queries) // 2 :]  # Their heads align.
-        weights = [attention_weights(query, memory.keys, memory.valid).mean(1) for query, memory in upper]
-        return Advance(logits, after, torch.stack(weights).mean(0).view(*tokens.shape, -1))
-
-    def _read(
+    def read(
         self, state: DecoderState, tokens: Tensor, first: int
     ) -> tuple[Tensor, DecoderState, list[Tensor]]:
-        """The logits, the next state, and the queries of each layer's cross-attention."""
         network, carried, queries = self.network, {}, []
         positions = network.embed_positions.weight
         places = torch.arange(state.position, state.position + tokens.size(1), device=tokens.device)
@@ -130,7 +102,7 @@ class WhisperDecoder(Decoder):
         values = values + positions[places.clamp(max=len(positions) - 1)]
         for number, (layer, memory) in enumerate(zip(network.layers, state.memories, strict=True)):
             name, attention, normed = f"past{number}", layer.self_attn, layer.self_attn_layer_norm(values)
-            new = torch.stack(_keys_and_values(attention, normed), 1)
+            new = torch.stack(keys_and_values(attention, normed), 1)
             recalled, carried[name] = attend_causally(_query(attention, normed), new, state.carried.get(name))
             values = values + self.dropout(attention.out_proj(join_heads(recalled)))
 
@@ -165,7 +137,7 @@ def _query(attention: Any, values: Tensor) -> Tensor:
     return split_heads(attention.q_proj(values), attention.num_heads)
 
 
-def _keys_and_values(attention: Any, values: Tensor) -> tuple[Tensor, Tensor]:
+def keys_and_values(attention: Any, values: Tensor) -> tuple[Tensor, Tensor]:
     heads = attention.num_heads
     return split_heads(attention.k_proj(values), heads), split_heads(attention.v_proj(values), heads)
 

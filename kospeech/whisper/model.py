@@ -1,7 +1,9 @@
 """OpenAI's Whisper, with or without its 30-second pad."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
+import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
@@ -14,9 +16,9 @@ from kospeech.models.layers import DropoutRate
 from kospeech.models.model import MODELS, Model, Window
 from kospeech.tensors import Padded
 from kospeech.whisper import lora
-from kospeech.whisper.features import WhisperMel
-from kospeech.whisper.layers import WhisperDecoder, WhisperEncoder
+from kospeech.whisper.layers import WhisperDecoder, WhisperEncoder, keys_and_values
 from kospeech.whisper.library import pretrained_json, quiet_transformers
+from kospeech.whisper.pad import Pad, clusters, filled_to
 from kospeech.whisper.pretrained import (
     DEFAULT,
     OUTPUT,
@@ -42,7 +44,8 @@ class Whisper(Model):
         """The name of a multilingual Whisper on the Hugging Face hub, or its folder."""
         pad_to_30s: bool = False
         """Whether every clip is padded to 30 seconds, as other tools will pad it. On short clips that is ten
-        times slower. `batching.max_seconds` does not count the pad, so `batching.size` then defaults to 8."""
+        times slower. `batching.max_seconds` does not count the pad, so `batching.size` then defaults to 8.
+        For a trained model, true also turns `decode.cached_pad` off."""
         freeze_encoder: bool = False
         """Whether only the decoder is trained."""
         lora_rank: int = Field(0, ge=0)
@@ -97,6 +100,20 @@ class Whisper(Model):
     def window(cls, settings: Settings) -> Window:
         frames = settings.shape.max_frames
         return Window(frames if settings.pad_to_30s else 0, frames)
+
+    @classmethod
+    def runtime(cls, settings: Settings) -> str:
+        return "cached_pad" if settings.pad_to_30s else "torch"
+
+    @classmethod
+    def overridden(cls, section: dict[str, Any], key: str, value: Any) -> dict[str, Any] | None:
+        if key == "pad_to_30s" and isinstance(
+            value, bool
+        ):  # No weights can do without the pad that they had.
+            return {"model": {key: True}, "decode": {"cached_pad": False}} if value else {}
+        if key == "pretrained" and section["base_hash"]:  # The base may have moved, and its hash is checked.
+            return {"model": {key: value}}
+        return None
 
     @classmethod
     def as_published(cls, settings: Settings) -> Settings:
@@ -157,7 +174,20 @@ class Whisper(Model):
         ]
 
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
-        return self.encoder(self.in_window(Padded(source, lengths)))
+        features = Padded(source, lengths)
+        return self.encoder(features if self.encoder.pad else self.in_window(features))
+
+    @torch.no_grad()
+    def encode_pad(self, speech: Padded, advance: Callable[[float], None]) -> tuple[Pad, Pad]:
+        """Those of the encoder and of the decoder, from the features of a second of `speech`."""
+        steps, network, layers = self.encoder.embed(self.in_window(speech)), self.encoder.network, []
+        for layer in network.layers:
+            keys, values = keys_and_values(layer.self_attn, layer.self_attn_layer_norm(steps.values))
+            layers.append(clusters(keys[0], values[0]))
+            steps = self.encoder.run_layers(steps, [layer])
+            advance(1)
+        memories = self.decoder.start(steps.with_values(network.layer_norm(steps.values))).memories
+        return Pad.of_layers(layers), Pad.of_layers(clusters(one.keys[0], one.values[0]) for one in memories)
 
     def in_window(self, features: Padded) -> Padded:
         return in_window(features, self.window(self.settings))
@@ -187,13 +217,9 @@ class Whisper(Model):
 
 def in_window(features: Padded, window: Window) -> Padded:
     """Cut at 30 seconds, and with `pad_to_30s` also filled up to them with silence."""
-    least, most = window
-    values, lengths = features.values[:, :most], features.lengths.clamp(max=most)
-    if not least:
-        return Padded(values, lengths)
-    filled = Padded(nn.functional.pad(values, (0, 0, 0, least - values.size(1))), lengths)
-    silence = WhisperMel.silence(filled.values, filled.valid)
-    return Padded(filled.values.where(filled.valid[..., None], silence), lengths.clamp(min=least))
+    if window.least:
+        return filled_to(features, window.least)
+    return Padded(features.values[:, : window.most], features.lengths.clamp(max=window.most))
 
 
 def _shapes(weights: dict[str, Tensor]) -> dict[str, Any]:

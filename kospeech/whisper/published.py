@@ -7,10 +7,10 @@ from kospeech.formats.versions import Record
 from kospeech.hub import has_any, is_hub_name
 from kospeech.inference.loading import PUBLISHED_FORMATS
 from kospeech.models.heads.head import DECODER
-from kospeech.text.units import TextSettings, save_tokenizer
+from kospeech.text.units import save_tokenizer
 from kospeech.whisper.library import pretrained_json
 from kospeech.whisper.model import OURS, Whisper
-from kospeech.whisper.tokens import WhisperTokenizer
+from kospeech.whisper.tokens import WhisperTokenizer, read_quickly
 
 
 @PUBLISHED_FORMATS.register("huggingface")
@@ -29,6 +29,6 @@ def published_card(path: Path) -> Record | None:
         "trained_heads": [DECODER],
         "longest_seconds": tuned.get("longest_seconds", 30.0),
         "notation": tuned.get("notation", "spelling"),
-        "tokenizer": save_tokenizer("whisper", WhisperTokenizer.fit([], TextSettings(**config["text"]))),
+        "tokenizer": save_tokenizer("whisper", WhisperTokenizer.published(name, read_quickly)),
     }
     return card_of(config, learnt | {"language_model": None, "hotwords": None})

@@ -1,18 +1,19 @@
 """Whisper's own byte-level subwords, prompted to transcribe Korean."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from kospeech.console import say
 from kospeech.errors import KospeechError
+from kospeech.extras import require_extra
 from kospeech.hub import has_any
 from kospeech.text.units import UNITS, TextSettings, Tokenizer
 from kospeech.whisper.library import (
     TOKENIZER_FILES,
-    import_transformers,
     pretrained_json,
     quiet_transformers,
     settings_folder,
@@ -34,7 +35,7 @@ class WhisperTokenizer(Tokenizer):
 
     def __init__(self, model: str, size: int, generation: dict[str, Any]) -> None:
         """`model` is the text of a tokenizer.json, and `generation` holds a generation_config.json."""
-        import_transformers()
+        require_extra("whisper", "tokenizers")
         import tokenizers
 
         self.model, self.size, self.generation = model, size, generation
@@ -52,6 +53,10 @@ class WhisperTokenizer(Tokenizer):
     def fit(cls, texts: Sequence[str], settings: TextSettings) -> Self:
         if not (name := settings.vocabulary):
             raise KospeechError("text.unit=whisper needs text.vocabulary, such as openai/whisper-base.")
+        return cls.published(name, _through_transformers)
+
+    @classmethod
+    def published(cls, name: str, read: Callable[[Path], Any]) -> Self:
         config, folder = pretrained_json(name), settings_folder(name)
         generation = {"suppress_tokens": config.get("suppress_tokens")}
         generation |= pretrained_json(name, "generation_config.json")
@@ -61,8 +66,7 @@ class WhisperTokenizer(Tokenizer):
             say(f"{name} has no tokenizer, so that of {original} is used.")
             folder = settings_folder(original)
         try:
-            with quiet_transformers() as transformers:
-                pieces = transformers.WhisperTokenizer.from_pretrained(folder).backend_tokenizer
+            pieces = read(folder)
             whole = all(pieces.token_to_id(token) is not None for token in PROMPT)
         except Exception:  # The tokenizers library raises nothing narrower for a damaged file.
             whole = False
@@ -125,3 +129,21 @@ class WhisperTokenizer(Tokenizer):
         """Text, less the symbols that Whisper's makers suppress because subtitles use them for sounds."""
         ids = np.arange(self.size)
         return (ids == self.end) | (ids < self.end) & ~np.isin(ids, self.generation["suppress_tokens"] or [])
+
+
+def _through_transformers(folder: Path) -> Any:
+    """It also reads the older files. A run's vocabulary is known by the text that this gives."""
+    with quiet_transformers() as transformers:
+        return transformers.WhisperTokenizer.from_pretrained(folder).backend_tokenizer
+
+
+def read_quickly(folder: Path) -> Any:
+    """Importing `transformers` takes longer than all the rest of starting up."""
+    import tokenizers
+
+    if not (folder / "tokenizer.json").is_file():
+        return _through_transformers(folder)
+    pieces = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    pieces.no_padding()
+    pieces.no_truncation()
+    return pieces

@@ -16,12 +16,14 @@ from kospeech.inference.card import ModelCard
 from kospeech.inference.loading import SavedModel
 from kospeech.inference.output.transcript import Alternative, Segment, Word
 from kospeech.registry import Registry
+from kospeech.tensors import Plan
 
 DOUBTFUL = -1.0
 """A mean score for each token, under which text may have been invented."""
 
 RUNTIMES: Registry[type["CardBackend"]] = Registry("runtime")
 RUNTIMES.lazy("onnx", "kospeech.inference.backends.onnx")
+RUNTIMES.lazy("cached_pad", "kospeech.whisper")
 RUNTIMES.lazy("ctranslate2", "kospeech.whisper")
 
 
@@ -77,9 +79,16 @@ class CardBackend(Backend):
     def decode_once(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
         segments: dict[int, Segment] = {}
         frames = np.array([self.front_end.count_frames(len(clip)) for clip in clips], int)
-        for rows in self.card.decoding_plan(frames):
+        for rows in self.decoding_plan(frames):
             segments |= zip(rows, self.decode_batch([clips[row] for row in rows], nbest, timed), strict=True)
         return [segments[row] for row in range(len(clips))]
+
+    def decoding_plan(self, frames: np.ndarray) -> Plan:
+        return self.card.decoding_plan(frames, self.card.window.least)
+
+    def heard_steps(self, steps: int, frames: int) -> int:
+        """How many of the encoder's `steps` hold a clip of so many `frames`, and not the model's own pad."""
+        return math.ceil(steps * frames / max(frames, self.card.window.least))
 
     def segment(
         self, hypotheses: Sequence[Hypothesis], seconds: float, nbest: int = 1, words: Sequence[Word] = ()
@@ -101,4 +110,4 @@ class CardBackend(Backend):
 
 
 def open_backend(card: ModelCard, saved: SavedModel) -> CardBackend:
-    return RUNTIMES[saved.runtime].load(card, saved)
+    return RUNTIMES[saved.runtime or card.runtime].load(card, saved)

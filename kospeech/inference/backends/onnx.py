@@ -38,6 +38,18 @@ class OnnxGraph(Model):
         return settings.live
 
 
+def open_session(graph: Path, remedy: str) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # The search needs the cores next.
+    try:
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    except Exception as error:  # Its errors have no common class.
+        raise KospeechError(f"Cannot load {graph} ({error}). {remedy}") from None
+
+
 class _ScoresAsTheyAre(nn.Identity, CtcHead):
     pass
 
@@ -45,18 +57,10 @@ class _ScoresAsTheyAre(nn.Identity, CtcHead):
 @RUNTIMES.register("onnx")
 class OnnxBackend(SearchingBackend):
     def __init__(self, card: ModelCard, graph: Path) -> None:
-        import onnxruntime
-
         super().__init__(card, {CTC: _ScoresAsTheyAre()}, torch.device("cpu"))
         if self.precision != "fp32":
             raise KospeechError("decode.precision has no effect with an ONNX export. Remove it.")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # The search needs the cores.
-        try:
-            self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        except Exception as error:  # Its errors have no common class.
-            raise KospeechError(f"Cannot load {graph} ({error}). Export the model again.") from None
+        self.session = open_session(graph, "Export the model again.")
         self._inputs = self.session.get_inputs()
         if card.streams and self._inputs[0].shape[2] != (card.decode.chunk_seconds and card.chunk_frames):
             raise KospeechError(

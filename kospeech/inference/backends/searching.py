@@ -90,7 +90,7 @@ class SearchingBackend(CardBackend):
         steps, ids, seconds = found.steps, found.hypotheses[0].ids, len(clip) / SAMPLE_RATE
         if isinstance(self._aligner, Aligner):
             return group_words(self._aligner.align(steps, ids), self.tokenizer, seconds / len(steps))
-        heard = self.card.heard_steps(len(steps), self.front_end.count_frames(len(clip)))
+        heard = self.heard_steps(len(steps), self.front_end.count_frames(len(clip)))
         with decoding_in(self.device, self.precision):
             spans = self._aligner.align_by_attention(steps, ids, self.tokenizer, heard)
         return without_pauses(group_words(spans, self.tokenizer, seconds / heard), clip)

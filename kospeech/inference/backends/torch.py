@@ -29,7 +29,7 @@ class SpeechModel(SearchingBackend):
     """A card and its network. Training, `eval` and `transcribe` all decode through one."""
 
     def __init__(self, card: ModelCard, network: Model) -> None:
-        super().__init__(card, network.named_heads(), next(network.parameters()).device)
+        super().__init__(card, network.named_heads(), next(network.parameters(), torch.empty(0)).device)
         self.network = network
         if not card.decode.chunk_seconds:
             self.can |= {"features"}
@@ -88,6 +88,6 @@ class SpeechModel(SearchingBackend):
         with decoding_in(self.device, self.precision):
             weights = head.attention_weights(torch.tensor([prompt + ids], device=self.device), encoded)
         frames = min(int(alone.source_lengths), self.card.window.most)
-        weights = weights[0, len(prompt) - 1 :, : self.card.heard_steps(weights.size(2), frames)]
+        weights = weights[0, len(prompt) - 1 :, : self.heard_steps(encoded.values.size(1), frames)]
         tokens = [self.tokenizer.tokens[index] for index in [*ids, self.tokenizer.end]]
         return attention_picture(weights.float().cpu().numpy(), tokens, frames / FRAMES_PER_SECOND)

@@ -144,15 +144,13 @@ class SpeechEvaluator(Evaluator):
     def _decode_features(self, rows: np.ndarray) -> Iterator[Decoded]:
         assert isinstance(self.model, SpeechModel)
         dataset = self.task.evaluation_set(self.store, rows)
-        plan = self.model.card.decoding_plan(dataset.lengths(0).source)
+        plan = self.model.decoding_plan(dataset.lengths(0).source)
         with closing(Loader(dataset, self.task.settings.loader).load(plan)) as batches:
             for places, batch in zip(plan, batches, strict=True):
                 yield hear_features(self.model, batch, self.store, rows[places]), batch.skipped
 
     def _decode_audio(self, rows: np.ndarray, condition: Condition | None) -> Iterator[Decoded]:
-        for places in self.model.card.decoding_plan(
-            self.task.front_end.count_frames(self.store.samples[rows])
-        ):
+        for places in self.model.decoding_plan(self.task.front_end.count_frames(self.store.samples[rows])):
             clips, unread = {}, {}
             for row in rows[places].tolist():
                 try:

@@ -277,7 +277,11 @@ class SpeechTask(StoredTask):
         return SpeechEvaluator(self, model, store, rule, store.notation(self.settings.text), conditions)
 
     def dev_plan(self) -> Plan:
-        return self.card.decoding_plan(self.dev_set.lengths(0).source) if self.dev_set else []
+        return (
+            self.card.decoding_plan(self.dev_set.lengths(0).source, self.card.window.least)
+            if self.dev_set
+            else []
+        )
 
     def predict(self, model: Any, batch: Batch) -> dict[str, str]:
         dev = self.dev_set and self.dev_set.rows

@@ -1,0 +1,130 @@
+"""What is made from a Whisper at its first use, and kept in the user's cache: its pad and its int8 graphs."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from platformdirs import user_cache_path
+from zlib_ng import zlib_ng
+
+from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings, stream_audio
+from kospeech.config import resolve_path
+from kospeech.console import progress_bar, say, warn
+from kospeech.errors import KospeechError
+from kospeech.files.locking import locked
+from kospeech.files.outputs import check_writable_folder
+from kospeech.files.writing import explain_write_errors, partial_path
+from kospeech.inference import ModelCard, SavedModel
+from kospeech.models.model import whole_weights
+from kospeech.tensors import Padded
+from kospeech.whisper.int8.network import DECODER_GRAPH, ENCODER_GRAPH, Int8Whisper
+from kospeech.whisper.library import weight_files
+from kospeech.whisper.model import Whisper
+from kospeech.whisper.pad import Pad
+from kospeech.whisper.pretrained import published_weights
+
+REVISION = 1
+"""Raise it when the same weights are converted differently."""
+USUAL_SILENCE = -1.0
+"""In Whisper's features. It is 80 dB under a clip's loudest, and this is in the middle of what clips have."""
+
+
+class Conversion:
+    def __init__(self, card: ModelCard, saved: SavedModel) -> None:
+        self._card, self._saved = card, saved
+        self._settings: Whisper.Settings = card.model  # type: ignore[assignment]
+        if saved.weights:
+            sources = [saved.path]
+            version = [
+                zlib_ng.crc32(one.flatten().view(torch.uint8).numpy()) for one in saved.weights.values()
+            ]
+        else:
+            sources = weight_files(self._settings.pretrained)
+            version = [
+                number for file in sources for number in (file.stat().st_size, file.stat().st_mtime_ns)
+            ]
+        self._model_folder = self._cache() / _digest([file.resolve() for file in sources])
+        self._version = _digest([REVISION, version, self._settings.shape, self._settings.base_hash])
+
+    @cached_property
+    def network(self) -> Whisper:
+        """In fp32 on the CPU. It takes over the weights as they were read, to hold them only once."""
+        sizes = self._card.front_end.size, len(self._card.tokenizer)
+        with torch.device("meta"):
+            network = Whisper(self._settings, *sizes)
+        if self._saved.weights:
+            weights = whole_weights({"model": self._settings.plain()}, self._saved.weights)
+        else:
+            weights = published_weights(self._settings.pretrained)
+        network.load_state_dict(weights, assign=True)
+        return network.float().eval()
+
+    def pads(self) -> tuple[Pad, Pad]:
+        """That of the encoder, and that of the decoder."""
+        path = self._made("pad", self._write_pads) / "pads.pt"
+        try:
+            encoder, decoder = torch.load(path, weights_only=True)
+        except Exception as error:  # A damaged file can fail in any way.
+            raise KospeechError(f"Cannot load {path} ({error}). Delete {self._model_folder}.") from None
+        return Pad(*encoder), Pad(*decoder)
+
+    def int8_network(self) -> Int8Whisper:
+        pads = self.pads()
+        folder = self._made("graphs", lambda folder: self._write_graphs(folder, *pads))
+        return Int8Whisper(folder, self._settings.shape, *pads)
+
+    def _write_pads(self, folder: Path) -> None:
+        speech = next(stream_audio(min(resolve_path("bundled:sample/dev").rglob("*.opus")), AudioSettings()))
+        frames = torch.from_numpy(self._card.front_end.extract(speech[:SAMPLE_RATE])).float()
+        frames = (frames - frames.max() + 2).clamp(min=0) + USUAL_SILENCE
+        with progress_bar("Encoding the pad", self._settings.shape.encoder_layers) as advance:
+            pads = self.network.encode_pad(Padded(frames[None], torch.tensor([len(frames)])), advance)
+        with (folder / "pads.pt").open("wb") as file:
+            torch.save(list(map(tuple, pads)), file)
+
+    def _write_graphs(self, folder: Path, encoder_pad: Pad, decoder_pad: Pad) -> None:
+        from kospeech.whisper.int8.graphs import write_decoder, write_encoder
+
+        shape, weights = self._settings.shape, self.network.standard_weights()
+        with progress_bar("Rounding the layers", shape.encoder_layers + shape.decoder_layers) as advance:
+            write_encoder(folder / ENCODER_GRAPH, weights, shape, encoder_pad, advance)
+            write_decoder(folder / DECODER_GRAPH, weights, shape, decoder_pad, advance)
+
+    def _made(self, part: str, write: Callable[[Path], None]) -> Path:
+        """The folder of `part`, which is there only once it is whole. Those of earlier weights then go."""
+        folder = self._model_folder / self._version / part
+        if folder.is_dir():
+            return folder
+        waiting = f"Waiting for another process to convert {self._saved.path}"
+        with locked(self._model_folder, lambda: say(waiting)), explain_write_errors(folder):
+            if not folder.is_dir():
+                say(f"Making the {part} of {self._saved.path}, to be kept in {self._model_folder}")
+                for stale in {*self._model_folder.glob("*/"), partial_path(folder)} - {folder.parent}:
+                    shutil.rmtree(stale, ignore_errors=True)
+                partial_path(folder).mkdir(parents=True)
+                write(partial_path(folder))
+                for path in partial_path(folder).iterdir():
+                    with path.open("r+b") as file:
+                        os.fsync(file.fileno())
+                partial_path(folder).rename(folder)
+        return folder
+
+    def _cache(self) -> Path:
+        folder = Path(os.environ.get("KOSPEECH_CACHE") or user_cache_path("kospeech")) / "whisper"
+        try:
+            if not folder.is_dir():  # One that was filled earlier may since have become read-only.
+                check_writable_folder(folder)
+        except KospeechError as error:
+            warn(f"{error} So the model is converted at every start. Set KOSPEECH_CACHE to a folder for it.")
+            self._scratch = TemporaryDirectory(ignore_cleanup_errors=True)
+            return Path(self._scratch.name)
+        return folder
+
+
+def _digest(values: list[object]) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]

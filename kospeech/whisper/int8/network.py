@@ -1,0 +1,88 @@
+"""The int8 graphs as a `Model`, so that our own search, hot words and word times run over them."""
+
+from itertools import chain
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from kospeech.inference.backends.onnx import open_session
+from kospeech.models import Model
+from kospeech.models.attention import Memory
+from kospeech.models.heads.decoder import DecoderState
+from kospeech.models.heads.head import DECODER
+from kospeech.tensors import Padded
+from kospeech.whisper.decoder import WhisperHead
+from kospeech.whisper.pad import UNSEEN, Pad, biases, own_steps, with_margin
+from kospeech.whisper.pretrained import Shape
+
+ENCODER_GRAPH, DECODER_GRAPH = "encoder.onnx", "decoder.onnx"
+
+
+class _Runner:
+    def __init__(self, graph: Path) -> None:
+        self._session = open_session(graph, f"Delete {graph.parent}.")
+        self._names = [one.name for one in self._session.get_inputs()]
+
+    def __call__(self, *inputs: Tensor) -> list[Tensor]:
+        feed = {name: one.contiguous().numpy() for name, one in zip(self._names, inputs, strict=True)}
+        return list(map(torch.from_numpy, self._session.run(None, feed)))
+
+
+class Int8Whisper(Model):
+    own_heads = (DECODER,)
+
+    def __init__(self, folder: Path, shape: Shape, encoder_pad: Pad, decoder_pad: Pad) -> None:
+        super().__init__(shape, shape.num_mel_bins, 0)
+        self._graph, self._pad = _Runner(folder / ENCODER_GRAPH), encoder_pad
+        self.decoder = Int8Decoder(folder / DECODER_GRAPH, shape, decoder_pad)
+
+    def encode(self, source: Tensor, lengths: Tensor) -> Padded:
+        """A step is [layers, 2, heads, head size]: the keys and the values that the decoder will read.
+
+        One clip's products are already large enough to be fast, so they are encoded with no padding.
+        """
+        shape, most = self.settings, self.settings.max_source_positions
+        layers, heads, steps = shape.decoder_layers, shape.decoder_attention_heads, own_steps(lengths, most)
+        # In the order in which the decoder wants them.
+        memory = torch.empty(layers, 2, len(source), heads, int(steps.max()), shape.d_model // heads)
+        encoded = memory.permute(2, 4, 0, 1, 3, 5)
+        for row, frames in enumerate(lengths.tolist()):
+            features, own = with_margin(Padded(source[row, None, :frames], lengths[row, None]), most)
+            pad_biases = (layer.valid.permute(0, 3, 1, 2) for layer in self._pad.after(own))
+            (found,) = self._graph(features.values.mT, own, *pad_biases)
+            encoded[row, :own], encoded[row, own:] = found.view(-1, *encoded.shape[2:]), 0
+        return Padded(encoded, steps)
+
+
+class Int8Decoder(WhisperHead):
+    narrows = True
+
+    def __init__(self, graph: Path, shape: Shape, pad: Pad) -> None:
+        super().__init__()
+        self._graph, self._pad, self._places = _Runner(graph), pad, shape.max_target_positions
+
+    def start(self, encoded: Padded) -> DecoderState:
+        layers = zip(encoded.values.permute(2, 3, 0, 4, 1, 5), self._pad.after(encoded.lengths), strict=True)
+        valid = encoded.valid[:, None, None, :]
+        return DecoderState(
+            [Memory(keys, values, biases(valid, pad.valid)) for (keys, values), pad in layers]
+        )
+
+    def read(
+        self, state: DecoderState, tokens: Tensor, first: int
+    ) -> tuple[Tensor, DecoderState, list[Tensor]]:
+        (rows, steps), (_, heads, _, size) = tokens.shape, state.memories[0].keys.shape
+        places = torch.arange(state.position, state.position + steps).clamp(max=self._places - 1)
+        causal = torch.full((steps, state.position + steps), UNSEEN).triu(state.position + 1)
+        names = [(f"keys{layer}", f"values{layer}") for layer in range(len(state.memories))]
+        nothing = torch.zeros(rows, heads, 0, size)
+        of_layers = (
+            (state.carried.get(keys, nothing), state.carried.get(values, nothing), *memory)
+            for (keys, values), memory in zip(names, state.memories, strict=True)
+        )
+        logits, *outputs = self._graph(tokens, places, torch.tensor([first]), causal, *chain(*of_layers))
+        queries = outputs[2::3]
+        del outputs[2::3]
+        carried = dict(zip(chain(*names), outputs, strict=True))
+        return logits, DecoderState(state.memories, state.position + steps, carried), queries

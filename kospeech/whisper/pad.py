@@ -1,0 +1,100 @@
+"""Whisper's pad, encoded once and reused for every clip.
+
+A stock Whisper needs all 30 seconds, or it misses the end of the text and loops. But the pad's steps hardly
+depend on the speech before them. So a clip computes only its own steps and a margin, and those attend to the
+keys and values of a stored pad. Many of these are alike, so each head's are merged into a few clusters.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from kospeech.models.attention import Memory
+from kospeech.models.layers import halved
+from kospeech.tensors import Padded, valid_steps
+from kospeech.whisper.features import WhisperMel
+
+MARGIN_STEPS = 25
+"""Of silence after a clip, which it computes itself, because they do depend on its speech."""
+FIRST_STEP = 50
+"""Of the stored pad. Before it came a second of speech."""
+CLUSTERS, ROUNDS = 128, 5
+UNSEEN = -1e4
+"""The bias of a key that gets no attention. It fits in fp16."""
+
+
+class Pad(NamedTuple):
+    """For each layer of the encoder's self-attention, or of the decoder's cross-attention."""
+
+    keys: Tensor
+    """[layers, heads, clusters, head size]"""
+    values: Tensor
+    members: Tensor
+    """[layers, heads, steps]: the cluster of each step."""
+
+    @classmethod
+    def of_layers(cls, layers: Iterable[tuple[Tensor, Tensor, Tensor]]) -> Self:
+        """From what `clusters` gives for each."""
+        return cls(*map(torch.stack, zip(*layers, strict=True)))
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(part.to(device) for part in self))
+
+    def after(self, steps: Tensor) -> list[Memory]:
+        """Each layer's pad for clips of so many `steps` [clips], with a bias [clips, heads, 1, clusters].
+
+        A cluster weighs as much as those of its members that the clip has not computed itself.
+        """
+        shape = len(steps), *self.members.shape
+        is_later = (~valid_steps(steps, shape[3], self.keys.device)).float()[:, None, None]
+        counts = self.keys.new_zeros(*shape[:3], self.keys.size(2))
+        counts.scatter_add_(3, self.members.expand(shape), is_later.expand(shape))
+        biases = counts.log().clamp(min=UNSEEN)[:, :, :, None].unbind(1)
+        return list(map(Memory, self.keys, self.values, biases))
+
+
+def clusters(keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """k-means on one layer's keys [heads, steps, head size], less those of the speech before the pad."""
+    silent = keys[:, FIRST_STEP:]
+    centres = silent[:, torch.linspace(0, silent.size(1) - 1, CLUSTERS).long()]
+    for _ in range(ROUNDS):
+        members = torch.cdist(keys, centres).argmin(2)
+        belongs = nn.functional.one_hot(members[:, FIRST_STEP:], CLUSTERS).mT.float()
+        shares = belongs / belongs.sum(2, keepdim=True).clamp(min=1)
+        centres = shares @ silent
+    return centres, shares @ values[:, FIRST_STEP:], members
+
+
+def own_steps(frames: Tensor, most: int) -> Tensor:
+    """How many steps the clips of so many `frames` compute, of the `most` that the encoder has."""
+    return (halved(frames) + MARGIN_STEPS).clamp(FIRST_STEP, most)
+
+
+def with_margin(features: Padded, most: int) -> tuple[Padded, Tensor]:
+    """The frames that the convolutions read for the clips' own steps, and the number of those steps."""
+    steps = own_steps(features.lengths, most)
+    return filled_to(features, min(2 * int(steps.max()) + 2, 2 * most)), steps
+
+
+def filled_to(features: Padded, frames: int) -> Padded:
+    """Every clip is cut to so many `frames`, or followed by its own level of silence."""
+    values = nn.functional.pad(features.values, (0, 0, 0, frames - features.values.size(1)))
+    valid = Padded(values, features.lengths).valid
+    filled = values.where(valid[..., None], WhisperMel.silence(values, valid))
+    return Padded(filled, torch.full_like(features.lengths, frames))
+
+
+def followed_by(own: Memory, pad: Memory) -> Memory:
+    """One memory for fused attention. `own.valid` is a mask, and the others are biases."""
+    keys, values = (
+        torch.cat([mine, stored.to(mine.dtype).expand(len(mine), -1, -1, -1)], 2)
+        for mine, stored in ((own.keys, pad.keys), (own.values, pad.values))
+    )
+    return Memory(keys, values, biases(own.valid, pad.valid).to(keys.dtype))
+
+
+def biases(valid: Tensor, of_pad: Tensor) -> Tensor:
+    """[clips, 1, 1, time] and [clips, heads, 1, clusters] → [clips, heads, 1, time + clusters]"""
+    return torch.cat([torch.where(valid, 0.0, UNSEEN).expand(*of_pad.shape[:3], -1), of_pad], 3)
