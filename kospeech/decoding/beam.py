@@ -101,7 +101,7 @@ def _step(scorers: Weighted, states: list[Any], tokens: Tensor) -> tuple[Tensor,
     """The weighted sum of the scores, in a tensor of its own, and the next states."""
     steps = [scorer.step(state, tokens) for (_, scorer), state in zip(scorers, states, strict=True)]
     # In place, because a vocabulary may have 50,000 ids.
-    total = torch.zeros(torch.broadcast_shapes(*(scores.shape for scores, _ in steps)), device=tokens.device)
+    total = torch.zeros(len(tokens), max(scores.size(-1) for scores, _ in steps), device=tokens.device)
     for (weight, _), (scores, _) in zip(scorers, steps, strict=True):
         total.add_(scores.float(), alpha=weight)
     return total.nan_to_num_(-torch.inf, neginf=-torch.inf), [state for _, state in steps]

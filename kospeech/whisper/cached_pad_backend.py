@@ -12,6 +12,9 @@ from kospeech.tensors import Plan
 from kospeech.whisper.conversion import Conversion
 from kospeech.whisper.pad import MARGIN_STEPS
 
+CPU_BATCH_SECONDS = 80.0
+"""A larger batch is hardly faster there, and a second takes 4 MB of whisper-small's keys and values."""
+
 
 @RUNTIMES.register("cached_pad")
 class CachedPadBackend(SpeechModel):
@@ -20,7 +23,8 @@ class CachedPadBackend(SpeechModel):
         conversion, precision = Conversion(card, saved), card.decode.precision
         device = pick_device("cpu" if (precision, saved.device) == ("int8", "auto") else saved.device)
         if device.type == "cpu" and precision in ("auto", "int8"):
-            decode = card.decode.model_copy(update={"precision": "int8"})
+            seconds = min(card.decode.batch_seconds, CPU_BATCH_SECONDS)
+            decode = card.decode.model_copy(update={"precision": "int8", "batch_seconds": seconds})
             return cls(card.changed(decode=decode), conversion.int8_network())
         dtype, pads = DTYPES[card.decode.precision_on(device)], conversion.pads()
         network = conversion.network

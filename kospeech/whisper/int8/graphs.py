@@ -103,12 +103,13 @@ def write_decoder(
     """
     graph, heads, size = _WhisperGraph(path, weights), shape.decoder_attention_heads, shape.d_model
     tokens, places, first = (graph.input(name, TensorProto.INT64) for name in ("tokens", "places", "first"))
-    causal, outputs = graph.input("causal"), list[str]()
+    causal, scale, outputs = graph.input("causal"), np.float32((heads / size) ** 0.5), list[str]()
     rows = graph("Gather", graph.weight("decoder.embed_tokens"), tokens)
     rows = graph("Add", rows, graph("Gather", graph.weight("decoder.embed_positions"), places))
 
     def scores(query: str, keys: str | Tensor) -> str:
-        return graph("com.microsoft.FusedMatMul", query, keys, transB=1, alpha=(heads / size) ** 0.5)
+        """The query is scaled first, because the fast kernel for a single one takes no factor."""
+        return graph("com.microsoft.FusedMatMul", graph("Mul", query, scale), keys, transB=1)
 
     for number, (pad_keys, pad_values) in enumerate(zip(pad.keys, pad.values, strict=True)):
         layer = f"decoder.layers.{number}"
