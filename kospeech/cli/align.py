@@ -1,7 +1,14 @@
 import argparse
 
 import kospeech
-from kospeech.cli.arguments import add_checkpoint, add_json, print_json, share, split_overrides
+from kospeech.cli.arguments import (
+    add_checkpoint,
+    add_json,
+    default_checkpoint,
+    print_json,
+    share,
+    split_overrides,
+)
 from kospeech.cli.outputs import add_output, output_guard
 from kospeech.errors import KospeechError
 
@@ -9,7 +16,7 @@ MIN_SCORE = 0.7
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_checkpoint(parser)
+    add_checkpoint(parser, required=False)
     parser.add_argument(
         "sources", nargs="+", metavar="SOURCE", help="a recording or a folder of them; or a KEY=VALUE setting"
     )
@@ -32,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
         raise KospeechError(
             f"No recording in {', '.join(names)} has a script. Put a .txt of its stem beside it."
         )
+    args.checkpoint = args.checkpoint or default_checkpoint(overrides)
     recognizer = kospeech.load(args.checkpoint, *overrides)
     if "align" not in recognizer.backend.can:
         raise KospeechError(

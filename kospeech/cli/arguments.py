@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kospeech.console import console, format_table
+from kospeech.config import flatten, parse_overrides
+from kospeech.console import console, format_table, say
 
 _OVERRIDE = re.compile(r"[A-Za-z_]\w*(\.\w+)*=")
 
@@ -22,14 +23,24 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
 
 
-def add_checkpoint(parser: argparse.ArgumentParser) -> None:
+def add_checkpoint(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
         "--checkpoint",
-        required=True,
+        required=required,
         type=Path,
         metavar="FILE",
-        help="or an export, or a pretrained model on the hub, or its folder",
+        help="or an export, or a pretrained model on the hub, or its folder"
+        + ("" if required else "; by default, a pretrained model that suits the device"),
     )
+
+
+def default_checkpoint(overrides: list[str]) -> Path:
+    from kospeech.hardware import pick_device
+    from kospeech.whisper.published import DEFAULT_MODELS
+
+    device = pick_device(str(dict(flatten(parse_overrides(overrides))).get("train.device", "auto")))
+    say(f"Using {(name := DEFAULT_MODELS[device.type])}. --checkpoint chooses another model.")
+    return Path(name)
 
 
 def split_overrides(words: list[str]) -> tuple[list[str], list[str]]:

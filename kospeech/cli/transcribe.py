@@ -1,13 +1,21 @@
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import kospeech
-from kospeech.cli.arguments import add_checkpoint, positive, print_json, prompted, share, split_overrides
+from kospeech.cli.arguments import (
+    add_checkpoint,
+    default_checkpoint,
+    positive,
+    print_json,
+    prompted,
+    share,
+    split_overrides,
+)
 from kospeech.cli.live import STANDARD_INPUT, check_live_options, transcribe_live
 from kospeech.cli.outputs import add_output, output_guard
-from kospeech.console import progress_bar, say
+from kospeech.console import say
 from kospeech.errors import KospeechError
 from kospeech.files.spreadsheets import claim_spreadsheet
 from kospeech.hardware import keep_freed_memory
@@ -21,7 +29,7 @@ from kospeech.inference.recordings import Found, Recordings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_checkpoint(parser)
+    add_checkpoint(parser, required=False)
     parser.add_argument(
         "audio", nargs="*", metavar="AUDIO", help="a file or a folder; or a KEY=VALUE setting"
     )
@@ -69,10 +77,11 @@ def run(args: argparse.Namespace) -> int:
         raise KospeechError("Name some audio files or folders, or use --interactive.")
     if args.format in SUBTITLES and len(given) > 1 and not args.out:
         raise KospeechError("Subtitles for several recordings need a folder: add --out DIR.")
+    args.checkpoint = args.checkpoint or default_checkpoint(overrides)
     job, journal = _set_up(args, overrides, given)
     objects, is_one_object = [], args.format == "json" and not args.interactive
 
-    def transcribe(some: list[Found], advance: Callable[[float], None], goes_on: bool) -> None:
+    def transcribe(some: list[Found], goes_on: bool) -> None:
         transcripts = job.run(some, args.nbest, args.format != "text", goes_on)
         for (path, _), transcript in zip(some, transcripts, strict=True):
             if transcript and is_one_object:
@@ -81,12 +90,10 @@ def run(args: argparse.Namespace) -> int:
                 print(f"{path}\t{transcript.text}", flush=True)
             elif transcript:
                 print(render(path, transcript, args.format), end="", flush=True)
-            advance(1)
 
-    with progress_bar("Transcribing", len(given)) as advance:
-        transcribe(given, advance, args.goes_on)
+    transcribe(given, args.goes_on)
     for found in _typed(recordings) if args.interactive else ():
-        transcribe([found], lambda _: None, goes_on=False)
+        transcribe([found], goes_on=False)
     if is_one_object:
         print_json({"files": objects, "failed": job.failed, "skipped": recordings.skipped})
     elif job.heard_seconds or job.skipped_seconds:
@@ -127,6 +134,8 @@ def _set_up(
 
 
 def _check_options(args: argparse.Namespace) -> None:
+    if args.stream and not args.checkpoint:
+        raise KospeechError("--stream needs a streaming model: add --checkpoint FILE.")
     if args.nbest > 1 and args.format != "json":
         raise KospeechError("Alternatives are written in JSON only: add --json.")
     if args.goes_on and not (args.out or args.manifest or args.sheet):

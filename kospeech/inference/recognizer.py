@@ -1,6 +1,6 @@
 """Transcribing any number of recordings, of any length."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
@@ -16,8 +16,9 @@ from kospeech.inference.sources import Audio, Source
 
 T = TypeVar("T")
 
-SECONDS_AT_ONCE, PARTS_AT_ONCE = 900, 1024
-"""Enough to sort into batches of like length, and little enough to hold in memory."""
+FIRST_SECONDS, PARTS_AT_ONCE = 5, 1024
+
+OnProgress = Callable[[float, list[Segment]], None]
 
 
 class _Speech(NamedTuple):
@@ -49,16 +50,23 @@ class Recognizer:
         return self._recognize_one(audio, sample_rate, nbest, words=True)
 
     def recognize_many(
-        self, audio: Iterable[Audio], sample_rate: int | None = None, nbest: int = 1, words: bool = True
+        self,
+        audio: Iterable[Audio],
+        sample_rate: int | None = None,
+        nbest: int = 1,
+        words: bool = True,
+        on_progress: OnProgress = lambda seconds, segments: None,
     ) -> Iterator[Transcript | KospeechError]:
         """For each recording in turn, its transcript, or the error that says why it cannot be read.
 
         Pieces of like length are decoded together, from whichever recordings. Another thread takes those from
-        `audio` ahead of their turn. Without `words`, no time is spent on placing them.
+        `audio` ahead of their turn. Without `words`, no time is spent on placing them. `on_progress` is told
+        of the seconds that have just been passed, and of the new segments of a recording that goes on.
         """
         if isinstance(audio, str | bytes) or hasattr(audio, "read") or not isinstance(audio, Iterable):
             raise KospeechError("recognize_many takes a list of recordings. For one, call recognize.")
-        return self._transcripts(_read_ahead(_in_groups(self._parts(audio, sample_rate))), nbest, words)
+        groups = _in_groups(self._parts(audio, sample_rate), FIRST_SECONDS, self.backend.seconds_at_once)
+        return self._transcripts(_read_ahead(groups), nbest, words, on_progress)
 
     def stream(self, sample_rate: int | None = None, nbest: int = 1) -> Stream:
         """A new live stream, to be fed audio at `sample_rate` as it arrives."""
@@ -67,7 +75,9 @@ class Recognizer:
         return Stream(cast(StreamingBackend, self.backend), self.audio, sample_rate, nbest)
 
     def _recognize_one(self, audio: Audio, sample_rate: int | None, nbest: int, words: bool) -> Transcript:
-        (result,) = self._transcripts(_in_groups(self._parts([audio], sample_rate)), nbest, words)
+        most = self.backend.seconds_at_once
+        groups = _in_groups(self._parts([audio], sample_rate), most, most)
+        (result,) = self._transcripts(groups, nbest, words, lambda seconds, segments: None)
         if isinstance(result, KospeechError):
             raise result
         return result
@@ -83,32 +93,38 @@ class Recognizer:
                 yield error
 
     def _transcripts(
-        self, groups: Iterable[list[_Part]], nbest: int, words: bool
+        self, groups: Iterable[list[_Part]], nbest: int, words: bool, on_progress: OnProgress
     ) -> Iterator[Transcript | KospeechError]:
         decode = self.backend.decode if words else self.backend.decode_untimed
-        segments: list[Segment] = []
+        earlier: list[Segment] = []
+        reached = 0.0
         for group in groups:
             clips = [part.span.samples for part in group if isinstance(part, _Speech)]
-            decoded = iter(decode(clips, nbest) if clips else ())
+            decoded, new, passed = iter(decode(clips, nbest) if clips else ()), [], -reached
             for part in group:
                 if isinstance(part, _Speech):
-                    segments.append(replace(next(decoded).shifted(part.span.start), channel=part.channel))
+                    segment = replace(next(decoded).shifted(part.span.start), channel=part.channel)
+                    new += [segment] if segment.text else []
+                    reached = max(reached, segment.end)
                     continue
-                spoken, segments = (
-                    sorted((one for one in segments if one.text), key=lambda one: one.start),
-                    [],
-                )
-                yield replace(part, segments=spoken) if isinstance(part, Transcript) else part
+                if isinstance(part, Transcript):
+                    part = replace(part, segments=sorted(earlier + new, key=lambda one: one.start))
+                    reached = part.heard_seconds + part.skipped_seconds
+                earlier, new, passed, reached = [], [], passed + reached, 0.0
+                yield part
+            earlier += new
+            on_progress(passed + reached, new)
 
 
-def _in_groups(parts: Iterable[_Part]) -> Iterator[list[_Part]]:
-    group, samples = [], 0
+def _in_groups(parts: Iterable[_Part], seconds: float, most: float) -> Iterator[list[_Part]]:
+    """The first has so many `seconds` of speech, so that text comes soon. They then double, up to `most`."""
+    group, samples = list[_Part](), 0
     for part in parts:
+        if (isinstance(part, _Speech) and samples >= seconds * SAMPLE_RATE) or len(group) >= PARTS_AT_ONCE:
+            yield group
+            group, samples, seconds = [], 0, min(2 * seconds, most)
         group.append(part)
         samples += len(part.span.samples) if isinstance(part, _Speech) else 0
-        if samples >= SECONDS_AT_ONCE * SAMPLE_RATE or len(group) >= PARTS_AT_ONCE:
-            yield group
-            group, samples = [], 0
     if group:
         yield group
 

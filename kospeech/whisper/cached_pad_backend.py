@@ -8,6 +8,7 @@ import torch
 from kospeech.hardware import DTYPES, pick_device
 from kospeech.inference import ModelCard, SavedModel, SpeechModel
 from kospeech.inference.backends.backend import RUNTIMES
+from kospeech.models import Model
 from kospeech.tensors import Plan
 from kospeech.whisper.conversion import Conversion
 from kospeech.whisper.pad import MARGIN_STEPS
@@ -33,6 +34,10 @@ class CachedPadBackend(SpeechModel):
                 layer.to(dtype)
         network.encoder.pad, network.decoder.pad = (pad.to(device) for pad in pads)
         return cls(card, network.to(device))
+
+    def __init__(self, card: ModelCard, network: Model) -> None:
+        super().__init__(card, network)
+        self.seconds_at_once = 2 * card.decode.batch_seconds
 
     def decoding_plan(self, frames: np.ndarray) -> Plan:
         return self.card.decoding_plan(frames + 2 * MARGIN_STEPS, least=0)

@@ -12,6 +12,9 @@ from kospeech.whisper.library import pretrained_json
 from kospeech.whisper.model import OURS, Whisper
 from kospeech.whisper.tokens import WhisperTokenizer, read_quickly
 
+DEFAULT_MODELS = {"cpu": "openai/whisper-small", "cuda": "openai/whisper-large-v3-turbo"}
+"""By device, the most accurate that transcribes an hour in a few minutes."""
+
 
 @PUBLISHED_FORMATS.register("huggingface")
 def published_card(path: Path) -> Record | None:

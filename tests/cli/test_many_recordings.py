@@ -41,7 +41,7 @@ def test_recordings_share_batches_and_keep_their_order_and_their_errors(
 ):
     paths, batches, recognize = sorted(folder.iterdir()), [], SpeechModel.recognize
     alone = [recognizer.transcribe(path) for path in paths]
-    monkeypatch.setattr("kospeech.inference.recognizer.SECONDS_AT_ONCE", seconds)
+    monkeypatch.setattr("kospeech.inference.recognizer.FIRST_SECONDS", seconds)
     monkeypatch.setattr(SpeechModel, "recognize", lambda *given: batches.append(1) or recognize(*given))
     first, missing, silence, *rest = recognizer.recognize_many(
         [paths[0], "absent.wav", np.zeros(999), *paths[1:]]
@@ -159,3 +159,13 @@ def test_eval_hands_on_a_spreadsheet_and_a_report_in_korean(learnt, corpus, cli)
         str(one) in page for one in ("기준 모델과 비교", "checkpoint_last.pt", corpus.name, date.today().year)
     )
     assert not any(word in page for word in ("Baseline", "interval", "ignored", "Duration", "telephone"))
+
+
+def test_a_long_recording_shows_its_progress_and_its_text_before_its_end(recognizer, folder):
+    clips = [soundfile.read(path, dtype="float32")[0] for path in sorted(folder.iterdir())]
+    recording, told = np.concatenate([np.pad(clip, (0, 16000)) for clip in clips * 6]), []
+    long, _ = recognizer.recognize_many([recording, clips[0]], on_progress=lambda *news: told.append(news))
+    early = [segment for _, segments in told for segment in segments]
+    assert len(told) > 2 and 0 < told[0][0] < 15
+    assert sum(seconds for seconds, _ in told) == pytest.approx((len(recording) + len(clips[0])) / 16000)
+    assert early and early == long.segments[: len(early)]

@@ -20,13 +20,13 @@ def publish(folder, **changes):
     sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 32}
     config = transformers.WhisperConfig(
         **{f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+        | {"init_std": 0.3}
         | changes,
         **dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"), 256),
         decoder_start_token_id=257,
         begin_suppress_tokens=None,
         vocab_size=len(tokenizer) + TIMES,
         d_model=16,
-        init_std=0.3,
     )
     torch.manual_seed(0)
     model = transformers.WhisperForConditionalGeneration(config)

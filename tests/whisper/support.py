@@ -6,6 +6,7 @@ from kospeech.tensors import Batch, pad
 from tests.support import ROOT
 
 CLIPS = sorted((ROOT / "data/sample/test").rglob("*.opus"))[:3]
+EXACT = "model.pad_to_30s=true"
 QUICK = "decode.max_tokens_per_second=3"
 
 

@@ -123,7 +123,7 @@ def test_a_broken_int8_export_of_an_unsure_model_is_refused(published, cli, monk
     )
     assert "agrees with the checkpoint" in cli(*command, "--out=sound").out
     monkeypatch.setattr(
-        "kospeech.whisper.ctranslate2_converter._safe_scales", lambda rows: np.full(len(rows), 0.1)
+        "kospeech.whisper.ctranslate2_converter.round_rows", lambda rows: (0 * rows, np.ones(len(rows)))
     )
     assert "on 0 of 4 clips" in cli(*command, "--out=broken", status=2).err
 

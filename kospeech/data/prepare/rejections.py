@@ -85,7 +85,7 @@ def suggest_aligning(rejections: Sequence[Rejection]) -> Iterator[str]:
     yield (
         f"{len(whole):,} recording(s) are too long to be one clip, but `align` can cut them at the sentences "
         f"of their scripts. {first}Run this with a pretrained MODEL, and then give clips.jsonl as a source:\n"
-        f"  kospeech align --checkpoint MODEL {shlex.quote(place)} --out clips.jsonl"
+        f"  kospeech align {shlex.quote(place)} --out clips.jsonl"
     )
 
 

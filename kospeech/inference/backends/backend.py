@@ -38,6 +38,9 @@ class Backend(ABC):
             the scores of heads and language models, and with `stream` it is a `StreamingBackend`.
     """
 
+    seconds_at_once = 900.0
+    """Of speech, what it should be given: enough to sort into batches, and little enough to wait for."""
+
     def __init__(self, settings: DecodeSettings, max_seconds: float, can: frozenset[str]) -> None:
         self.settings, self.max_seconds, self.can = settings, max_seconds, can
         try:

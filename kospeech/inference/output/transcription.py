@@ -12,6 +12,7 @@ from kospeech.files.drafts import DRAFT, draft_cell, draft_fields, record_drafts
 from kospeech.files.spreadsheets import write_spreadsheet
 from kospeech.inference.output.folder import TranscriptFolder
 from kospeech.inference.output.manifest import Manifest
+from kospeech.inference.output.progress import showing_progress
 from kospeech.inference.output.transcript import Transcript
 from kospeech.inference.recognizer import Recognizer
 from kospeech.inference.recordings import Found
@@ -50,8 +51,18 @@ class Transcription:
             say(f"{len(finished):,} of the {len(recordings):,} recordings already have their files.")
         is_shared = bool(self.sheet or self.manifest)  # Those need the finished recordings too.
         passed_over = set() if is_shared else finished
-        waiting = (one.path for one in recordings if one not in passed_over and not one.path.is_dir())
-        outcomes = self.recognizer.recognize_many(waiting, nbest=nbest, words=words or is_shared)
+        waiting = [one.path for one in recordings if one not in passed_over and not one.path.is_dir()]
+        with showing_progress(waiting, self.recognizer.audio) as on_progress:
+            outcomes = self.recognizer.recognize_many(waiting, None, nbest, words or is_shared, on_progress)
+            yield from self._take(recordings, outcomes, passed_over, finished)
+
+    def _take(
+        self,
+        recordings: list[Found],
+        outcomes: Iterator[Transcript | KospeechError],
+        passed_over: set[Found],
+        finished: set[Found],
+    ) -> Iterator[Transcript | None]:
         for found in recordings:
             transcript = None
             try:

@@ -31,7 +31,9 @@ class DecoderState:
     """What the decoder keeps between steps. The first dimension is the hypothesis."""
 
     def select(self, parents: Tensor) -> Self:
-        return replace(self, carried={name: kept.index_select(0, parents) for name, kept in self.carried.items()})
+        return replace(
+            self, carried={name: kept.index_select(0, parents) for name, kept in self.carried.items()}
+        )
 
 
 class Advance(NamedTuple):
@@ -163,5 +165,7 @@ class DecoderScorer:
 
 class NarrowingDecoderScorer(DecoderScorer):
     def narrow(self, state: DecoderState, utterances: Tensor) -> DecoderState:
-        memories = [Memory(*(part.index_select(0, utterances) for part in memory)) for memory in state.memories]
+        memories = [
+            Memory(*(part.index_select(0, utterances) for part in memory)) for memory in state.memories
+        ]
         return replace(state, memories=memories)

@@ -320,7 +320,7 @@ def _within_window(store: Store, rows: np.ndarray, settings: SpeechSettings) -> 
     too_long = settings.too_long(store.samples[rows])
     if ids := [store.id(row) for row in rows[too_long].tolist()]:
         window = f"the model's window of {settings.window.most / FRAMES_PER_SECOND:g} s"
-        remedy = "`kospeech align --checkpoint MODEL FOLDER --out clips.jsonl` can cut them"
+        remedy = "`kospeech align FOLDER --out clips.jsonl` can cut them"
         if too_long.all():
             raise KospeechError(f"Every training clip is longer than {window}. {remedy}.")
         warn(
