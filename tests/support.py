@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ def copy_sample(target, counts):
 
 
 def load_trained(path, overrides=()):
-    return restore(SavedModel.open(path, overrides))
+    return restore(replace(SavedModel.open(path, overrides), runtime="torch"))
 
 
 def as_version_1(path):

@@ -14,7 +14,7 @@ from kospeech.training import load_recipe, train
 from kospeech.training.distributed.ranks import Ranks
 from kospeech.training.run.updating import Updater
 from tests.models.zoo import ARCHITECTURES, build, hypotheses_of, random_batch, recognition, texts_of
-from tests.support import HARD, NO_DROPOUT, copy_sample, finish, read_jsonl
+from tests.support import HARD, NO_DROPOUT, copy_sample, finish, noise, read_jsonl
 from tests.whisper.conftest import publish
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -222,3 +222,14 @@ def test_whisper_turbos_settings_go_through_an_evaluation(corpus, tmp_path):
     result = train(load_recipe("whisper_turbo", [ON_GPU, *own, *quick]))
     assert [line["split"] for line in read_jsonl(tmp_path / "run/metrics.jsonl")] == ["start", "train", "dev"]
     assert kospeech.load(result.best_checkpoint).backend.device.type == "cuda"
+
+
+@pytest.mark.parametrize("precision", ["auto", "fp32"])
+def test_a_whisper_with_the_cached_pad_hears_what_it_does_on_the_cpu(tmp_path, precision):
+    settings, clips = ["decode.max_tokens_per_second=3", "decode.max_no_speech=1"], [noise(1), noise(2.5)]
+    model = publish(tmp_path / "w")
+    on_cpu = kospeech.load(model, *settings, "decode.precision=fp32", device="cpu").backend
+    on_gpu = kospeech.load(model, *settings, f"decode.precision={precision}", device="cuda").backend
+    assert on_gpu.network.encoder.network.layers[0].fc1.weight.dtype == DTYPES[pick_precision(precision, GPU)]
+    ours, theirs = ([one.confidence for one in backend.decode(clips)] for backend in (on_gpu, on_cpu))
+    assert ours == pytest.approx(theirs, rel=1e-3 if precision == "fp32" else 0.3)

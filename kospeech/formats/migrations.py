@@ -24,6 +24,8 @@ def checkpoint_1_to_2(record: Record) -> Record:
     if training:
         config = merge({"train": {"update_seconds": None}}, config)
         training = training | {"identity": _IMPLIED_IDENTITY | training["identity"]}
+        if training["state"]["planned_with"]:
+            training = merge({"state": {"planned_with": {"batching": {"order": "shuffled"}}}}, training)
     history = history_of(config, state, training)
     return {"card": card_of(config, state), "model": record.get("model"), "history": history}
 

@@ -62,5 +62,8 @@ class WhisperHead(Decoder):
         if not weigh:
             return Advance(logits, after, None)
         upper = list(zip(queries, state.memories, strict=True))[len(queries) // 2 :]  # Their heads align.
-        weights = [attention_weights(query, memory.keys, memory.valid).mean(1) for query, memory in upper]
+        weights = [
+            attention_weights(query, keys, valid[..., : keys.size(2)]).mean(1)
+            for query, (keys, _, valid) in upper
+        ]
         return Advance(logits, after, torch.stack(weights).mean(0).view(*tokens.shape, -1))

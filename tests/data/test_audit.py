@@ -40,7 +40,7 @@ def test_rejections_are_given_and_limited_in_hours(cli, tmp_path):
 
 def test_long_recordings_with_scripts_lead_to_align(cli, tmp_path):
     talks = recordings(tmp_path / "source/my talks", {"a": "첫 문장.\n둘째 문장.", "b": "대본"}, seconds=3)
-    command = f"kospeech align --checkpoint MODEL '{talks}' --out clips.jsonl\n"
+    command = f"kospeech align '{talks}' --out clips.jsonl\n"
     assert (
         command in cli("train", "--config", TINY, "data.corpus=source", "audio.max_seconds=2", status=2).err
     )

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from kospeech.graph.engine import inputs_first
 
 import kospeech.graph as tf
+from kospeech.graph.engine import inputs_first
 
 BROADCAST = (2, 1, 3), (4, 1)
 CASES = {

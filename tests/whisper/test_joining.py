@@ -24,7 +24,7 @@ def test_every_clip_is_used_once_beside_its_own_speaker_and_the_plan_holds(new_r
         assert task.tokenizer.decode(rows.labels(row)) == " ".join(entry.text for entry in group)
     batch = model_input(task.train_set.fetch(np.arange(len(rows)), 1), task.front_end)
     assert batch.source_lengths.tolist() == task.train_set.lengths(1).source.tolist()
-    assert task.corpus["longest_seconds"] > max(entry.duration for entry in entries.values())
+    assert task.card.longest_seconds > max(entry.duration for entry in entries.values())
 
 
 def test_timed_rows_have_whispers_own_form_and_keep_their_speed(whisper_run):

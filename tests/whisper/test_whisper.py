@@ -53,8 +53,9 @@ def test_padded_features_match_transformers(published, samples, loudness):
 
 def test_an_untuned_model_gets_its_pad_and_matches_transformers(published):
     assert_logits_match(load_trained(published), published, [samples_of(clip) for clip in CLIPS])
+    assert load_trained(published, ["model.pad_to_30s=false"]).recipe.model.pad_to_30s
     with pytest.raises(KospeechError, match="cannot be set"):
-        load_trained(published, ["model.pad_to_30s=false"])
+        load_trained(published, ["model.lora_rank=2"])
 
 
 def test_the_loss_and_every_gradient_match_transformers(published):

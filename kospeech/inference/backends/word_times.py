@@ -42,8 +42,8 @@ def without_pauses(words: list[Word], samples: np.ndarray) -> list[Word]:
     Attention moves on to the next word a little early, so a word that follows a pause begins with the end of
     the word before it, and the last word ends too soon.
     """
-    if not words:
-        return []
+    if not (words and len(samples)):
+        return words
     sounds = sounding_frames(frame_power(samples))
     edges = sounds.searchsorted(
         [round(time / FRAME_SECONDS) for time in (*(one.start for one in words), words[-1].end)]

@@ -54,8 +54,7 @@ class EpochPlan:
         group = None if train.update_seconds else ranks * train.accumulate
         whole = {} if group else {"max_seconds": train.update_seconds, "size": None}
         self.terms: dict[str, Any] = terms or {"batching": self.limits.plain() | whole, "group": group}
-        # A checkpoint that names no order is part of the way through a shuffled epoch.
-        batching = BatchingSettings(**{"order": "shuffled"} | self.terms["batching"])
+        batching = BatchingSettings(**self.terms["batching"])
         self.places = plan_in_groups(lengths, batching, recipe.run.seed, epoch, self.terms["group"] or 1)
         self._step = (group or self.terms["group"]) if self.terms["group"] else 1
 
