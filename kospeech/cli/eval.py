@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
     beside = args.checkpoint.parent if args.checkpoint.is_file() else Path()
     folder = args.out or beside / f"{args.checkpoint.resolve().stem}-eval"
     files = HypothesisFiles(folder, f"{Path(args.data).resolve().stem}-" if args.data else "")
-    files.claim(guard, splits := evaluator.splits(args.split), evaluator)
+    files.claim(guard, splits := evaluator.splits(args.split), evaluator, bool(args.out))
     protect_store(guard, store)
     other = baseline and evaluator.for_baseline(baseline.task, baseline.model)
     _evaluate(args, evaluator, other, splits, files)

@@ -63,18 +63,27 @@ class HypothesisFiles:
     def __init__(self, folder: Path, prefix: str) -> None:
         self._folder, self._prefix, self._is_claimed = folder, prefix, False
 
-    def claim(self, guard: OutputGuard, splits: Sequence[str], evaluator: Evaluator) -> None:
+    def claim(
+        self, guard: OutputGuard, splits: Sequence[str], evaluator: Evaluator, was_asked_for: bool
+    ) -> None:
+        """Only a folder that the user has asked for can stand in the way of a score."""
         try:
             check_writable_folder(self._folder)
         except KospeechError as error:
             _warn_of(error)
             return
-        guard.claim_folder(self._folder)
-        for split in splits:
-            guard.claim(self._path(split, "jsonl"), "a file of hypotheses")
-            for ending in evaluator.listed_fields:
-                guard.claim(self._path(split, ending), "a list of texts")
-        self._is_claimed = True
+        try:
+            guard.claim_folder(self._folder)
+            for split in splits:
+                guard.claim(self._path(split, "jsonl"), "a file of hypotheses")
+                for ending in evaluator.listed_fields:
+                    guard.claim(self._path(split, ending), "a list of texts")
+        except KospeechError as error:
+            if was_asked_for:
+                raise
+            _warn_of(error)
+        else:
+            self._is_claimed = True
 
     def write(self, result: SplitResult) -> None:
         if not self._is_claimed:

@@ -136,3 +136,12 @@ def test_decoding_halves_a_batch_that_does_not_fit_in_memory(evaluate, monkeypat
     roomy, search = json.loads(evaluate("--json").out), SpeechModel.search
     monkeypatch.setattr(SpeechModel, "search", cramped)
     assert json.loads(evaluate("--json").out) | {"speed": 0} == roomy | {"speed": 0}
+
+
+def test_hypotheses_that_it_has_no_record_of_are_kept_and_do_not_stop_a_score(learnt, cli, tmp_path):
+    shutil.copy(learnt.best, "model.pt")
+    (earlier := tmp_path / "model-eval/test.jsonl").parent.mkdir()
+    earlier.write_text("{}")
+    printed = cli("eval", "--checkpoint=model.pt", "--json")
+    assert json.loads(printed.out)["utterances"] == 6 and "--overwrite" in printed.err
+    assert earlier.read_text() == "{}"

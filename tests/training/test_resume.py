@@ -5,11 +5,11 @@ import signal
 import time
 
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from kospeech.formats.checkpoints import load_checkpoint
 from kospeech.training.run.updating import Updater
-from tests.support import FOREVER, Run, assert_identical, finish
+from tests.support import FOREVER, Run, as_version_1, assert_identical, finish
 
 LONG = "train.max_updates=90", "train.accumulate=2", "train.eval_every=30", "train.checkpoint_every=7"
 
@@ -127,10 +127,7 @@ def test_a_checkpoint_that_names_no_order_finishes_its_shuffled_epoch(new_run, m
     shuffled = trained("batching.order=shuffled", f"run.dir={run.folder}-shuffled")
     assert trained(f"run.dir={run.folder}-balanced")[1:] != shuffled[1:]
     trained("batching.order=shuffled", "train.max_updates=1")
-    checkpoint = load_checkpoint(run.last)
-    del (
-        checkpoint.training["state"]["planned_with"]["batching"]["order"],
-        checkpoint.config["batching"]["order"],
-    )
-    checkpoint.save(run.last)
+    saved = as_version_1(run.last)
+    del saved["training"]["state"]["planned_with"]["batching"]["order"], saved["config"]["batching"]["order"]
+    torch.save(saved, run.last)
     assert trained() == shuffled[1:]
