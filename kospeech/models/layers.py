@@ -9,8 +9,6 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-CACHE_CELLS = 2**21
-
 Size = Annotated[int, Field(ge=1)]
 DropoutRate = Annotated[float, Field(ge=0, le=0.9)]
 
@@ -42,11 +40,11 @@ class Recomputing(nn.Module):
 
     recomputes = False
 
-    def run(self, layer: Callable[..., Tensor], *inputs: Any) -> Tensor:
+    def run(self, layer: Callable[..., Tensor], *inputs: Any, **named: Any) -> Tensor:
         if self.recomputes and torch.is_grad_enabled():
             # No shape in a layer depends on its values, so torch need not compare the two passes.
-            return checkpoint(layer, *inputs, use_reentrant=False, determinism_check="none")
-        return layer(*inputs)
+            return checkpoint(layer, *inputs, use_reentrant=False, determinism_check="none", **named)
+        return layer(*inputs, **named)
 
 
 class Dropout(nn.Module):
@@ -78,22 +76,6 @@ class FeedForward(nn.Sequential):
         super().__init__(
             nn.LayerNorm(size), nn.Linear(size, inner), nn.SiLU(), nn.Linear(inner, size), Dropout(dropout)
         )
-        self._inner = inner
-
-    def forward(self, values: Tensor) -> Tensor:
-        steps = values.flatten(0, -2)
-        if (pieces := pieces_for_cache(steps, self._inner)) == 1:
-            return super().forward(values)
-        return torch.cat([nn.Sequential.forward(self, piece) for piece in steps.chunk(pieces)]).view(
-            values.shape
-        )
-
-
-def pieces_for_cache(rows: Tensor, cells_a_row: int) -> int:
-    """In how many pieces `rows` go through a wide layer, so that on a CPU its output stays in the cache."""
-    if not rows.is_cpu or torch.compiler.is_compiling():
-        return 1
-    return max(1, math.ceil(len(rows) * cells_a_row / CACHE_CELLS))
 
 
 def at_least_fp32(logits: Tensor) -> Tensor:

@@ -11,8 +11,9 @@ from kospeech.config import Choice
 from kospeech.errors import KospeechError
 from kospeech.models.encoders.encoder import ENCODERS, EncoderSection, PretrainedEncoder
 from kospeech.models.encoders.streaming import StreamingConformer
-from kospeech.models.heads import DECODERS, HEADS, DecoderSection, Head, HeadSections, LinearCtc
-from kospeech.models.heads.head import CTC, DECODER
+from kospeech.models.heads.ctc import LinearCtc
+from kospeech.models.heads.decoder import DECODERS, DecoderSection
+from kospeech.models.heads.head import CTC, DECODER, HEADS, Head, HeadSections
 from kospeech.models.past import Past
 from kospeech.models.subsampling import SUBSAMPLERS, SubsamplerSection
 from kospeech.registry import Registry

@@ -27,7 +27,7 @@ class OverTime:
 
 
 class _Standardize(torch.autograd.Function):
-    """Its gradient is written out, which takes half the passes over memory that autograd would make."""
+    """Its gradient is written out, which spares a Conformer's update a twentieth of its operators."""
 
     @staticmethod
     def forward(context: Any, values: Tensor, shares: Tensor, weight: Tensor | None, bias: Any) -> Tensor:

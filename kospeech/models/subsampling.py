@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from kospeech.config import Choice
-from kospeech.models.layers import Size, halved, pieces_for_cache, zero_padding
+from kospeech.models.layers import Size, halved, zero_padding
 from kospeech.models.past import Past
 from kospeech.registry import Registry
 from kospeech.tensors import Padded, valid_steps
@@ -60,9 +60,11 @@ class Conv2dSubsampler(Subsampler):
         self.layers = nn.ModuleList(nn.Conv2d(a, b, 3, stride=2, padding=1) for a, b in sizes)
 
     def forward(self, features: Padded) -> Padded:
-        pieces = pieces_for_cache(features.values, features.values.size(1) * self.output_size)
-        frames = list(map(self._shorten, features.values.chunk(pieces), features.lengths.chunk(pieces)))
-        return Padded(torch.cat(frames) if len(frames) > 1 else frames[0], halved(halved(features.lengths)))
+        maps, lengths = _as_maps(features.values), features.lengths
+        for layer in self.layers:
+            lengths = halved(lengths)
+            maps = _zero_padding(layer(maps), lengths).relu_()
+        return Padded(_as_frames(maps), lengths)
 
     def step(self, chunk: Padded, past: Past) -> Padded:
         """The next frames of each stream, a multiple of four. A step reads no frame later than its own."""
@@ -73,13 +75,6 @@ class Conv2dSubsampler(Subsampler):
             lengths = halved(lengths)
             maps = maps.relu() * valid_steps(lengths, maps.size(2), maps.device)[:, None, :, None]
         return Padded(_as_frames(maps), lengths)
-
-    def _shorten(self, frames: Tensor, lengths: Tensor) -> Tensor:
-        maps = _as_maps(frames)
-        for layer in self.layers:
-            lengths = halved(lengths)
-            maps = _zero_padding(layer(maps), lengths).relu_()
-        return _as_frames(maps)
 
 
 @SUBSAMPLERS.register("vgg")

@@ -154,10 +154,3 @@ def test_normalising_over_time_is_instance_normalisation_of_the_real_steps():
     found = OverTime(torch.arange(9) < torch.tensor([[9], [4]]))(values)
     expected = torch.nn.functional.instance_norm(values[1:, :4].mT, eps=1e-3).mT
     torch.testing.assert_close(found[1:, :4], expected)
-
-
-def test_running_wide_layers_in_pieces_changes_nothing(monkeypatch):
-    (task, model), batch = build("conformer"), random_batch()
-    whole = gradients(task, model, [batch])
-    monkeypatch.setattr("kospeech.models.layers.CACHE_CELLS", 700)
-    torch.testing.assert_close(gradients(task, model, [batch]), whole, atol=2e-4, rtol=1e-4)

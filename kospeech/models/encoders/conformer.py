@@ -10,6 +10,7 @@ from kospeech.models.encoders.encoder import ENCODERS
 from kospeech.models.encoders.transformer import TransformerEncoder
 from kospeech.models.layers import Dropout, FeedForward, Size, zero_padding
 from kospeech.models.normalization import OverTime
+from kospeech.models.past import Past
 from kospeech.tensors import Padded
 
 
@@ -39,14 +40,14 @@ class ConformerEncoder(TransformerEncoder):
         self.by_utterance = settings.norm == "utterance"
 
     def build_layer(self, settings: Settings) -> nn.Module:
-        return ConformerLayer(settings)
+        return ConformerLayer(settings, Convolution)
 
     def forward(self, sequence: Padded) -> Padded:
         if not self.by_utterance:
             return super().forward(sequence)
         over_time = OverTime(sequence.valid)
         standard = sequence.with_values(over_time(sequence.values))
-        return self._run_layers(standard, self._visible(sequence.valid), over_time)
+        return self._run_layers(standard, self._visible(sequence.valid), over_time=over_time)
 
 
 class Convolution(nn.Module):
@@ -58,32 +59,28 @@ class Convolution(nn.Module):
         self.depthwise = nn.Conv2d(size, size, (kernel, 1), padding=(kernel // 2, 0), groups=size)
         self.output = nn.Sequential(nn.LayerNorm(size), nn.SiLU(), nn.Linear(size, size), Dropout(dropout))
 
-    def forward(self, values: Tensor, valid: Tensor, over_time: OverTime | None = None) -> Tensor:
-        heard = as_steps(self.depthwise(as_image(zero_padding(self.gate(values), valid))))
+    def forward(self, values: Tensor, valid: Tensor, over_time: OverTime | None, past: Past | None) -> Tensor:
+        gated = self.surround(self.gate(values), valid, past)
+        # Seen as an image one pixel wide, [batch, time, size] already has its channels last: no copy is made.
+        heard = self.depthwise(gated[:, :, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(2)
         if over_time is None:
             return self.output(heard)
         norm, activate, project, drop = self.output
         return drop(project(activate(over_time(heard, norm.weight, norm.bias))))  # type: ignore[arg-type]
 
-
-def as_image(values: Tensor) -> Tensor:
-    """Seen as an image one pixel wide, [batch, time, size] already has its channels last: no copy is made."""
-    return values[:, :, None].permute(0, 3, 1, 2)
-
-
-def as_steps(image: Tensor) -> Tensor:
-    return image.permute(0, 2, 3, 1).squeeze(2)
+    def surround(self, gated: Tensor, valid: Tensor, past: Past | None) -> Tensor:
+        """`gated`, with what the kernel is to find beyond each sequence."""
+        return zero_padding(gated, valid)
 
 
 class ConformerLayer(nn.Module):
     compiles_well = True
-    convolution_kind = Convolution
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: Any, convolution: type[Convolution]) -> None:
         super().__init__()
         self.before = FeedForward(settings.size, settings.expansion, settings.dropout)
         self.attention = SelfAttention(settings.size, settings.heads, settings.dropout)
-        self.convolution = self.convolution_kind(settings.size, settings.kernel, settings.dropout)
+        self.convolution = convolution(settings.size, settings.kernel, settings.dropout)
         self.after = FeedForward(settings.size, settings.expansion, settings.dropout)
         self.norm = nn.LayerNorm(settings.size)
         # Branches start quiet, so that the first layers' sound reaches the output and learning starts sooner.
@@ -98,8 +95,9 @@ class ConformerLayer(nn.Module):
         visible: Tensor,
         rotate: Rotation,
         over_time: OverTime | None = None,
+        past: Past | None = None,
     ) -> Tensor:
         values = values.add(self.before(values), alpha=0.5)
-        values = values + self.attention(values, visible, rotate)
-        values = values + self.convolution(values, valid, over_time)
+        values = values + self.attention(values, visible, rotate, past)
+        values = values + self.convolution(values, valid, over_time, past)
         return self.norm(values.add(self.after(values), alpha=0.5))

@@ -1,13 +1,10 @@
 """A Conformer that can listen live, because no step needs anything past the end of its own chunk."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from kospeech.config import Share
-from kospeech.models.attention import Rotation
-from kospeech.models.encoders.conformer import ConformerLayer, Convolution, as_image, as_steps
+from kospeech.models.encoders.conformer import ConformerLayer, Convolution
 from kospeech.models.encoders.encoder import ENCODERS
 from kospeech.models.encoders.transformer import TransformerEncoder, within_window
 from kospeech.models.layers import Size
@@ -32,7 +29,7 @@ class StreamingConformer(TransformerEncoder):
     settings: Settings
 
     def build_layer(self, settings: Settings) -> nn.Module:
-        return StreamingLayer(settings)
+        return ConformerLayer(settings, CausalConvolution)
 
     def forward(self, sequence: Padded, chunk_steps: int | None = None) -> Padded:
         """Whole clips in one pass. With `chunk_steps`, the result is what `step` gives a chunk at a time."""
@@ -47,7 +44,7 @@ class StreamingConformer(TransformerEncoder):
         """The next chunk of each stream. Only a stream's last chunk may have padding."""
         window = self.settings.window
         heard = past.before(chunk.valid.float(), window) > 0
-        return self._run_layers(chunk, within_window(heard, window)[:, :, window:], past)
+        return self._run_layers(chunk, within_window(heard, window)[:, :, window:], past=past)
 
     def _draw_chunk_steps(self, valid: Tensor) -> Tensor:
         """[batch, 1]"""
@@ -61,18 +58,5 @@ class CausalConvolution(Convolution):
         super().__init__(size, kernel, dropout)
         self.depthwise.padding = (0, 0)
 
-    def forward(self, values: Tensor, past: Past) -> Tensor:  # type: ignore[override]
-        gated = past.before(self.gate(values), self.depthwise.kernel_size[0] - 1)
-        return self.output(as_steps(self.depthwise(as_image(gated))))
-
-
-class StreamingLayer(ConformerLayer):
-    convolution_kind = CausalConvolution
-
-    def forward(
-        self, values: Tensor, valid: Tensor, visible: Tensor, rotate: Rotation, past: Any = None
-    ) -> Tensor:
-        values = values.add(self.before(values), alpha=0.5)
-        values = values + self.attention(values, visible, rotate, past)
-        values = values + self.convolution(values, past or Past())
-        return self.norm(values.add(self.after(values), alpha=0.5))
+    def surround(self, gated: Tensor, valid: Tensor, past: Past | None) -> Tensor:
+        return (past or Past()).before(gated, self.depthwise.kernel_size[0] - 1)

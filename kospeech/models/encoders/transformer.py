@@ -55,11 +55,11 @@ class TransformerEncoder(Encoder, Recomputing):
     def forward(self, sequence: Padded) -> Padded:
         return self._run_layers(sequence, self._visible(sequence.valid))
 
-    def _run_layers(self, sequence: Padded, visible: Tensor, *for_each_layer: Any) -> Padded:
+    def _run_layers(self, sequence: Padded, visible: Tensor, **for_each_layer: Any) -> Padded:
         values = self.input(sequence.values)
         rotate = Rotation(visible.size(-1), self.settings.size // self.settings.heads, values)
         for layer in self.layers:
-            values = self.run(layer, values, sequence.valid, visible, rotate, *for_each_layer)
+            values = self.run(layer, values, sequence.valid, visible, rotate, **for_each_layer)
         return sequence.with_values(self.norm(values))
 
     def _visible(self, valid: Tensor) -> Tensor:
