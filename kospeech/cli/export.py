@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     kind = EXPORT_FORMATS[args.format]
     if refused := [name for name in ("half", "int8") if getattr(args, name) and name not in kind.takes]:
         raise KospeechError(f"--{refused[0]} is not for the format {args.format}. Leave it out.")
-    export = kind(args.out, args.half, int8=True) if args.int8 else kind(args.out, args.half)
+    export = kind(args.out, args.half, args.int8)
     export.claim(guard)
     run = restore(replace(without_unnamed_language_model(saved), runtime="torch"))
     guard.protect(recipe_inputs(run.recipe))

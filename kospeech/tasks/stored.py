@@ -45,6 +45,10 @@ class StoredTask(Task):
     @abstractmethod
     def evaluator(self, model: Any, store: Any, options: EvaluationOptions) -> Evaluator: ...
 
+    @staticmethod
+    def corpus_record(preparation: Preparation[Any], store: Any) -> dict[str, Any]:
+        return {"store": str(store.folder), "sources": preparation.names, "fingerprint": store.fingerprint}
+
     @classmethod
     def resuming(cls, settings: Any, state: dict[str, Any]) -> Any:
         return settings.model_copy(update={"data": settings.data.resuming(state["corpus"])})

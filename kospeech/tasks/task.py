@@ -14,6 +14,7 @@ from kospeech.criteria import Loss
 from kospeech.data import Batch, Dataset, Plan
 from kospeech.formats.cards import card_of
 from kospeech.inference import SavedModel
+from kospeech.models import Model
 from kospeech.registry import Registry
 
 T = TypeVar("T")
@@ -97,8 +98,10 @@ class Task(ABC):
             card_of(self.settings.plain(), self.state()), saved.load_network(self.build_model)
         )
 
-    def initialize(self, model: nn.Module) -> None:  # noqa: B027
+    def initialize(self, model: nn.Module) -> None:
         """Give the model of a new run its first weights, if they are not to be random."""
+        if isinstance(model, Model):
+            model.initialize()
 
     def as_published(self) -> Self | None:
         """If the first weights are pretrained, the task that uses them as their makers meant."""
@@ -118,7 +121,7 @@ class Task(ABC):
         """Store any weights of `model` in the `precision` that they will only ever be used in."""
 
     def saved_weights(self, model: nn.Module) -> dict[str, torch.Tensor]:
-        return model.state_dict()
+        return model.saved_weights() if isinstance(model, Model) else model.state_dict()
 
     def training_hours(self) -> float | None:
         """Of audio, if that is what the task reads."""

@@ -65,8 +65,7 @@ class TranslationTask(StoredTask):
         preparation = cls.preparation(settings)
         preparation.warn_if_stale(store := preparation.open())
         source, target = store.training_sides(settings.text, settings.data.threads)
-        corpus = {"store": str(store.folder), "sources": preparation.names}
-        task = cls(settings, source.tokenizer, target.tokenizer, corpus | {"fingerprint": store.fingerprint})
+        task = cls(settings, source.tokenizer, target.tokenizer, cls.corpus_record(preparation, store))
         task.store, task.train_set = store, PairDataset(source, target, lambda row: f"train.jsonl:{row + 1}")
         if "dev" in store.sizes:
             texts = [pair.source for pair in store.pairs("dev")]

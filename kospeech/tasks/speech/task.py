@@ -11,32 +11,29 @@ import numpy as np
 import torch
 
 from kospeech.audio.features import FRAMES_PER_SECOND, build_front_end
-from kospeech.audio.io.reading import SAMPLE_RATE
-from kospeech.console import list_counts, name_a_few, warn
+from kospeech.console import warn
 from kospeech.criteria import CRITERIA, Loss
 from kospeech.data import DATASETS, BaseDataset, Batch, Plan
-from kospeech.data.audit import Audit, audit, draft_warnings
+from kospeech.data.audit import audit, draft_warnings
 from kospeech.data.batches.rows import StoredRows
-from kospeech.data.batches.subsets import training_rows, weighted
-from kospeech.data.frozen import FrozenOutput, frozen_digest
+from kospeech.data.batches.subsets import training_rows
 from kospeech.data.prepare.arrays import ensure_labels, stored_features, transcripts
 from kospeech.data.prepare.speech import SpeechPreparation
-from kospeech.data.store.ragged import RaggedArray
 from kospeech.data.store.speech import Store, StoredUtterance
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
-from kospeech.formats.stores import REJECTED, short_hash
 from kospeech.hardware import DTYPES
 from kospeech.inference import CardBackend, ModelCard, SavedModel, SpeechModel, open_backend
 from kospeech.models import MODELS, CtcHead, Model
-from kospeech.scoring import DEFAULT_RULE, Rule, score
+from kospeech.scoring import DEFAULT_RULE, score
 from kospeech.tasks.evaluator import EvaluationOptions
 from kospeech.tasks.speech.conditions import conditions_for
 from kospeech.tasks.speech.evaluation import SpeechEvaluator
+from kospeech.tasks.speech.frozen import FrozenOutput
 from kospeech.tasks.speech.hearing import hear_features
-from kospeech.tasks.speech.misfits import NAMED, too_fast_for_ctc, too_long_for_decoder
+from kospeech.tasks.speech.misfits import too_fast_for_ctc, too_long_for_decoder
 from kospeech.tasks.speech.settings import SpeechSettings
-from kospeech.tasks.speech.sources import joined_if_asked, training_source
+from kospeech.tasks.speech.training_data import TrainingData
 from kospeech.tasks.stored import Prepared, StoredTask
 from kospeech.tasks.task import TASKS, Evaluation, sample_evenly
 from kospeech.tensors import model_input
@@ -61,8 +58,7 @@ class SpeechTask(StoredTask):
     store: Store
     train_set: BaseDataset
     dev_set: BaseDataset | None
-    _training_rows: StoredRows
-    _labels: RaggedArray
+    _data: TrainingData
     _frozen: FrozenOutput | None = None
     _trained_on: np.ndarray | None = None
 
@@ -82,49 +78,40 @@ class SpeechTask(StoredTask):
         store = cls.preparation(settings).open(out.resolve(), guard)
         found = audit(store, ensure_labels(store, settings.text)[0] if "train" in store.splits else None)
         figures = asdict(found) | {"out": store.folder}
-        return Prepared(
-            figures,
-            list(found.describe(out)),
-            list(draft_warnings(store, [name for name in store.splits if name != "train"])),
-        )
+        return Prepared(figures, list(found.describe(out)), _draft_warnings(store))
 
     @classmethod
     def set_up(cls, settings: SpeechSettings, seed: int) -> Self:
-        front_end, data = build_front_end(settings.features), settings.data
-        preparation = cls.preparation(settings)
+        preparation, resumes = cls.preparation(settings), bool(settings.data.resumed_store)
         store = preparation.open()
-        if not data.resumed_store:
+        if not resumes:
             preparation.warn_if_stale(store, SOURCE_CHECK_SECONDS)
-        for warning in draft_warnings(store, [name for name in store.splits if name != "train"]):
+        for warning in _draft_warnings(store):
             warn(warning)
-        chosen = _within_window(store, training_rows(store, data.max_hours), settings)
-        tokenizer, labels = ensure_labels(store, settings.text)
-        clips = training_source(store, weighted(store, chosen, data.weights), labels, settings, front_end)
-        rows, seconds = joined_if_asked(clips, tokenizer, settings, seed)
+        was_prepared = str(store.folder) in preparation.names
+        data = TrainingData(store, settings, seed, is_audited=resumes or was_prepared)
         notation = store.notation(settings.text).side
-        corpus = {
-            "store": str(store.folder),
-            "sources": preparation.names,
-            "fingerprint": store.fingerprint,
-            "test_ids_hash": store.test_ids_hash(),
-        }
         learnt = {
-            "tokenizer": save_tokenizer(settings.text.unit, tokenizer),
+            "tokenizer": save_tokenizer(settings.text.unit, data.tokenizer),
             "trained_heads": settings.trained_heads,
-            "longest_seconds": float(np.percentile(seconds, 99.9)),
+            "longest_seconds": float(np.percentile(data.seconds(), 99.9)),
             "notation": "pronunciation" if store.origin.pronunciation_only else notation,
         }
+        corpus = cls.corpus_record(preparation, store) | {"test_ids_hash": store.test_ids_hash()}
         task = cls(settings, ModelCard.read(settings, learnt), corpus)
-        dataset = DATASETS[settings.dataset.name]
-        task.train_set = dataset.from_rows(rows, settings.dataset, tokenizer.pad, settings.augment, seed)
-        task.train_set.max_frames = settings.window.most
-        task.store, task._training_rows, task._labels = store, clips, labels
-        task._frozen = rows.front_end if isinstance(rows.front_end, FrozenOutput) else None
-        task._trained_on = np.sort(store.digests(chosen))
-        task.dev_set = task.evaluation_set(store, store.rows("dev")) if "dev" in store.splits else None
-        task.max_unreadable = data.max_rejected * (len(rows) + len(task._dev_entries))
+        task._train_on(data, seed)
         task.card = task.card.with_scorers({}, task.training_texts)
         return task
+
+    def _train_on(self, data: TrainingData, seed: int) -> None:
+        settings, store, rows = self.settings, data.store, data.rows
+        dataset = DATASETS[settings.dataset.name]
+        self.train_set = dataset.from_rows(rows, settings.dataset, self.tokenizer.pad, settings.augment, seed)
+        self.train_set.max_frames = settings.window.most
+        self.store, self._data, self._trained_on = store, data, np.sort(store.digests(data.chosen))
+        self._frozen = rows.front_end if isinstance(rows.front_end, FrozenOutput) else None
+        self.dev_set = self.evaluation_set(store, store.rows("dev")) if "dev" in store.splits else None
+        self.max_unreadable = settings.data.max_rejected * (len(rows) + len(self._dev_entries))
 
     @classmethod
     def restore(cls, settings: SpeechSettings, state: dict[str, Any]) -> Self:
@@ -153,50 +140,14 @@ class SpeechTask(StoredTask):
         return np.isin(store.digests(chosen), [] if known is None else known)
 
     def identity(self) -> dict[str, Any]:
-        sections, text = self.settings.plain(), self.settings.text.without_auto().plain()
-        sizes = ", ".join(f"{len(self.store.prepared_rows(split))} {split}" for split in self.store.splits)
-        return {
-            "data.corpus": f"{sizes} utterances, fingerprint {self.store.fingerprint[:12]}",
-            "training utterances": len(self._training_rows),
-            "dev utterances": len(self._dev_entries),
-            "augment.join": self.settings.augment.join.plain()
-            if self.settings.augment.join.share
-            else {"share": 0.0},
-            **(
-                {"data.weights": str(sorted(weights.items()))}
-                if (weights := self.settings.data.weights)
-                else {}
-            ),
-            "text": {key: value for key, value in text.items() if key != "vocabulary"},
-            "vocabulary": f"{len(self.tokenizer)} ids, fingerprint {short_hash(self.tokenizer.state())}",
-            **{name: sections[name] for name in ("features", "dataset", "model")},
-        }
+        sections = self.settings.plain()
+        return self._data.identity() | {name: sections[name] for name in ("features", "dataset", "model")}
 
     def describe(self) -> str:
-        store = self.store
-        splits = (
-            f"{name} {len(store.rows(name)):,} clips, {store.hours(name):.2f} h" for name in store.splits
-        )
-        notes = self._audit.findings(store.folder) if self._audit else store.origin.notes
-        lines = [f"Corpus: {'; '.join(splits)}", *notes]
-        if self.settings.data.weights:
-            counts = np.bincount(store.source_numbers(self._training_rows.chosen)).tolist()
-            by_name = dict(zip(store.origin.source_names, counts, strict=False))
-            lines.append(f"With data.weights, an epoch has these clips: {list_counts(by_name)}")
-        elif len(self._training_rows) < len(store.rows("train")):
-            lines.append(f"Training on {len(self._training_rows):,} of those clips")
-        if len(self.train_set.rows) < len(self._training_rows):
-            lines.append(f"augment.join makes {len(self.train_set.rows):,} longer clips of them")
-        if rejected := sum(store.origin.rejected.values()):
-            lines.append(f"Skipped {rejected:,} unusable utterances, listed in {store.folder / REJECTED}")
-        return "\n".join(lines)
+        return self._data.describe()
 
-    @cached_property
-    def _audit(self) -> Audit | None:
-        """That of a raw source at the start of a run. `prepare` has shown that of a prepared folder."""
-        if self.settings.data.resumed_store or self.corpus["store"] in self.corpus["sources"]:
-            return None
-        return audit(self.store, self.tokenizer)
+    def training_hours(self) -> float:
+        return self._data.hours()
 
     def training_texts(self) -> list[str]:
         if self.corpus["store"] is None:
@@ -212,9 +163,6 @@ class SpeechTask(StoredTask):
     def build_model(self) -> Model:
         return self.card.build_network()
 
-    def initialize(self, model: Any) -> None:
-        model.initialize()
-
     def as_published(self) -> Self | None:
         if (model := MODELS[self.settings.model.name].as_published(self.settings.model)) is None:
             return None
@@ -225,32 +173,23 @@ class SpeechTask(StoredTask):
         return self.settings.features == other.settings.features
 
     def misfits(self, model: Any) -> Iterator[str]:
-        if self._audit:
-            yield from self._audit.leak_warnings()
+        if self._data.audit:
+            yield from self._data.audit.leak_warnings()
         if any(isinstance(head, CtcHead) for head in self._quick_model(model).heads.values()):
-            yield from too_fast_for_ctc(model, self.front_end.size, self._training_rows, self._labels)
+            yield from too_fast_for_ctc(model, self.front_end.size, self._data.clips, self._data.labels)
         yield from too_long_for_decoder(self.train_set.rows, model.max_tokens - len(self.tokenizer.prompt))
 
     def check_device(self, device: torch.device) -> None:
         self.settings.decode.precision_on(device)
 
     def check_model(self, model: Any) -> None:
-        if self._frozen and frozen_digest(model.encoder) != self._frozen.settings.weights:
-            raise KospeechError(
-                "The frozen layers of this run are not those of model.encoder.pretrained, whose output is "
-                "what data.store_frozen keeps. Set data.store_frozen=false."
-            )
+        if self._frozen:
+            self._frozen.check(model.encoder)
 
     def save_memory(self, model: Any, device: torch.device, precision: str) -> None:
         if self.settings.decode.precision_on(device) == precision != "fp32":
             for layer in model.unsaved_layers():
                 layer.to(DTYPES[precision])
-
-    def saved_weights(self, model: Any) -> dict[str, torch.Tensor]:
-        return model.saved_weights()
-
-    def training_hours(self) -> float:
-        return float(self.store.samples[self._training_rows.chosen].sum() / SAMPLE_RATE / 3600)
 
     def unfit_weights(self, model: Any, state: dict[str, Any]) -> set[str]:
         same_vocabulary = restore_tokenizer(state["tokenizer"]).tokens == self.tokenizer.tokens
@@ -273,15 +212,14 @@ class SpeechTask(StoredTask):
         return open_backend(self.card, saved)
 
     def evaluator(self, model: CardBackend, store: Store, options: EvaluationOptions) -> SpeechEvaluator:
-        rule, conditions = self.rule_for(store, options.rule), list(conditions_for(options, store))
-        return SpeechEvaluator(self, model, store, rule, store.notation(self.settings.text), conditions)
+        notation = store.notation(self.settings.text)
+        rule = options.rule.for_plain_text() if notation.notation == "plain" else options.rule
+        return SpeechEvaluator(self, model, store, rule, notation, list(conditions_for(options, store)))
 
     def dev_plan(self) -> Plan:
-        return (
-            self.card.decoding_plan(self.dev_set.lengths(0).source, self.card.window.least)
-            if self.dev_set
-            else []
-        )
+        if not self.dev_set:
+            return []
+        return self.card.decoding_plan(self.dev_set.lengths(0).source, self.card.window.least)
 
     def predict(self, model: Any, batch: Batch) -> dict[str, str]:
         dev = self.dev_set and self.dev_set.rows
@@ -299,10 +237,6 @@ class SpeechTask(StoredTask):
         ]
         return Evaluation({"cer": result.cer, "wer": result.wer}, samples)
 
-    def rule_for(self, store: Store, rule: Rule) -> Rule:
-        """`rule`, reading no marks where the references are ordinary writing."""
-        return rule.for_plain_text() if store.notation(self.settings.text).notation == "plain" else rule
-
     @cached_property
     def _dev_entries(self) -> list[StoredUtterance]:
         rows = self.store.rows("dev").tolist() if self.dev_set else []
@@ -316,15 +250,5 @@ class SpeechTask(StoredTask):
         return SpeechModel(self.card.with_bare_search(), network)
 
 
-def _within_window(store: Store, rows: np.ndarray, settings: SpeechSettings) -> np.ndarray:
-    too_long = settings.too_long(store.samples[rows])
-    if ids := [store.id(row) for row in rows[too_long].tolist()]:
-        window = f"the model's window of {settings.window.most / FRAMES_PER_SECOND:g} s"
-        remedy = "`kospeech align FOLDER --out clips.jsonl` can cut them"
-        if too_long.all():
-            raise KospeechError(f"Every training clip is longer than {window}. {remedy}.")
-        warn(
-            f"Leaving out {len(ids):,} training clips that are longer than {window}: "
-            f"{name_a_few(ids, NAMED)}. {remedy}."
-        )
-    return rows[~too_long]
+def _draft_warnings(store: Store) -> list[str]:
+    return list(draft_warnings(store, [name for name in store.splits if name != "train"]))

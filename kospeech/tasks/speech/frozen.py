@@ -1,6 +1,7 @@
 """Storing the output of an encoder's frozen layers, so that no epoch computes it again."""
 
 import hashlib
+import os
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,14 @@ import torch
 from torch import Tensor
 
 from kospeech.audio.features import FrontEnd
-from kospeech.config import Choice
-from kospeech.hardware import decoding_in
-from kospeech.models.encoders.encoder import PretrainedEncoder
+from kospeech.config import Choice, flatten
+from kospeech.data.prepare.arrays import ensure_features
+from kospeech.data.store.ragged import RaggedArray
+from kospeech.data.store.speech import Store
+from kospeech.errors import KospeechError
+from kospeech.hardware import decoding_in, pick_device, pick_precision
+from kospeech.models.encoders.encoder import ENCODERS, PretrainedEncoder
+from kospeech.tasks.speech.settings import SpeechSettings
 from kospeech.tensors import Padded
 
 
@@ -26,7 +32,7 @@ class FrozenOutput(FrontEnd):
     def __init__(
         self, front_end: FrontEnd, encoder: PretrainedEncoder, max_frames: int, precision: str
     ) -> None:
-        super().__init__(self.Settings(name="frozen", weights=frozen_digest(encoder), precision=precision))
+        super().__init__(self.Settings(name="frozen", weights=_digest(encoder), precision=precision))
         self.size, self.encoder = encoder.frozen_size // 2, encoder
         self._front_end, self._max_frames = front_end, max_frames
 
@@ -50,8 +56,31 @@ class FrozenOutput(FrontEnd):
     def band_hertz(self) -> np.ndarray:
         raise NotImplementedError("An encoder's output has no spectrum to shift.")
 
+    def check(self, encoder: PretrainedEncoder) -> None:
+        if _digest(encoder) != self.settings.weights:
+            raise KospeechError(
+                "The frozen layers of this run are not those of model.encoder.pretrained, whose output is "
+                "what data.store_frozen keeps. Set data.store_frozen=false."
+            )
 
-def frozen_digest(encoder: PretrainedEncoder) -> str:
+
+def store_frozen_output(
+    store: Store, settings: SpeechSettings, front_end: FrontEnd
+) -> tuple[FrozenOutput, RaggedArray]:
+    section = settings.model.encoder  # type: ignore[attr-defined]
+    encoder = ENCODERS[section.name](section, front_end.size)
+    assert isinstance(encoder, PretrainedEncoder)
+    encoder.initialize()
+    given = dict(flatten(settings.plain()))
+    device = pick_device(given.get("train.device", "auto"), int(os.environ.get("LOCAL_RANK", 0)))
+    precision = pick_precision(given.get("train.precision", "auto"), device)
+    frozen = FrozenOutput(front_end, encoder.eval().to(device), settings.window.most, precision)
+    stored = ensure_features(store, frozen, workers=1)  # The encoder has torch's threads.
+    encoder.cpu()
+    return frozen, stored
+
+
+def _digest(encoder: PretrainedEncoder) -> str:
     digest = hashlib.sha256()
     for weight in encoder.pretrained_weights():
         if not weight.requires_grad:
