@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import kospeech
-from kospeech.audio.settings import AudioSettings
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.formats.checkpoints import load_checkpoint
 from kospeech.inference import SavedModel
 from kospeech.training.restoring import restore

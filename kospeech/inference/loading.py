@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import torch
 from pydantic import Field
 
-from kospeech.audio.settings import AudioSettings
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.config import PathList, Settings, flatten, import_plugins, merge, validate
 from kospeech.config.loading import typed_overrides
 from kospeech.config.typed import plain_values

@@ -19,7 +19,7 @@ from rapidfuzz.distance import Levenshtein
 import kospeech
 from kospeech import KospeechError
 from kospeech.audio.io.piped import read_pipe
-from kospeech.audio.settings import AudioSettings
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.cli import main
 from kospeech.decoding.search import collapse
 from kospeech.inference.live.segments import OpenSegment

@@ -13,8 +13,8 @@ from kospeech.audio.io.conversion import SAMPLE_RATE, join
 from kospeech.audio.io.formats import AUDIO_SUFFIXES
 from kospeech.audio.io.locator import AudioLocator
 from kospeech.audio.io.recordings import open_recording
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.audio.io.timeline import Timeline
-from kospeech.audio.settings import AudioSettings
 from kospeech.config import resolve_path
 from kospeech.console import name_a_few, say, warn
 from kospeech.errors import KospeechError, UnusableUtterance

@@ -11,7 +11,7 @@ from kospeech.audio.io.ffmpeg import is_bare_stream
 from kospeech.audio.io.formats import MPEG_FRAME, has_mark
 from kospeech.audio.io.locator import PcmFormat
 from kospeech.audio.io.recordings import RAW_FORMATS
-from kospeech.audio.settings import AudioSettings
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.config import validate
 from kospeech.errors import KospeechError
 

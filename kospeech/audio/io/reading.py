@@ -13,8 +13,8 @@ from kospeech.audio.io.conversion import SAMPLE_RATE, convert_blocks, join, to_m
 from kospeech.audio.io.formats import AUDIO_SUFFIXES
 from kospeech.audio.io.locator import AudioLocator, FileContent
 from kospeech.audio.io.recordings import HEAD_BYTES, explain_read_errors, is_raw, open_recording, raw_frames
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.audio.io.timeline import Recording, Timeline
-from kospeech.audio.settings import AudioSettings
 from kospeech.console import warn
 from kospeech.errors import UnusableUtterance
 from kospeech.files.archives import open_archive

@@ -16,8 +16,8 @@ from kospeech.audio.io import headers
 from kospeech.audio.io.ffmpeg import open_track
 from kospeech.audio.io.formats import RAW_SUFFIXES
 from kospeech.audio.io.locator import AudioLocator, FileContent
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.audio.io.timeline import Frames, Gap, Recording, Stretch
-from kospeech.audio.settings import AudioSettings
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.files.archives import open_archive
 from kospeech.files.names import suffix_of

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from kospeech.audio.io.locator import PcmFormat
-from kospeech.audio.settings import AudioSettings
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.config import validate
 from kospeech.corpora.readers.columns import LABEL, Meanings, headers_for, read_header
 from kospeech.corpora.readers.fields import transcript_from

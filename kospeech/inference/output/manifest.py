@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kospeech.audio.io.formats import RAW_SUFFIXES
-from kospeech.audio.settings import AudioSettings
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.console import say
 from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard, json_records

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from kospeech.audio.augment.augmentation import AugmentSettings
-from kospeech.audio.settings import AudioSettings
+from kospeech.audio.io.settings import AudioSettings
 from kospeech.config import flatten
 from kospeech.config.settings import Clash
 from kospeech.criteria import CRITERIA, CriterionSection
