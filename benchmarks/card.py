@@ -17,7 +17,7 @@ from kospeech.tasks import SpeechTask
 from kospeech.training import load_recipe
 from kospeech.training.distributed.ranks import Ranks
 from kospeech.training.planning.memory import LARGEST_SECONDS, fits, largest_fitting
-from kospeech.training.run.updating import Updater
+from kospeech.training.updating import Updater
 
 EXTREMES = Lengths(np.array([50, 300, 560, *[3100] * 16]), np.array([2, 18, 35, *[260] * 16]))
 """From KsponSpeech's shortest clips to its longest, with enough text for a vocabulary of nearly its size."""

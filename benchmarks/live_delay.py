@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 import kospeech
 from kospeech.cli.arguments import print_table
 from kospeech.inference import Recognizer, Word
-from kospeech.inference.backends.word_times import group_words
+from kospeech.inference.word_times import group_words
 from kospeech.scoring import score
 
 PIECE, GAP_SECONDS, PATIENCE_SECONDS = 320, 1.0, 5.0

@@ -25,7 +25,7 @@ from kospeech.hardware import pick_device, pick_precision, tune_process, wait_fo
 from kospeech.tasks import SpeechTask
 from kospeech.training import load_recipe
 from kospeech.training.distributed.ranks import Ranks
-from kospeech.training.run.updating import Updater
+from kospeech.training.updating import Updater
 
 FP32, UNSTORED = "train.precision=fp32", "data.store_features=false"
 BASELINE, OURS = "baseline", "+ stored features"

@@ -12,7 +12,7 @@ from kospeech.hardware import DTYPES, autocast, compile_layers, pick_precision
 from kospeech.tasks import SpeechTask, model_input
 from kospeech.training import load_recipe, train
 from kospeech.training.distributed.ranks import Ranks
-from kospeech.training.run.updating import Updater
+from kospeech.training.updating import Updater
 from tests.models.zoo import ARCHITECTURES, build, hypotheses_of, random_batch, recognition, texts_of
 from tests.support import HARD, NO_DROPOUT, copy_sample, finish, noise, read_jsonl
 from tests.whisper.conftest import publish

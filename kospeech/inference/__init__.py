@@ -5,8 +5,8 @@ from kospeech.inference.backends.torch import SpeechModel
 from kospeech.inference.card import ModelCard
 from kospeech.inference.live.stream import Stream, StreamUpdate
 from kospeech.inference.loading import SavedModel
-from kospeech.inference.output.transcript import Segment, Transcript, Word
 from kospeech.inference.recognizer import Recognizer
+from kospeech.inference.transcript import Segment, Transcript, Word
 
 __all__ = [
     "Backend",

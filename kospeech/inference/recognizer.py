@@ -11,8 +11,8 @@ from kospeech.errors import KospeechError
 from kospeech.inference.backends.backend import Backend
 from kospeech.inference.card import CANNOT_STREAM
 from kospeech.inference.live.stream import Stream, StreamingBackend
-from kospeech.inference.output.transcript import Segment, Transcript
 from kospeech.inference.sources import Audio, Source
+from kospeech.inference.transcript import Segment, Transcript
 
 T = TypeVar("T")
 

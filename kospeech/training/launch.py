@@ -32,8 +32,8 @@ from kospeech.training.run.starting import initialize_from
 from kospeech.training.run.state import RunState
 from kospeech.training.run.summary import Result, conclude, explain_finished, introduce, result_of
 from kospeech.training.run.trainer import Trainer
-from kospeech.training.run.updating import Updater
 from kospeech.training.run.validation import rescore
+from kospeech.training.updating import Updater
 
 
 def train(recipe: Recipe, overwrite: bool = False) -> Result:

@@ -10,7 +10,7 @@ import torch
 
 from kospeech.decoding import BeamSearch
 from kospeech.hardware import decoding_in
-from kospeech.inference.output.transcript import Transcript
+from kospeech.inference.transcript import Transcript
 from kospeech.models import Model
 from kospeech.models.heads.head import DECODER
 from kospeech.tensors import Batch

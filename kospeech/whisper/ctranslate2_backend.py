@@ -20,7 +20,7 @@ from kospeech.extras import require_extra
 from kospeech.hardware import pick_device
 from kospeech.inference import CardBackend, ModelCard, SavedModel, Segment, Word
 from kospeech.inference.backends.backend import DOUBTFUL, RUNTIMES
-from kospeech.inference.backends.word_times import group_words, without_pauses
+from kospeech.inference.word_times import group_words, without_pauses
 from kospeech.models.heads.head import TokenSpan
 from kospeech.tensors import Padded
 from kospeech.whisper.model import in_window

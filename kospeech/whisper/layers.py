@@ -18,9 +18,9 @@ from kospeech.models.attention import (
 )
 from kospeech.models.heads.decoder import DecoderState
 from kospeech.models.layers import Dropout, Recomputing, halved, zero_padding
-from kospeech.models.packing import Packing
 from kospeech.tensors import Padded
 from kospeech.whisper.decoder import WhisperHead
+from kospeech.whisper.packing import Packing
 from kospeech.whisper.pad import Pad, followed_by, with_margin
 
 

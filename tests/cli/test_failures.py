@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from kospeech.training.run.updating import Updater
+from kospeech.training.updating import Updater
 from tests.support import ROOT, TINY
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from kospeech.inference import Segment, Word
 from kospeech.inference.backends.loops import Repeating, past_loops, says_twice
-from kospeech.inference.output.transcript import Alternative
+from kospeech.inference.transcript import Alternative
 
 WORDS = {1: "여보세요", 2: "들리시나요", 3: "끊겠습니다"}
 

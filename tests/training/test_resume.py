@@ -8,7 +8,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from kospeech.training.run.updating import Updater
+from kospeech.training.updating import Updater
 from tests.support import FOREVER, Run, as_version_1, assert_identical, finish
 
 LONG = "train.max_updates=90", "train.accumulate=2", "train.eval_every=30", "train.checkpoint_every=7"

@@ -6,7 +6,7 @@ import torch
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
 from kospeech.training.distributed.ranks import Ranks
-from kospeech.training.run.updating import Updater
+from kospeech.training.updating import Updater
 from tests.models.zoo import build, random_batch
 from tests.support import ROOT, assert_identical, finish, torchrun
 

@@ -14,8 +14,8 @@ from kospeech import KospeechError
 from kospeech.cli import main
 from kospeech.decoding.scorers import before_loop
 from kospeech.formats.checkpoints import load_checkpoint
-from kospeech.inference.backends.word_times import without_pauses
-from kospeech.inference.output.transcript import Word
+from kospeech.inference.transcript import Word
+from kospeech.inference.word_times import without_pauses
 from kospeech.whisper.alignment import token_edges
 from kospeech.whisper.library import import_transformers
 from kospeech.whisper.pretrained import published_weights

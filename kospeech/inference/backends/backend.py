@@ -14,7 +14,7 @@ from kospeech.errors import KospeechError
 from kospeech.inference.backends.loops import Repeating, past_loops, says_twice
 from kospeech.inference.card import ModelCard
 from kospeech.inference.loading import SavedModel
-from kospeech.inference.output.transcript import Alternative, Segment, Word
+from kospeech.inference.transcript import Alternative, Segment, Word
 from kospeech.registry import Registry
 from kospeech.tensors import Plan
 

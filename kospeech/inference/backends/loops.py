@@ -1,4 +1,4 @@
-"""Hearing past a repeated phrase, at which the search stops, and Whisper often loses its place.
+"""Hearing past a repeated phrase, at which the search stops, and a model often loses its place.
 
 The text cannot show how often the phrase was really said, but the audio can. A part of the clip holds only
 its share of real repeats, and seldom leads a model into the same loop as the whole did.
@@ -11,8 +11,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from kospeech.audio.io.conversion import SAMPLE_RATE
-from kospeech.inference.backends.word_times import FRAME_SAMPLES, FRAME_SECONDS, frame_power, sounding_frames
-from kospeech.inference.output.transcript import Segment, joined
+from kospeech.inference.transcript import Segment, joined
+from kospeech.inference.word_times import FRAME_SAMPLES, FRAME_SECONDS, frame_power, sounding_frames
 
 SHORTEST_SECONDS = 1.5
 """Of a clip that is worth cutting in two."""

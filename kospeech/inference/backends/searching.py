@@ -16,10 +16,10 @@ from kospeech.decoding import SEARCHES, Hypothesis
 from kospeech.errors import KospeechError
 from kospeech.hardware import decoding_in
 from kospeech.inference.backends.backend import DOUBTFUL, CardBackend
-from kospeech.inference.backends.word_times import group_words, without_pauses
 from kospeech.inference.card import CANNOT_STREAM, ModelCard
 from kospeech.inference.live.stream import Stream
-from kospeech.inference.output.transcript import Segment, Word
+from kospeech.inference.transcript import Segment, Word
+from kospeech.inference.word_times import group_words, without_pauses
 from kospeech.models.heads.head import CTC, Aligner, AttentionAligner, Head
 from kospeech.tensors import Padded
 

@@ -16,7 +16,7 @@ from kospeech.inference.backends.searching import Recognized, SearchingBackend
 from kospeech.inference.card import ModelCard
 from kospeech.inference.live.chunks import ChunkEncoder
 from kospeech.inference.loading import SavedModel
-from kospeech.inference.output.transcript import Segment
+from kospeech.inference.transcript import Segment
 from kospeech.models.heads.head import Attender
 from kospeech.models.layers import at_least_fp32
 from kospeech.models.model import Model, StreamingModel

@@ -12,12 +12,12 @@ from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings
 from kospeech.decoding.running import RunningBeam
 from kospeech.decoding.scorers import SpellingScorer
 from kospeech.errors import KospeechError
-from kospeech.inference.backends.word_times import group_words
 from kospeech.inference.card import STEP_SECONDS, ModelCard
 from kospeech.inference.live.chunks import Chunker
 from kospeech.inference.live.pieces import Piece, Pieces
 from kospeech.inference.live.segments import OpenSegment, Stretch
-from kospeech.inference.output.transcript import Segment, joined
+from kospeech.inference.transcript import Segment, joined
+from kospeech.inference.word_times import group_words
 from kospeech.models.heads.head import CTC, Aligner, Head
 from kospeech.models.subsampling import FRAMES_IN_A_STEP
 from kospeech.tensors import Padded

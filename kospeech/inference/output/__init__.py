@@ -1,1 +1,1 @@
-"""Transcripts, and the files that they are written to."""
+"""The files that transcripts are written to."""

@@ -13,8 +13,8 @@ from kospeech.files.subtitles import UNSPOKEN
 from kospeech.files.writing import append_json_lines, appended_records, write_text
 from kospeech.inference.output.journal import Method
 from kospeech.inference.output.subtitles import SUBTITLES, as_subtitles, cues
-from kospeech.inference.output.transcript import Transcript
 from kospeech.inference.recordings import Found
+from kospeech.inference.transcript import Transcript
 
 SUFFIXES = {"text": ".txt", "json": ".json", "srt": ".srt", "vtt": ".vtt"}
 RECORD = ".kospeech-transcribed"

@@ -17,8 +17,8 @@ from kospeech.console import say
 from kospeech.files.writing import append_json_lines, appended_records
 from kospeech.hub import is_hub_name
 from kospeech.inference.backends.backend import Backend
-from kospeech.inference.output.transcript import Alternative, Segment, Word
 from kospeech.inference.recognizer import Recognizer
+from kospeech.inference.transcript import Alternative, Segment, Word
 from kospeech.tensors import fill_batches, longest_first
 
 Method = dict[str, Any]

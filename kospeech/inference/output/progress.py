@@ -9,8 +9,8 @@ from pathlib import Path
 from kospeech.audio.io.locator import AudioLocator
 from kospeech.audio.io.reading import AudioSettings, estimate_seconds
 from kospeech.console import console, progress_bar, say
-from kospeech.inference.output.transcript import Segment
 from kospeech.inference.recognizer import OnProgress
+from kospeech.inference.transcript import Segment
 
 MEASURED_FILES = 200
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from kospeech.inference.output.transcript import Segment, Word, label
+from kospeech.inference.transcript import Segment, Word, label
 
 MAX_SECONDS = 7.0
 LINE_CHARACTERS = 20

@@ -13,9 +13,9 @@ from kospeech.files.spreadsheets import write_spreadsheet
 from kospeech.inference.output.folder import TranscriptFolder
 from kospeech.inference.output.manifest import Manifest
 from kospeech.inference.output.progress import showing_progress
-from kospeech.inference.output.transcript import Transcript
 from kospeech.inference.recognizer import Recognizer
 from kospeech.inference.recordings import Found
+from kospeech.inference.transcript import Transcript
 
 MIN_CONFIDENCE = 0.6
 _OF_A_SEGMENT = "channel", "start", "end", "text", "confidence"

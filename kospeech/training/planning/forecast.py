@@ -15,7 +15,7 @@ from kospeech.training.distributed.ranks import Ranks
 from kospeech.training.planning.grouping import EpochPlan
 from kospeech.training.planning.memory import auto_ceiling, fit_batches, with_margin
 from kospeech.training.recipe import Recipe, TrainSettings
-from kospeech.training.run.updating import Updater
+from kospeech.training.updating import Updater
 
 EPOCHS_PLANNED = 50
 FEWEST_FROM_SCRATCH = 500

@@ -11,7 +11,7 @@ from kospeech.errors import KospeechError
 from kospeech.tasks import Task
 from kospeech.training.planning.grouping import EpochPlan
 from kospeech.training.recipe import Recipe
-from kospeech.training.run.updating import Updater
+from kospeech.training.updating import Updater
 
 SMALLEST_SECONDS = 10.0
 LARGEST_SECONDS = 5120.0

@@ -22,7 +22,7 @@ from kospeech.training.distributed.ranks import Ranks
 from kospeech.training.planning.grouping import EpochPlan
 from kospeech.training.planning.memory import fit_batches
 from kospeech.training.recipe import Recipe
-from kospeech.training.run.updating import Updater
+from kospeech.training.updating import Updater
 
 MOST_UPDATES = 40
 ENOUGH_SECONDS = 20.0

@@ -25,8 +25,8 @@ from kospeech.training.run.reporting import Reporter
 from kospeech.training.run.resuming import run_identity
 from kospeech.training.run.signals import StopRequest
 from kospeech.training.run.state import RunState
-from kospeech.training.run.updating import Outcome, RankOutOfMemory, Updater, UpdateStats
 from kospeech.training.run.validation import evaluate, predict_dev, rescore
+from kospeech.training.updating import Outcome, RankOutOfMemory, Updater, UpdateStats
 
 _CAUSES = {
     "empty": "had no clip that could be read. Check the corpus, and run the same command again.",

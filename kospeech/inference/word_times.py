@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from kospeech.audio.io.conversion import SAMPLE_RATE
-from kospeech.inference.output.transcript import Word
+from kospeech.inference.transcript import Word
 from kospeech.models.heads.head import TokenSpan
 from kospeech.text.units import Tokenizer
 
