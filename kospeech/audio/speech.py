@@ -27,6 +27,7 @@ _GAIN_FRAMES = 47
 
 # In frames of 32 ms.
 PAUSE = 16
+LONG_PAUSE = 62
 MARGIN = 12
 TAIL = 5
 NEAR = 480
@@ -45,15 +46,24 @@ class AudioSpan(NamedTuple):
 
 
 def cut_at_pauses(
-    blocks: Iterable[np.ndarray], max_seconds: float, vad: bool = True, keep_whole: bool = True
+    blocks: Iterable[np.ndarray],
+    max_seconds: float,
+    vad: bool = True,
+    keep_whole: bool = True,
+    join: bool = False,
 ) -> Iterator[AudioSpan]:
     """Yield the stretches of speech, none longer than `max_seconds`. Without `vad`, everything is speech.
 
     With `keep_whole`, a clip that is short enough and holds any speech comes out as evaluation would read it.
+    With `join`, a piece goes on through short pauses for as long as it may.
     """
     longest = int(max_seconds * SAMPLE_RATE / FRAME_SAMPLES)
     enough = max(3 * longest, WINDOW) * FRAME_SAMPLES
     held, offset = np.zeros(0, np.float32), 0
+
+    def spans_of(samples: np.ndarray) -> list[tuple[int, int]]:
+        spans = _spans(samples, longest, vad)
+        return _joined(spans, longest) if join else spans
 
     def piece(first: int, last: int) -> AudioSpan:
         start = first * FRAME_SAMPLES
@@ -66,7 +76,7 @@ def cut_at_pauses(
         while len(held) >= enough:
             # What ends near the edge may go on, or not be sure yet, so it waits for the next round.
             edge = enough // FRAME_SAMPLES - 4 * PAUSE
-            spans = _spans(held[:enough], longest, vad)
+            spans = spans_of(held[:enough])
             done = [(first, last) for first, last in spans if last < edge]
             yield from (piece(*span) for span in done)
             used = min([edge, *(first for first, _ in spans[len(done) :])]) * FRAME_SAMPLES
@@ -75,7 +85,7 @@ def cut_at_pauses(
     if is_clip and (not vad or _may_be_speech(held)):
         yield AudioSpan(0.0, held)
     elif len(held) and not is_clip:
-        yield from (piece(*span) for span in _spans(held, longest, vad))
+        yield from (piece(*span) for span in spans_of(held))
 
 
 def _may_be_speech(clip: np.ndarray) -> bool:
@@ -101,6 +111,15 @@ def _spans(samples: np.ndarray, longest: int, vad: bool) -> list[tuple[int, int]
             first = cut
         spans.append((first, last))
     return spans
+
+
+def _joined(spans: list[tuple[int, int]], longest: int) -> list[tuple[int, int]]:
+    joined = spans[:1]
+    for first, last in spans[1:]:
+        if first - joined[-1][1] <= LONG_PAUSE and last - joined[-1][0] <= longest:
+            first = joined.pop()[0]
+        joined.append((first, last))
+    return joined
 
 
 def _speech(chances: np.ndarray) -> Iterator[tuple[int, int]]:

@@ -83,10 +83,11 @@ class Recognizer:
         return result
 
     def _parts(self, recordings: Iterable[Audio], sample_rate: int | None) -> Iterator[_Part]:
+        cutting = self.backend.max_seconds, self.backend.settings.vad, self.backend.wants_long_pieces
         for audio in recordings:
             try:
                 source = Source(audio, sample_rate, self.audio)
-                for channel, span in source.spans(self.backend.max_seconds, self.backend.settings.vad):
+                for channel, span in source.spans(*cutting):
                     yield _Speech(channel, span)
                 yield Transcript([], source.heard / SAMPLE_RATE, (source.read - source.heard) / SAMPLE_RATE)
             except KospeechError as error:

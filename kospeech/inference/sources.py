@@ -32,14 +32,14 @@ class Source:
             self._settings = validate(AudioSettings, settings.plain() | {"pcm_rate": int(sample_rate)})
         self.read, self.heard, self._energy = 0, 0, 0.0
 
-    def spans(self, max_seconds: float, vad: bool) -> Iterator[tuple[int | None, AudioSpan]]:
+    def spans(self, max_seconds: float, vad: bool, join: bool) -> Iterator[tuple[int | None, AudioSpan]]:
         """Each comes with its channel, if those are kept apart."""
         apart = self._settings.channel == "each"
         try:
             for channel in range(self._count_channels()) if apart else [self._settings.one_channel]:
                 blocks = map(self._measure, self._blocks(channel))
-                # The turns of a call are put in order by their times, so even a short one is cut.
-                for span in cut_at_pauses(blocks, max_seconds, vad, keep_whole=not apart):
+                # The turns of a call are put in order by their times, so it is cut at every pause.
+                for span in cut_at_pauses(blocks, max_seconds, vad, not apart, join and not apart):
                     self.heard += len(span.samples)
                     yield channel if apart else None, span
         except UnusableUtterance as error:

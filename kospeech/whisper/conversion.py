@@ -28,10 +28,16 @@ from kospeech.whisper.model import Whisper
 from kospeech.whisper.pad import Pad
 from kospeech.whisper.pretrained import published_weights
 
-REVISION = 1
+REVISION = 2
 """Raise it when the same weights are converted differently."""
 USUAL_SILENCE = -1.0
 """In Whisper's features. It is 80 dB under a clip's loudest, and this is in the middle of what clips have."""
+USUAL_TEXT = (
+    "네, 안녕하세요. 오늘은 저희가 지난 3년 동안 준비한 이야기를 여러분께 들려 드리려고 합니다. "
+    "그런데 이게 정말 가능할까요? 생각보다 어렵지 않았어요. 회의가 끝나면 서울역 근처에서 만나서 "
+    "따뜻한 커피나 한잔하자. 어제는 비가 많이 와서 길이 막혔거든."
+)
+"""The decoder reads it, to show which steps of the pad it tells apart."""
 
 
 class Conversion:
@@ -82,8 +88,10 @@ class Conversion:
         speech = next(stream_audio(min(resolve_path("bundled:sample/dev").rglob("*.opus")), AudioSettings()))
         frames = torch.from_numpy(self._card.front_end.extract(speech[:SAMPLE_RATE])).float()
         frames = (frames - frames.max() + 2).clamp(min=0) + USUAL_SILENCE
+        features, tokenizer = Padded(frames[None], torch.tensor([len(frames)])), self._card.tokenizer
+        tokens = torch.tensor([tokenizer.prompt + tokenizer.encode(USUAL_TEXT)])
         with progress_bar("Encoding the pad", self._settings.shape.encoder_layers) as advance:
-            pads = self.network.encode_pad(Padded(frames[None], torch.tensor([len(frames)])), advance)
+            pads = self.network.encode_pad(features, tokens, advance)
         with (folder / "pads.pt").open("wb") as file:
             torch.save(list(map(tuple, pads)), file)
 

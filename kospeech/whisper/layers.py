@@ -103,12 +103,14 @@ class WhisperDecoder(WhisperHead):
         for number, (layer, memory) in enumerate(zip(network.layers, state.memories, strict=True)):
             name, attention, normed = f"past{number}", layer.self_attn, layer.self_attn_layer_norm(values)
             new = torch.stack(keys_and_values(attention, normed), 1)
-            recalled, carried[name] = attend_causally(_query(attention, normed), new, state.carried.get(name))
+            recalled, carried[name] = attend_causally(
+                queries_of(attention, normed), new, state.carried.get(name)
+            )
             values = values + self.dropout(attention.out_proj(join_heads(recalled)))
 
             # An utterance's hypotheses pose as extra steps, so its memory is never copied for them.
             normed = layer.encoder_attn_layer_norm(values).view(len(memory.keys), -1, values.size(-1))
-            queries.append(query := _query(layer.encoder_attn, normed))
+            queries.append(query := queries_of(layer.encoder_attn, normed))
             heard = layer.encoder_attn.out_proj(join_heads(attend(query, *memory))).view_as(values)
             values = values + self.dropout(heard)
             values = values + self.dropout(_feed_forward(layer, values))
@@ -133,7 +135,7 @@ class _LookUp(torch.autograd.Function):
         return of_table.index_add_(0, tokens.flatten(), of_rows.flatten(0, 1)), None
 
 
-def _query(attention: Any, values: Tensor) -> Tensor:
+def queries_of(attention: Any, values: Tensor) -> Tensor:
     return split_heads(attention.q_proj(values), attention.num_heads)
 
 

@@ -16,9 +16,9 @@ from kospeech.models.layers import DropoutRate
 from kospeech.models.model import MODELS, Model, Window
 from kospeech.tensors import Padded
 from kospeech.whisper import lora
-from kospeech.whisper.layers import WhisperDecoder, WhisperEncoder, keys_and_values
+from kospeech.whisper.layers import WhisperDecoder, WhisperEncoder, keys_and_values, queries_of
 from kospeech.whisper.library import pretrained_json, quiet_transformers
-from kospeech.whisper.pad import Pad, clusters, filled_to
+from kospeech.whisper.pad import FIRST_STEP, MARGIN_STEPS, Pad, clusters, filled_to
 from kospeech.whisper.pretrained import (
     DEFAULT,
     OUTPUT,
@@ -107,9 +107,7 @@ class Whisper(Model):
 
     @classmethod
     def overridden(cls, section: dict[str, Any], key: str, value: Any) -> dict[str, Any] | None:
-        if key == "pad_to_30s" and isinstance(
-            value, bool
-        ):  # No weights can do without the pad that they had.
+        if key == "pad_to_30s" and isinstance(value, bool):  # No weights can do without the pad they had.
             return {"model": {key: True}, "decode": {"cached_pad": False}} if value else {}
         if key == "pretrained" and section["base_hash"]:  # The base may have moved, and its hash is checked.
             return {"model": {key: value}}
@@ -178,16 +176,20 @@ class Whisper(Model):
         return self.encoder(features if self.encoder.pad else self.in_window(features))
 
     @torch.no_grad()
-    def encode_pad(self, speech: Padded, advance: Callable[[float], None]) -> tuple[Pad, Pad]:
-        """Those of the encoder and of the decoder, from the features of a second of `speech`."""
+    def encode_pad(self, speech: Padded, tokens: Tensor, advance: Callable[[float], None]) -> tuple[Pad, Pad]:
+        """Those of the encoder and the decoder, from a second of `speech` and any `tokens` [1, steps]."""
         steps, network, layers = self.encoder.embed(self.in_window(speech)), self.encoder.network, []
         for layer in network.layers:
-            keys, values = keys_and_values(layer.self_attn, layer.self_attn_layer_norm(steps.values))
-            layers.append(clusters(keys[0], values[0]))
+            normed = layer.self_attn_layer_norm(steps.values)
+            keys, values = keys_and_values(layer.self_attn, normed)
+            queries = queries_of(layer.self_attn, normed[:, : FIRST_STEP + MARGIN_STEPS])
+            layers.append(clusters(queries[0], keys[0], values[0]))
             steps = self.encoder.run_layers(steps, [layer])
             advance(1)
-        memories = self.decoder.start(steps.with_values(network.layer_norm(steps.values))).memories
-        return Pad.of_layers(layers), Pad.of_layers(clusters(one.keys[0], one.values[0]) for one in memories)
+        state = self.decoder.start(steps.with_values(network.layer_norm(steps.values)))
+        heard = zip(self.decoder.read(state, tokens, tokens.size(1))[2], state.memories, strict=True)
+        of_decoder = (clusters(queries[0], memory.keys[0], memory.values[0]) for queries, memory in heard)
+        return Pad.of_layers(layers), Pad.of_layers(of_decoder)
 
     def in_window(self, features: Padded) -> Padded:
         return in_window(features, self.window(self.settings))

@@ -55,16 +55,28 @@ class Pad(NamedTuple):
         return list(map(Memory, self.keys, self.values, biases))
 
 
-def clusters(keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """k-means on one layer's keys [heads, steps, head size], less those of the speech before the pad."""
-    silent = keys[:, FIRST_STEP:]
-    centres = silent[:, torch.linspace(0, silent.size(1) - 1, CLUSTERS).long()]
+def clusters(queries: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """k-means on one layer's steps, by the scores that some typical `queries` give them.
+
+    Each argument is [heads, steps, head size]. The speech before the pad is in no cluster's mean.
+    """
+    scores = keys @ queries.mT
+    centres = _far_apart(scores[:, FIRST_STEP:])
     for _ in range(ROUNDS):
-        members = torch.cdist(keys, centres).argmin(2)
+        members = torch.cdist(scores, centres).argmin(2)
         belongs = nn.functional.one_hot(members[:, FIRST_STEP:], CLUSTERS).mT.float()
         shares = belongs / belongs.sum(2, keepdim=True).clamp(min=1)
-        centres = shares @ silent
-    return centres, shares @ values[:, FIRST_STEP:], members
+        centres = shares @ scores[:, FIRST_STEP:]
+    return shares @ keys[:, FIRST_STEP:], shares @ values[:, FIRST_STEP:], members
+
+
+def _far_apart(points: Tensor) -> Tensor:
+    """The first centres. A large model leans on a few odd steps, and so each of those gets its own."""
+    chosen, distances = [points[:, :1]], torch.tensor(torch.inf)
+    while len(chosen) < CLUSTERS:
+        distances = distances.minimum((points - chosen[-1]).norm(dim=2, keepdim=True))
+        chosen.append(points.take_along_dim(distances.argmax(1, keepdim=True), 1))
+    return torch.cat(chosen, 1)
 
 
 def own_steps(frames: Tensor, most: int) -> Tensor:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -105,3 +106,13 @@ def test_amid_digital_silence_a_piece_starts_with_its_sound_and_ends_in_a_short_
     for (first, last), (start, end) in zip(pieces_of(audio), times, strict=True):
         assert first == pytest.approx(start, abs=0.001)
         assert 0.15 < last - end < 0.25
+
+
+def test_joined_pieces_keep_the_same_speech_fit_the_limit_and_leave_out_long_pauses(sentences):
+    half, times = with_pauses(sentences[:15])
+    audio, middle = np.concatenate([half, np.zeros(5 * 16000), half]), len(half) / 16000 + 2.5
+    apart, joined = pieces_of(audio, 30), pieces_of(audio, 30, join=True)
+    assert len(joined) < len(apart) / 3 and max(end - start for start, end in joined) <= 30
+    assert share_kept(joined, times) >= share_kept(apart, times) - 1e-3
+    assert not any(start < middle < end for start, end in joined)
+    assert all(before[1] <= after[0] for before, after in pairwise(joined))

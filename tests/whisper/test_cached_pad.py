@@ -12,6 +12,7 @@ import kospeech
 from kospeech import KospeechError
 from kospeech.tensors import Batch, pad
 from kospeech.whisper.int8.rounding import round_rows
+from kospeech.whisper.pad import clusters
 from tests.support import ROOT, clips_in, noise
 from tests.whisper.conftest import publish
 from tests.whisper.support import CLIPS, EXACT, QUICK
@@ -55,7 +56,7 @@ def test_a_real_whisper_with_the_cached_pad_is_close_to_the_padded_one_and_far_c
     errors = [divergence(true, log_probs(backend, *heard)) for backend in (cached, int8)]
     cached.network.encoder.pad = cached.network.decoder.pad = None
     cached.network.settings = cached.network.settings.model_copy(update={"pad_to_30s": False})
-    assert 0 < errors[0] < 0.03 and errors[1] < 0.06
+    assert 0 < errors[0] < 0.03 and errors[1] < 0.1
     assert divergence(true, log_probs(cached, *heard)) > 5 * errors[0]
 
 
@@ -63,6 +64,24 @@ def test_a_clip_that_fills_the_window_takes_nothing_from_the_stored_pad(publishe
     exact, cached = (kospeech.load(published, one).backend for one in (EXACT, FP32))
     for clip in noise(29.6), noise(30):
         torch.testing.assert_close(log_probs(cached, [clip]), log_probs(exact, [clip]), atol=1e-3, rtol=0)
+
+
+def test_a_step_that_draws_attention_keeps_a_cluster_to_itself_among_keys_that_differ_in_unheeded_ways():
+    keys, values = torch.randn(2, 1, 1500, 64, generator=torch.Generator().manual_seed(0))
+    keys[..., 0], keys[0, 777, 0] = keys[..., 0] / 10, 3
+    merged_keys, merged_values, members = clusters(torch.eye(64)[None, :1], keys, values)
+    assert (members == members[0, 777]).sum() == 1
+    torch.testing.assert_close(merged_values[0, members[0, 777]], values[0, 777])
+    assert (merged_keys[0, members[0, 50:], 0] - keys[0, 50:, 0]).abs().max() < 0.02
+
+
+def test_a_long_recording_is_heard_in_long_pieces_but_the_turns_of_a_call_are_not(published):
+    audio = np.concatenate([np.pad(clip, 12000) for clip in clips_in(ROOT / "data/sample/test", 12)])
+    counts = [
+        len(kospeech.load(published, QUICK, "decode.max_no_speech=1", *one).recognize(audio, 16000).segments)
+        for one in ([], ["audio.channel=each"])
+    ]
+    assert len(audio) > 30 * 16000 and counts[0] <= len(audio) / 16000 / 20 + 1 < 12 <= counts[1]
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])

@@ -72,8 +72,8 @@ def test_a_beam_does_not_prefer_to_stop_after_one_word(corpus, cli, tmp_path):
     weights["model.decoder.embed_tokens.weight"][256, :13] = 20 / 8**0.5
     save_file(weights, path, {"format": "pt"})
     cli("export", "--checkpoint", path.parent, "--format=ctranslate2", "--out=export")
-    for name in (path.parent, "export"):
-        backend = kospeech.load(name, "decode.beam=12").backend
+    for model in (path.parent, "decode.precision=fp32"), ("export",):
+        backend = kospeech.load(*model, "decode.beam=12").backend
         (segment,) = backend.decode_untimed(clips_in(corpus / "train", 1), nbest=12)
         assert segment.text == "abcdefghijkl"
         assert segment.alternatives[0].score == pytest.approx(12 * np.log(0.62), abs=0.5)

@@ -40,6 +40,8 @@ class Backend(ABC):
 
     seconds_at_once = 900.0
     """Of speech, what it should be given: enough to sort into batches, and little enough to wait for."""
+    wants_long_pieces = False
+    """Whether it makes fewer errors when it hears several sentences together."""
 
     def __init__(self, settings: DecodeSettings, max_seconds: float, can: frozenset[str]) -> None:
         self.settings, self.max_seconds, self.can = settings, max_seconds, can
@@ -63,6 +65,7 @@ class CardBackend(Backend):
     def __init__(self, card: ModelCard, can: frozenset[str]) -> None:
         super().__init__(card.decode, card.max_seconds, can)
         self.card, self.tokenizer, self.front_end = card, card.tokenizer, card.front_end
+        self.wants_long_pieces = card.window.least > 0  # It was trained on whole windows.
 
     @classmethod
     @abstractmethod

@@ -69,7 +69,7 @@ class Journal(Backend):
     def __init__(self, recognizer: Recognizer, method: Method, output: Path) -> None:
         backend, recognizer.backend = recognizer.backend, self
         super().__init__(backend.settings, backend.max_seconds, backend.can)
-        self.seconds_at_once = backend.seconds_at_once
+        self.seconds_at_once, self.wants_long_pieces = backend.seconds_at_once, backend.wants_long_pieces
         self.on_decoded: Callable[[float], None] = lambda seconds: None
         self._backend, self._path = backend, output.with_name(f".{output.name}.kospeech.journal")
         self._method = hashlib.sha256(json.dumps(method, sort_keys=True).encode()).hexdigest()[:16]
