@@ -30,16 +30,17 @@ import sys
 sys.modules["torch"] = sys.modules["transformers"] = None
 from faster_whisper import WhisperModel
 model = WhisperModel(sys.argv[1], "cpu", compute_type="int8", cpu_threads=int(sys.argv[3]))
-print(next(iter(model.transcribe(sys.argv[2], "ko", beam_size=1, without_timestamps=True)[0])).text)
+print(next(iter(model.transcribe(sys.argv[2], "ko", beam_size=1, without_timestamps=True)[0])).text, flush=True)
 """
 
 
 @cache
 def our_recognizer(name: str, beam: int):
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # As `kospeech transcribe` does.
     import kospeech
     from kospeech.hardware import keep_freed_memory
 
-    keep_freed_memory()  # As `kospeech transcribe` does.
+    keep_freed_memory()
     return kospeech.load(name, f"decode.beam={beam}", device="cpu")
 
 
@@ -81,9 +82,13 @@ def timed(side, *arguments) -> tuple[list[str], float, float]:
 
 
 def seconds_of(command: list[str]) -> float:
+    """Until its first line of text."""
     began = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - began
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        line, seconds = process.stdout.readline(), time.perf_counter() - began
+    if process.returncode or not line.strip():
+        sys.exit(f"This gave no text: {command}")
+    return seconds
 
 
 def compare(name: str, clips: dict, folder: Path, args: argparse.Namespace) -> dict[str, dict[str, float]]:

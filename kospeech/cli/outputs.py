@@ -40,15 +40,19 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
 
 def output_guard(args: argparse.Namespace, overrides: list[str]) -> OutputGuard:
     """A guard that protects every other path among the arguments, and the files that settings name."""
-    from kospeech.training.run.folder import is_run_checkpoint
-
-    guard = OutputGuard(args.overwrite, is_run_checkpoint, locks=True)
+    guard = OutputGuard(args.overwrite, _is_run_checkpoint, locks=True)
     given = _leaves([value for name, value in vars(args).items() if name not in args.outputs])
     guard.protect(path.expanduser() for path in given if isinstance(path, Path))
     values = _leaves([value for _, value in flatten(parse_overrides(overrides))])
     named = (os.path.expanduser(value) for value in values if isinstance(value, str))  # noqa: PTH111
     guard.protect(Path(name) for name in named if os.path.isfile(name))  # noqa: PTH113 (They never raise.)
     return guard
+
+
+def _is_run_checkpoint(path: Path) -> bool:
+    from kospeech.training.run.folder import is_run_checkpoint  # Slow, and needless when nothing is written.
+
+    return is_run_checkpoint(path)
 
 
 def recipe_inputs(recipe: Any) -> list[Path]:

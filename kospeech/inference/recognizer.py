@@ -16,7 +16,7 @@ from kospeech.inference.transcript import Segment, Transcript
 
 T = TypeVar("T")
 
-FIRST_SECONDS, PARTS_AT_ONCE = 5, 1024
+FIRST_SECONDS, GROWTH, PARTS_AT_ONCE = 5, 8, 1024
 
 OnProgress = Callable[[float, list[Segment]], None]
 
@@ -118,12 +118,12 @@ class Recognizer:
 
 
 def _in_groups(parts: Iterable[_Part], seconds: float, most: float) -> Iterator[list[_Part]]:
-    """The first has so many `seconds` of speech, so that text comes soon. They then double, up to `most`."""
+    """The first has so many `seconds` of speech, so that text comes soon. They then grow to `most`."""
     group, samples = list[_Part](), 0
     for part in parts:
         if (isinstance(part, _Speech) and samples >= seconds * SAMPLE_RATE) or len(group) >= PARTS_AT_ONCE:
             yield group
-            group, samples, seconds = [], 0, min(2 * seconds, most)
+            group, samples, seconds = [], 0, min(GROWTH * seconds, most)
         group.append(part)
         samples += len(part.span.samples) if isinstance(part, _Speech) else 0
     if group:

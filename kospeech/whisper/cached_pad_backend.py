@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 import torch
 
+from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.hardware import DTYPES, pick_device
 from kospeech.inference import ModelCard, SavedModel, SpeechModel
 from kospeech.inference.backends.backend import RUNTIMES
@@ -13,8 +14,10 @@ from kospeech.tensors import Plan
 from kospeech.whisper.conversion import Conversion
 from kospeech.whisper.pad import MARGIN_STEPS
 
-CPU_BATCH_SECONDS = 80.0
-"""A larger batch is hardly faster there, and a second takes 4 MB of whisper-small's keys and values."""
+CPU_BATCH_BYTES = 800e6
+"""Of the keys and values that the decoder reads. A second takes 4 MB in whisper-small, and 16 MB in large."""
+CPU_BATCH_CLIPS = 24
+"""More are hardly faster there."""
 
 
 @RUNTIMES.register("cached_pad")
@@ -24,23 +27,25 @@ class CachedPadBackend(SpeechModel):
         conversion, precision = Conversion(card, saved), card.decode.precision
         device = pick_device("cpu" if (precision, saved.device) == ("int8", "auto") else saved.device)
         if device.type == "cpu" and precision in ("auto", "int8"):
-            seconds = min(card.decode.batch_seconds, CPU_BATCH_SECONDS)
+            network = conversion.int8_network()
+            seconds = min(card.decode.batch_seconds, CPU_BATCH_BYTES // network.bytes_in_a_second)
             decode = card.decode.model_copy(update={"precision": "int8", "batch_seconds": seconds})
-            return cls(card.changed(decode=decode), conversion.int8_network())
+            return cls(card.changed(decode=decode), network)
         dtype, pads = DTYPES[card.decode.precision_on(device)], conversion.pads()
-        network = conversion.network
-        for layer in network.modules():
+        whisper = conversion.network
+        for layer in whisper.modules():
             if isinstance(layer, torch.nn.Linear):  # Autocast would round its weights again for every batch.
                 layer.to(dtype)
-        network.encoder.pad, network.decoder.pad = (pad.to(device) for pad in pads)
-        return cls(card, network.to(device))
+        whisper.encoder.pad, whisper.decoder.pad = (pad.to(device) for pad in pads)
+        return cls(card, whisper.to(device))
 
     def __init__(self, card: ModelCard, network: Model) -> None:
         super().__init__(card, network)
         self.seconds_at_once = 2 * card.decode.batch_seconds
 
     def decoding_plan(self, frames: np.ndarray) -> Plan:
-        return self.card.decoding_plan(frames + 2 * MARGIN_STEPS, least=0)
+        share = self.settings.batch_seconds * FRAMES_PER_SECOND / CPU_BATCH_CLIPS
+        return self.card.decoding_plan(frames + 2 * MARGIN_STEPS, int(share) * (self.device.type == "cpu"))
 
     def heard_steps(self, steps: int, frames: int) -> int:
         return min(steps, (frames + 1) // 2)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kospeech.inference import Segment, Word
-from kospeech.inference.backends.loops import Repeating, past_loops, says_twice
+from kospeech.inference.backends.loops import Repeating, past_loops, past_skips, says_twice
 from kospeech.inference.transcript import Alternative
 
 WORDS = {1: "여보세요", 2: "들리시나요", 3: "끊겠습니다"}
@@ -63,6 +63,15 @@ def test_a_part_that_loses_its_place_is_heard_again():
     assert past_loops(hearing(loses_its_place), [speak(*said)])[0].text.endswith(
         "끊겠습니다 들리시나요 끊겠습니다"
     )
+
+
+def test_a_long_clip_whose_middle_was_passed_over_is_heard_again_and_slow_speech_is_left_whole():
+    said = [2, 3] * 14
+    skips = hearing(lambda words: words[:2] + words[-2:] if len(words) > 8 else words)
+    (segment,) = past_skips(skips, [speak(*said)])
+    assert [word.start for word in segment.words] == pytest.approx(range(len(said)), abs=0.002)
+    slow = np.repeat(speak(2, 3, 1, 2), 5)
+    assert past_skips(hearing(list), [slow]) == hearing(list)([slow])
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 from kospeech.decoding import DecodeSettings, Hypothesis
 from kospeech.decoding.scorers import ends_in_loop
 from kospeech.errors import KospeechError
-from kospeech.inference.backends.loops import Repeating, past_loops, says_twice
+from kospeech.inference.backends.loops import Repeating, may_have_skipped, past_loops, past_skips, says_twice
 from kospeech.inference.card import ModelCard
 from kospeech.inference.loading import SavedModel
 from kospeech.inference.transcript import Alternative, Segment, Word
@@ -60,7 +60,7 @@ class Backend(ABC):
 
 
 class CardBackend(Backend):
-    """It runs a card's model in batches, and hears a clip again in parts if its text repeats a phrase."""
+    """It runs a card's model in batches, and hears a clip again in parts if the model loses its place."""
 
     def __init__(self, card: ModelCard, can: frozenset[str]) -> None:
         super().__init__(card.decode, card.max_seconds, can)
@@ -77,10 +77,18 @@ class CardBackend(Backend):
         """For clips of like length."""
 
     def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
-        return past_loops(partial(self.decode_once, nbest=nbest, timed=True), clips)
+        return self._decode_all(clips, nbest, timed=True)
 
     def decode_untimed(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
-        return past_loops(partial(self.decode_once, nbest=nbest, timed=False), clips)
+        return self._decode_all(clips, nbest, timed=False)
+
+    def _decode_all(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
+        decode = partial(past_loops, partial(self.decode_once, nbest=nbest, timed=timed))
+        return past_skips(decode, clips) if self.wants_long_pieces else decode(clips)
+
+    def doubts(self, segment: Segment) -> bool:
+        """Whether `decode` might have heard the clip of this segment again."""
+        return isinstance(segment, Repeating) or (self.wants_long_pieces and may_have_skipped(segment))
 
     def decode_once(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
         segments: dict[int, Segment] = {}

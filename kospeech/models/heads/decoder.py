@@ -31,6 +31,9 @@ class DecoderState:
     """What the decoder keeps between steps. The first dimension is the hypothesis."""
 
     def select(self, parents: Tensor) -> Self:
+        rows = len(next(iter(self.carried.values()), parents))
+        if parents.is_cpu and parents.equal(torch.arange(rows)):  # As at most steps of a greedy search.
+            return self
         return replace(
             self, carried={name: kept.index_select(0, parents) for name, kept in self.carried.items()}
         )

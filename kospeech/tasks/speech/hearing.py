@@ -7,7 +7,6 @@ from kospeech.console import warn
 from kospeech.data.store.speech import Store
 from kospeech.errors import UnusableUtterance
 from kospeech.inference import CardBackend, Recognizer, SpeechModel
-from kospeech.inference.backends.loops import Repeating
 from kospeech.tensors import Batch
 
 
@@ -25,7 +24,7 @@ def hear_features(backend: SpeechModel, batch: Batch, store: Store, rows: np.nda
     """By id, for a batch from among these `rows`. Only the clips that have to be cut need their audio."""
     segments = dict(zip(batch.ids, backend.decode_features(batch), strict=True))
     too_long = set(map(store.id, rows[backend.card.too_long(store.samples[rows])].tolist()))
-    to_cut = {name for name, one in segments.items() if name in too_long or isinstance(one, Repeating)}
+    to_cut = {name for name, one in segments.items() if name in too_long or backend.doubts(one)}
     clips = {}
     for row in rows.tolist() if to_cut else ():
         if (name := store.id(row)) in to_cut:

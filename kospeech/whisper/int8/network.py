@@ -17,6 +17,7 @@ from kospeech.whisper.pad import UNSEEN, Pad, biases, own_steps, with_margin
 from kospeech.whisper.pretrained import Shape
 
 ENCODER_GRAPH, DECODER_GRAPH = "encoder.onnx", "decoder.onnx"
+STEPS_IN_A_SECOND = 50
 
 
 class _Runner:
@@ -36,6 +37,7 @@ class Int8Whisper(Model):
         super().__init__(shape, shape.num_mel_bins, 0)
         self._graph, self._pad = _Runner(folder / ENCODER_GRAPH), encoder_pad
         self.decoder = Int8Decoder(folder / DECODER_GRAPH, shape, decoder_pad)
+        self.bytes_in_a_second = STEPS_IN_A_SECOND * shape.decoder_layers * 2 * shape.d_model * 4
 
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
         """A step is [layers, 2, heads, head size]: the keys and the values that the decoder will read.
