@@ -30,7 +30,8 @@ import sys
 sys.modules["torch"] = sys.modules["transformers"] = None
 from faster_whisper import WhisperModel
 model = WhisperModel(sys.argv[1], "cpu", compute_type="int8", cpu_threads=int(sys.argv[3]))
-print(next(iter(model.transcribe(sys.argv[2], "ko", beam_size=1, without_timestamps=True)[0])).text, flush=True)
+segments, _ = model.transcribe(sys.argv[2], "ko", beam_size=1, without_timestamps=True)
+print(next(iter(segments)).text, flush=True)
 """
 
 
