@@ -14,7 +14,7 @@ from kospeech.models import Head
 from kospeech.tensors import Padded, Scorer
 from kospeech.tensors.outputs import Narrowing
 
-LEAVING_SHARE = 0.2
+LEAVING_SHARE = 0.1
 """Finished utterances leave the batch once they are this share of it, because the rest must be copied."""
 
 

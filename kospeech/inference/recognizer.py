@@ -16,7 +16,7 @@ from kospeech.inference.transcript import Segment, Transcript
 
 T = TypeVar("T")
 
-FIRST_SECONDS, GROWTH, PARTS_AT_ONCE = 5, 8, 1024
+FIRST_SECONDS, GROWTH, PARTS_AT_ONCE = 5, 16, 1024
 
 OnProgress = Callable[[float, list[Segment]], None]
 

@@ -14,7 +14,7 @@ from kospeech.tensors import Plan
 from kospeech.whisper.conversion import Conversion
 from kospeech.whisper.pad import MARGIN_STEPS
 
-CPU_BATCH_BYTES = 800e6
+CPU_BATCH_BYTES = 1.1e9
 """Of the keys and values that the decoder reads. A second takes 4 MB in whisper-small, and 16 MB in large."""
 CPU_BATCH_CLIPS = 24
 """More are hardly faster there."""
@@ -41,7 +41,8 @@ class CachedPadBackend(SpeechModel):
 
     def __init__(self, card: ModelCard, network: Model) -> None:
         super().__init__(card, network)
-        self.seconds_at_once = 2 * card.decode.batch_seconds
+        # On a CPU, the long pieces of a recording then make one batch, and their text is not kept waiting.
+        self.seconds_at_once = (0.75 if self.device.type == "cpu" else 3) * card.decode.batch_seconds
 
     def decoding_plan(self, frames: np.ndarray) -> Plan:
         share = self.settings.batch_seconds * FRAMES_PER_SECOND / CPU_BATCH_CLIPS

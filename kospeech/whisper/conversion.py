@@ -22,13 +22,13 @@ from kospeech.files.writing import explain_write_errors, partial_path
 from kospeech.inference import ModelCard, SavedModel
 from kospeech.models.model import whole_weights
 from kospeech.tensors import Padded
-from kospeech.whisper.int8.network import DECODER_GRAPH, ENCODER_GRAPH, Int8Whisper
+from kospeech.whisper.int8.network import DECODER_GRAPH, ENCODER_GRAPH, MEMORY_GRAPH, Int8Whisper
 from kospeech.whisper.library import weight_files
 from kospeech.whisper.model import Whisper
 from kospeech.whisper.pad import Pad
 from kospeech.whisper.pretrained import published_weights
 
-REVISION = 2
+REVISION = 3
 """Raise it when the same weights are converted differently."""
 USUAL_SILENCE = -1.0
 """In Whisper's features. It is 80 dB under a clip's loudest, and this is in the middle of what clips have."""
@@ -96,11 +96,12 @@ class Conversion:
             torch.save(list(map(tuple, pads)), file)
 
     def _write_graphs(self, folder: Path, encoder_pad: Pad, decoder_pad: Pad) -> None:
-        from kospeech.whisper.int8.graphs import write_decoder, write_encoder
+        from kospeech.whisper.int8.graphs import write_decoder, write_encoder, write_memory
 
         shape, weights = self._settings.shape, self.network.standard_weights()
         with progress_bar("Rounding the layers", shape.encoder_layers + shape.decoder_layers) as advance:
             write_encoder(folder / ENCODER_GRAPH, weights, shape, encoder_pad, advance)
+            write_memory(folder / MEMORY_GRAPH, weights, shape)
             write_decoder(folder / DECODER_GRAPH, weights, shape, decoder_pad, advance)
 
     def _made(self, part: str, write: Callable[[Path], None]) -> Path:

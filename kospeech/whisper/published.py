@@ -27,7 +27,8 @@ def published_card(path: Path) -> Record | None:
         return None
     tuned = pretrained_json(name).get(OURS, {})
     model = {"name": "whisper", "pretrained": name, "pad_to_30s": tuned.get("pad_to_30s", True)}
-    config = Whisper.complete({"task": "speech", "plugins": [], "model": model})
+    decode = {"batch_seconds": 300.0}  # Nine windows.
+    config = Whisper.complete({"task": "speech", "plugins": [], "model": model, "decode": decode})
     learnt = {
         "trained_heads": [DECODER],
         "longest_seconds": tuned.get("longest_seconds", 30.0),

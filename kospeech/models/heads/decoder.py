@@ -85,6 +85,11 @@ class Decoder(Head):
     def advance(self, state: DecoderState, tokens: Tensor, weigh: bool = False) -> Advance:
         """Read `tokens` [hypotheses, steps]: a whole sequence from the start, or else one step."""
 
+    def narrow(self, state: DecoderState, utterances: Tensor) -> DecoderState:
+        """With the memories of only these `utterances`, which are in order. `state` is not used again."""
+        memories = [Memory(*(part.index_select(0, utterances) for part in one)) for one in state.memories]
+        return replace(state, memories=memories)
+
     def forward(self, tokens: Tensor, encoded: Padded, teacher_forcing: float = 1.0) -> Tensor:
         """[batch, steps] → the logits of each next token, [batch, steps, vocabulary].
 
@@ -168,7 +173,4 @@ class DecoderScorer:
 
 class NarrowingDecoderScorer(DecoderScorer):
     def narrow(self, state: DecoderState, utterances: Tensor) -> DecoderState:
-        memories = [
-            Memory(*(part.index_select(0, utterances) for part in memory)) for memory in state.memories
-        ]
-        return replace(state, memories=memories)
+        return self.decoder.narrow(state, utterances)

@@ -38,15 +38,14 @@ class Graph:
         self._nodes.append(helper.make_node(kind, inputs, names, domain=domain, **attributes))
         return names
 
-    def int8_linear(self, rows: str, weight: np.ndarray, bias: np.ndarray | None = None) -> str:
+    def int8_linear(self, rows: str, weight: np.ndarray) -> str:
         """Each row is rounded at a scale of its own, so a loud step or another clip costs it no precision."""
         rounded, scales = round_rows(weight)
         peaks = self("Max", self("ReduceMax", self("Abs", rows), [-1]), np.float32(1e-12))
         step, zero = np.float32(1 / 127), np.uint8(128)
         as_bytes = self("QuantizeLinear", self("Div", rows, peaks), step, zero)
         product = self("com.microsoft.MatMulIntegerToFloat", as_bytes, rounded.T, step, 1 / scales, zero)
-        product = self("Mul", product, peaks)
-        return product if bias is None else self("Add", product, bias)
+        return self("Mul", product, peaks)
 
     def save(self, outputs: list[str]) -> None:
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]

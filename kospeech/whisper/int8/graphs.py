@@ -30,7 +30,7 @@ class _WhisperGraph(Graph):
     def linear(self, rows: str, *layers: str) -> str:
         """The outputs of several layers come side by side, from one product."""
         weights, biases = map(self.weight, layers), map(self.bias, layers)
-        return self.int8_linear(rows, np.concatenate([*weights]), np.concatenate([*biases]))
+        return self("Add", self.int8_linear(rows, np.concatenate([*weights])), np.concatenate([*biases]))
 
     def norm(self, rows: str, layer: str) -> str:
         return self("LayerNormalization", rows, self.weight(layer), self.bias(layer))
@@ -44,7 +44,8 @@ class _WhisperGraph(Graph):
         )
 
     def feed_forward(self, rows: str, layer: str) -> str:
-        inner = self("Gelu", self.linear(self.norm(rows, f"{layer}.final_layer_norm"), f"{layer}.fc1"))
+        inner = self.int8_linear(self.norm(rows, f"{layer}.final_layer_norm"), self.weight(f"{layer}.fc1"))
+        inner = self("com.microsoft.BiasGelu", inner, self.bias(f"{layer}.fc1"))
         return self("Add", rows, self.linear(inner, f"{layer}.fc2"))
 
     def swap(self, values: str) -> str:
@@ -59,10 +60,7 @@ class _WhisperGraph(Graph):
 def write_encoder(
     path: Path, weights: dict[str, Tensor], shape: Shape, pad: Pad, advance: Callable[[float], None]
 ) -> None:
-    """For one clip: its features, the number of its steps, and each layer's bias [1, clusters, heads, 1].
-
-    It gives the keys and the values for every layer of the decoder, side by side.
-    """
+    """For one clip: its features, the number of its steps, and each layer's bias [1, clusters, heads, 1]."""
     graph, heads = _WhisperGraph(path, weights), shape.encoder_attention_heads
     rows, steps = graph.input("features"), graph.input("steps", TensorProto.INT64)
     for layer, stride in (("encoder.conv1", 1), ("encoder.conv2", 2)):
@@ -87,10 +85,14 @@ def write_encoder(
             graph("Add", rows, graph.linear(heard, f"{layer}.self_attn.out_proj")), layer
         )
         advance(1)
-    memories = [
-        f"decoder.layers.{n}.encoder_attn.{kind}_proj" for n in range(shape.decoder_layers) for kind in "kv"
-    ]
-    graph.save([graph.linear(graph.norm(rows, "encoder.layer_norm"), *memories)])
+    graph.save([graph.norm(rows, "encoder.layer_norm")])
+
+
+def write_memory(path: Path, weights: dict[str, Tensor], shape: Shape) -> None:
+    """From one clip's encoded steps, the keys and the values for every layer of the decoder, side by side."""
+    graph, layers = _WhisperGraph(path, weights), range(shape.decoder_layers)
+    projections = (f"decoder.layers.{n}.encoder_attn.{kind}_proj" for n in layers for kind in "kv")
+    graph.save([graph.linear(graph.input("steps"), *projections)])
 
 
 def write_decoder(

@@ -1,10 +1,12 @@
 """The int8 graphs as a `Model`, so that our own search, hot words and word times run over them."""
 
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, product
 from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from kospeech.inference.backends.onnx import open_session
 from kospeech.models import Model
@@ -16,7 +18,7 @@ from kospeech.whisper.decoder import WhisperHead
 from kospeech.whisper.pad import UNSEEN, Pad, biases, own_steps, with_margin
 from kospeech.whisper.pretrained import Shape
 
-ENCODER_GRAPH, DECODER_GRAPH = "encoder.onnx", "decoder.onnx"
+ENCODER_GRAPH, MEMORY_GRAPH, DECODER_GRAPH = "encoder.onnx", "memory.onnx", "decoder.onnx"
 STEPS_IN_A_SECOND = 50
 
 
@@ -36,40 +38,45 @@ class Int8Whisper(Model):
     def __init__(self, folder: Path, shape: Shape, encoder_pad: Pad, decoder_pad: Pad) -> None:
         super().__init__(shape, shape.num_mel_bins, 0)
         self._graph, self._pad = _Runner(folder / ENCODER_GRAPH), encoder_pad
-        self.decoder = Int8Decoder(folder / DECODER_GRAPH, shape, decoder_pad)
+        self.decoder = Int8Decoder(folder, shape, decoder_pad)
         self.bytes_in_a_second = STEPS_IN_A_SECOND * shape.decoder_layers * 2 * shape.d_model * 4
 
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
-        """A step is [layers, 2, heads, head size]: the keys and the values that the decoder will read.
-
-        One clip's products are already large enough to be fast, so they are encoded with no padding.
-        """
-        shape, most = self.settings, self.settings.max_source_positions
-        layers, heads, steps = shape.decoder_layers, shape.decoder_attention_heads, own_steps(lengths, most)
-        # In the order in which the decoder wants them.
-        memory = torch.empty(layers, 2, len(source), heads, int(steps.max()), shape.d_model // heads)
-        encoded = memory.permute(2, 4, 0, 1, 3, 5)
+        """One clip's products are already large enough to be fast, so each is encoded with no padding."""
+        most, encoded = self.settings.max_source_positions, []
         for row, frames in enumerate(lengths.tolist()):
             features, own = with_margin(Padded(source[row, None, :frames], lengths[row, None]), most)
             pad_biases = (layer.valid.permute(0, 3, 1, 2) for layer in self._pad.after(own))
-            (found,) = self._graph(features.values.mT, own, *pad_biases)
-            encoded[row, :own], encoded[row, own:] = found.view(-1, *encoded.shape[2:]), 0
-        return Padded(encoded, steps)
+            encoded.append(self._graph(features.values.mT, own, *pad_biases)[0][0])
+        return Padded(pad_sequence(encoded, batch_first=True), own_steps(lengths, most))
 
 
 class Int8Decoder(WhisperHead):
     narrows = True
 
-    def __init__(self, graph: Path, shape: Shape, pad: Pad) -> None:
+    def __init__(self, folder: Path, shape: Shape, pad: Pad) -> None:
         super().__init__()
-        self._graph, self._pad, self._places = _Runner(graph), pad, shape.max_target_positions
+        self._remember, self._graph = _Runner(folder / MEMORY_GRAPH), _Runner(folder / DECODER_GRAPH)
+        self._pad, self._places = pad, shape.max_target_positions
 
     def start(self, encoded: Padded) -> DecoderState:
-        layers = zip(encoded.values.permute(2, 3, 0, 4, 1, 5), self._pad.after(encoded.lengths), strict=True)
-        valid = encoded.valid[:, None, None, :]
+        (clips, steps, _), (layers, heads, _, size) = encoded.values.shape, self._pad.keys.shape
+        memory = torch.empty(layers, 2, clips, heads, steps, size)
+        by_clip = memory.permute(2, 4, 0, 1, 3, 5)
+        for clip, values, own in zip(by_clip, encoded.values, encoded.lengths.tolist(), strict=True):
+            clip[:own], clip[own:] = self._remember(values[:own])[0].view(own, layers, 2, heads, size), 0
+        valid, pads = encoded.valid[:, None, None, :], self._pad.after(encoded.lengths)
         return DecoderState(
-            [Memory(keys, values, biases(valid, pad.valid)) for (keys, values), pad in layers]
+            [Memory(*own, biases(valid, pad.valid)) for own, pad in zip(memory, pads, strict=True)]
         )
+
+    def narrow(self, state: DecoderState, utterances: Tensor) -> DecoderState:
+        """In place, because these are most of the memory in use. Short clips come last and end first."""
+        moves = [(new, old) for new, old in enumerate(utterances.tolist()) if new != old]
+        for part, (new, old) in product(chain(*state.memories), moves):
+            part[new] = part[old]
+        memories = [Memory(*(part[: len(utterances)] for part in memory)) for memory in state.memories]
+        return replace(state, memories=memories)
 
     def read(
         self, state: DecoderState, tokens: Tensor, first: int
