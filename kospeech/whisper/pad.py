@@ -16,7 +16,7 @@ from kospeech.models.layers import halved
 from kospeech.tensors import Padded, valid_steps
 from kospeech.whisper.features import WhisperMel
 
-MARGIN_STEPS = 25
+MARGIN_STEPS = 50
 """Of silence after a clip, which it computes itself, because they do depend on its speech."""
 FIRST_STEP = 50
 """Of the stored pad. Before it came a second of speech."""
