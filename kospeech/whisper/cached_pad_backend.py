@@ -12,7 +12,6 @@ from kospeech.inference.backends.backend import RUNTIMES
 from kospeech.models import Model
 from kospeech.tensors import Plan
 from kospeech.whisper.conversion import Conversion
-from kospeech.whisper.pad import MARGIN_STEPS
 
 CPU_BATCH_BYTES = 1.1e9
 """Of the keys and values that the decoder reads. A second takes 4 MB in whisper-small, and 16 MB in large."""
@@ -46,7 +45,10 @@ class CachedPadBackend(SpeechModel):
 
     def decoding_plan(self, frames: np.ndarray) -> Plan:
         share = self.settings.batch_seconds * FRAMES_PER_SECOND / CPU_BATCH_CLIPS
-        return self.card.decoding_plan(frames + 2 * MARGIN_STEPS, int(share) * (self.device.type == "cpu"))
+        computed = (frames + FRAMES_PER_SECOND).clip(
+            max=self.card.window.most
+        )  # With the margin and the tail.
+        return self.card.decoding_plan(computed, int(share) * (self.device.type == "cpu"))
 
     def heard_steps(self, steps: int, frames: int) -> int:
         return min(steps, (frames + 1) // 2)

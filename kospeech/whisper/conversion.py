@@ -28,7 +28,7 @@ from kospeech.whisper.model import Whisper
 from kospeech.whisper.pad import Pad
 from kospeech.whisper.pretrained import published_weights
 
-REVISION = 4
+REVISION = 6
 """Raise it when the same weights are converted differently."""
 USUAL_SILENCE = -1.0
 """In Whisper's features. It is 80 dB under a clip's loudest, and this is in the middle of what clips have."""

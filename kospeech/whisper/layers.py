@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import Parameter
 from torch.nn.functional import gelu, linear
 
+from kospeech.hardware import to_device
 from kospeech.models.attention import (
     Memory,
     attend,
@@ -21,7 +22,7 @@ from kospeech.models.layers import Dropout, Recomputing, halved, zero_padding
 from kospeech.tensors import Padded
 from kospeech.whisper.decoder import WhisperHead
 from kospeech.whisper.packing import Packing
-from kospeech.whisper.pad import Pad, followed_by, with_margin
+from kospeech.whisper.pad import Pad, followed_by
 
 
 class WhisperEncoder(Recomputing):
@@ -35,20 +36,17 @@ class WhisperEncoder(Recomputing):
         network.embed_positions.requires_grad_(False)  # They are sinusoids.
 
     def forward(self, features: Padded) -> Padded:
-        if self.pad:
-            filled, steps = with_margin(features, len(self.network.embed_positions.weight))
-            embedded = Padded(self.embed(filled).values[:, : int(steps.max())], steps)
-        else:
-            embedded = self.embed(features)
+        embedded = self.embed(*self.pad.own_part(features)) if self.pad else self.embed(features)
         encoded = self.run_layers(embedded, self.network.layers)
         return encoded.with_values(self.network.layer_norm(encoded.values))
 
-    def embed(self, features: Padded) -> Padded:
+    def embed(self, features: Padded, places: Tensor | None = None) -> Padded:
         """The input of the first layer, with one step for every two frames."""
         network = self.network
         values = zero_padding(gelu(network.conv1(features.values.mT)).mT, features.valid)
         values = gelu(network.conv2(values.mT)).mT.contiguous()
-        return Padded(values + network.embed_positions.weight[: values.size(1)], halved(features.lengths))
+        chosen = slice(values.size(1)) if places is None else to_device(places, values.device)
+        return Padded(values + network.embed_positions.weight[chosen], halved(features.lengths))
 
     def run_layers(self, encoded: Padded, layers: Iterable[Any]) -> Padded:
         packing = Packing(encoded)

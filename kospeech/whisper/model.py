@@ -18,7 +18,7 @@ from kospeech.tensors import Padded
 from kospeech.whisper import lora
 from kospeech.whisper.layers import WhisperDecoder, WhisperEncoder, keys_and_values, queries_of
 from kospeech.whisper.library import pretrained_json, quiet_transformers
-from kospeech.whisper.pad import FIRST_STEP, MARGIN_STEPS, Pad, clusters, filled_to
+from kospeech.whisper.pad import FIRST_STEP, MARGIN_STEPS, Pad, clusters, filled_to, tail_steps
 from kospeech.whisper.pretrained import (
     DEFAULT,
     OUTPUT,
@@ -179,17 +179,18 @@ class Whisper(Model):
     def encode_pad(self, speech: Padded, tokens: Tensor, advance: Callable[[float], None]) -> tuple[Pad, Pad]:
         """Those of the encoder and the decoder, from a second of `speech` and any `tokens` [1, steps]."""
         steps, network, layers = self.encoder.embed(self.in_window(speech)), self.encoder.network, []
+        tail = tail_steps(len(network.layers))
         for layer in network.layers:
             normed = layer.self_attn_layer_norm(steps.values)
             keys, values = keys_and_values(layer.self_attn, normed)
             queries = queries_of(layer.self_attn, normed[:, : FIRST_STEP + MARGIN_STEPS])
-            layers.append(clusters(queries[0], keys[0], values[0]))
+            layers.append(clusters(queries[0], keys[0, :, :-tail], values[0, :, :-tail]))
             steps = self.encoder.run_layers(steps, [layer])
             advance(1)
-        state = self.decoder.start(steps.with_values(network.layer_norm(steps.values)))
+        state = self.decoder.start(Padded(network.layer_norm(steps.values[:, :-tail]), steps.lengths - tail))
         heard = zip(self.decoder.read(state, tokens, tokens.size(1))[2], state.memories, strict=True)
         of_decoder = (clusters(queries[0], memory.keys[0], memory.values[0]) for queries, memory in heard)
-        return Pad.of_layers(layers), Pad.of_layers(of_decoder)
+        return Pad.of_layers(layers, tail), Pad.of_layers(of_decoder, tail)
 
     def in_window(self, features: Padded) -> Padded:
         return in_window(features, self.window(self.settings))

@@ -1,8 +1,9 @@
 """Whisper's pad, encoded once and reused for every clip.
 
-A stock Whisper needs all 30 seconds, or it misses the end of the text and loops. But the pad's steps hardly
-depend on the speech before them. So a clip computes only its own steps and a margin, and those attend to the
-keys and values of a stored pad. Many of these are alike, so each head's are merged into a few clusters.
+A stock Whisper needs all 30 seconds, or it misses the end of the text and loops. But few of the pad's steps
+depend on the speech: a margin after it, and the window's tail, where the encoder keeps notes on the whole
+clip. So a clip computes only its own steps and those, and they attend to the keys and values of a stored pad.
+Many of these are alike, so each head's are merged into a few clusters.
 """
 
 from collections.abc import Iterable
@@ -12,12 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from kospeech.models.attention import Memory
-from kospeech.models.layers import halved
+from kospeech.models.layers import halved, zero_padding
 from kospeech.tensors import Padded, valid_steps
 from kospeech.whisper.features import WhisperMel
 
 MARGIN_STEPS = 50
-"""Of silence after a clip, which it computes itself, because they do depend on its speech."""
 FIRST_STEP = 50
 """Of the stored pad. Before it came a second of speech."""
 CLUSTERS, ROUNDS = 128, 5
@@ -32,15 +32,27 @@ class Pad(NamedTuple):
     """[layers, heads, clusters, head size]"""
     values: Tensor
     members: Tensor
-    """[layers, heads, steps]: the cluster of each step."""
+    """[layers, heads, steps]: the cluster of each step before the tail."""
+    tail: int
+    """How many steps at the window's end each clip computes itself."""
 
     @classmethod
-    def of_layers(cls, layers: Iterable[tuple[Tensor, Tensor, Tensor]]) -> Self:
+    def of_layers(cls, layers: Iterable[tuple[Tensor, Tensor, Tensor]], tail: int) -> Self:
         """From what `clusters` gives for each."""
-        return cls(*map(torch.stack, zip(*layers, strict=True)))
+        keys, values, members = map(torch.stack, zip(*layers, strict=True))
+        return cls(keys, values, members, tail)
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(*(part.to(device) for part in self))
+        return type(self)(self.keys.to(device), self.values.to(device), self.members.to(device), self.tail)
+
+    def own_part(self, features: Padded) -> tuple[Padded, Tensor]:
+        """The frames that the clips compute themselves, and the place of each step in the window."""
+        before_tail = (halved(features.lengths) + MARGIN_STEPS).clamp(FIRST_STEP, self.members.size(2))
+        lengths, places = 2 * (before_tail + self.tail), torch.arange(int(before_tail.max()) + self.tail)
+        in_tail = (places - before_tail[:, None]).clamp(max=self.tail - 1)
+        places = places.where(in_tail < 0, self.members.size(2) + in_tail)
+        filled = Padded(filled_to(features, int(lengths.max())).values, lengths)
+        return filled.with_values(zero_padding(filled.values, filled.valid)), places
 
     def after(self, steps: Tensor) -> list[Memory]:
         """Each layer's pad for clips of so many `steps` [clips], with a bias [clips, heads, 1, clusters].
@@ -48,11 +60,16 @@ class Pad(NamedTuple):
         A cluster weighs as much as those of its members that the clip has not computed itself.
         """
         shape = len(steps), *self.members.shape
-        is_later = (~valid_steps(steps, shape[3], self.keys.device)).float()[:, None, None]
+        is_later = (~valid_steps(steps - self.tail, shape[3], self.keys.device)).float()[:, None, None]
         counts = self.keys.new_zeros(*shape[:3], self.keys.size(2))
         counts.scatter_add_(3, self.members.expand(shape), is_later.expand(shape))
         biases = counts.log().clamp(min=UNSEEN)[:, :, :, None].unbind(1)
         return list(map(Memory, self.keys, self.values, biases))
+
+
+def tail_steps(layers: int) -> int:
+    """An encoder with no more `layers` than whisper-small's hardly uses them."""
+    return 75 if layers > 12 else 2
 
 
 def clusters(queries: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -77,17 +94,6 @@ def _far_apart(points: Tensor) -> Tensor:
         distances = distances.minimum((points - chosen[-1]).norm(dim=2, keepdim=True))
         chosen.append(points.take_along_dim(distances.argmax(1, keepdim=True), 1))
     return torch.cat(chosen, 1)
-
-
-def own_steps(frames: Tensor, most: int) -> Tensor:
-    """How many steps the clips of so many `frames` compute, of the `most` that the encoder has."""
-    return (halved(frames) + MARGIN_STEPS).clamp(FIRST_STEP, most)
-
-
-def with_margin(features: Padded, most: int) -> tuple[Padded, Tensor]:
-    """The frames that the convolutions read for the clips' own steps, and the number of those steps."""
-    steps = own_steps(features.lengths, most)
-    return filled_to(features, min(2 * int(steps.max()) + 2, 2 * most)), steps
 
 
 def filled_to(features: Padded, frames: int) -> Padded:

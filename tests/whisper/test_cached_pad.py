@@ -10,9 +10,9 @@ import torch
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.tensors import Batch, pad
+from kospeech.tensors import Batch, Padded, pad
 from kospeech.whisper.int8.rounding import round_rows
-from kospeech.whisper.pad import clusters
+from kospeech.whisper.pad import Pad, clusters
 from tests.support import ROOT, clips_in, noise
 from tests.whisper.conftest import publish
 from tests.whisper.support import CLIPS, EXACT, QUICK
@@ -62,8 +62,19 @@ def test_a_real_whisper_with_the_cached_pad_is_close_to_the_padded_one_and_far_c
 
 def test_a_clip_that_fills_the_window_takes_nothing_from_the_stored_pad(published):
     exact, cached = (kospeech.load(published, one).backend for one in (EXACT, FP32))
-    for clip in noise(29.6), noise(30):
+    for clip in noise(29.2), noise(30):
         torch.testing.assert_close(log_probs(cached, [clip]), log_probs(exact, [clip]), atol=1e-3, rtol=0)
+
+
+def test_a_clip_computes_its_margin_and_the_tail_of_the_window_and_no_step_counts_twice():
+    members = torch.zeros(1, 1, 1425, dtype=torch.long)
+    stored = Pad(torch.zeros(1, 1, 1, 4), torch.zeros(1, 1, 1, 4), members, 75)
+    features, places = stored.own_part(Padded(torch.ones(2, 2900, 3), torch.tensor([200, 2900])))
+    assert features.lengths.tolist() == [2 * 225, 3000]
+    assert places[0, :225].tolist() == [*range(150), *range(1425, 1500)]
+    assert places[1].tolist() == list(range(1500))
+    (layer,) = stored.after(features.lengths // 2)
+    assert layer.valid.exp().flatten().tolist() == pytest.approx([1500 - 225, 0])
 
 
 def test_a_step_that_draws_attention_keeps_a_cluster_to_itself_among_keys_that_differ_in_unheeded_ways():

@@ -60,15 +60,15 @@ class _WhisperGraph(Graph):
 def write_encoder(
     path: Path, weights: dict[str, Tensor], shape: Shape, pad: Pad, advance: Callable[[float], None]
 ) -> None:
-    """For one clip: its features, the number of its steps, and each layer's bias [1, clusters, heads, 1]."""
+    """For one clip: its features, the places of its steps, and each layer's bias [1, clusters, heads, 1]."""
     graph, heads = _WhisperGraph(path, weights), shape.encoder_attention_heads
-    rows, steps = graph.input("features"), graph.input("steps", TensorProto.INT64)
+    rows, places = graph.input("features"), graph.input("places", TensorProto.INT64)
     for layer, stride in (("encoder.conv1", 1), ("encoder.conv2", 2)):
         rows = graph(
             "Gelu", graph("Conv", rows, graph.weight(layer), graph.bias(layer), pads=[1, 1], strides=[stride])
         )
-    rows = graph("Transpose", graph("Slice", rows, [0], steps, [2]), perm=[0, 2, 1])
-    rows = graph("Add", rows, graph("Slice", graph.weight("encoder.embed_positions"), [0], steps, [0]))
+    positions = graph("Gather", graph.weight("encoder.embed_positions"), places)
+    rows = graph("Add", graph("Transpose", rows, perm=[0, 2, 1]), positions)
     root = np.float32(shape.d_model / heads) ** np.float32(0.5)
     for number, (pad_keys, pad_values) in enumerate(zip(pad.keys, pad.values, strict=True)):
         layer = f"encoder.layers.{number}"

@@ -15,7 +15,7 @@ from kospeech.models.heads.decoder import DecoderState
 from kospeech.models.heads.head import DECODER
 from kospeech.tensors import Padded
 from kospeech.whisper.decoder import WhisperHead
-from kospeech.whisper.pad import UNSEEN, Pad, biases, own_steps, with_margin
+from kospeech.whisper.pad import UNSEEN, Pad, biases
 from kospeech.whisper.pretrained import Shape
 
 ENCODER_GRAPH, MEMORY_GRAPH, DECODER_GRAPH = "encoder.onnx", "memory.onnx", "decoder.onnx"
@@ -43,12 +43,12 @@ class Int8Whisper(Model):
 
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
         """One clip's products are already large enough to be fast, so each is encoded with no padding."""
-        most, encoded = self.settings.max_source_positions, []
+        encoded = []
         for row, frames in enumerate(lengths.tolist()):
-            features, own = with_margin(Padded(source[row, None, :frames], lengths[row, None]), most)
-            pad_biases = (layer.valid.permute(0, 3, 1, 2) for layer in self._pad.after(own))
-            encoded.append(self._graph(features.values.mT, own, *pad_biases)[0][0])
-        return Padded(pad_sequence(encoded, batch_first=True), own_steps(lengths, most))
+            features, places = self._pad.own_part(Padded(source[row, None, :frames], lengths[row, None]))
+            pad_biases = (one.valid.permute(0, 3, 1, 2) for one in self._pad.after(features.lengths // 2))
+            encoded.append(self._graph(features.values.mT, places, *pad_biases)[0][0])
+        return Padded(pad_sequence(encoded, batch_first=True), torch.tensor(list(map(len, encoded))))
 
 
 class Int8Decoder(WhisperHead):
