@@ -59,7 +59,7 @@ class DecodeSettings(SearchSettings):
     in int8. Only in fp32 does a clip get the same text in every batch. Scores are always summed in fp32."""
     cached_pad: bool = True
     """Whether a pretrained model that needs a 30-second pad reuses one stored pad for all clips. That is
-    about ten times as fast on short clips."""
+    many times faster on short clips, and changes a few texts."""
     search: Annotated[str, SEARCHES.key()] = "beam"
     """`beam` adds up the scores of the heads and a language model. `ctc_greedy` takes the likeliest token of
     every step. It is the fastest, and takes no beam, weights or language model."""

@@ -4,9 +4,11 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 import torch
 from platformdirs import user_cache_path
@@ -114,7 +116,8 @@ class Conversion:
             if not folder.is_dir():
                 say(f"Making the {part} of {self._saved.path}, to be kept in {self._model_folder}")
                 for stale in {*self._model_folder.glob("*/"), partial_path(folder)} - {folder.parent}:
-                    shutil.rmtree(stale, ignore_errors=True)
+                    with suppress(OSError):  # Renamed first, so that a kill leaves nothing that looks whole.
+                        shutil.rmtree(stale.rename(self._model_folder / uuid4().hex))
                 partial_path(folder).mkdir(parents=True)
                 write(partial_path(folder))
                 for path in partial_path(folder).iterdir():
