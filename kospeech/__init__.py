@@ -1,5 +1,6 @@
 """Train Korean speech recognisers, fast, on batches with almost no padding."""
 
+import os
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["KospeechError", "load", "load_translator"]
+
+# ONNX Runtime reports its use to its makers, unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 @contextmanager

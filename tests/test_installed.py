@@ -66,3 +66,11 @@ def test_every_command_has_a_script_and_help(command, cli, capsys):
     with pytest.raises(SystemExit, match="0"):
         cli(command, "--help")
     assert f"usage: kospeech {command}" in capsys.readouterr().out
+
+
+def test_onnx_runtime_keeps_no_telemetry(tmp_path, monkeypatch):
+    """With its telemetry on, it writes a device id and a queue of events. It spares what looks like CI."""
+    for name in set(os.environ) - {"PATH"}:
+        monkeypatch.delenv(name)
+    python("-c", "from kospeech.audio.speech import _session; _session()", cwd=ROOT, HOME=str(tmp_path))
+    assert not list(tmp_path.rglob("*onnxruntime*"))

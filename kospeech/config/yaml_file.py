@@ -34,7 +34,7 @@ class _Loader(yaml.SafeLoader):
         event = self.peek_event()
         if isinstance(event, yaml.AliasEvent):
             self.aliases += 1
-            anchored = self.anchors.get(event.anchor)
+            anchored = self.anchors.get(event.anchor or "")
             if anchored is not None and anchored.end_mark is None:
                 raise _refusal("an alias stands inside its own anchor", event.start_mark)
         if self.aliases > MAX_ALIASES or self.depth > MAX_DEPTH:

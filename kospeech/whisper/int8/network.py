@@ -66,9 +66,8 @@ class Int8Decoder(WhisperHead):
         for clip, values, own in zip(by_clip, encoded.values, encoded.lengths.tolist(), strict=True):
             clip[:own], clip[own:] = self._remember(values[:own])[0].view(own, layers, 2, heads, size), 0
         valid, pads = encoded.valid[:, None, None, :], self._pad.after(encoded.lengths)
-        return DecoderState(
-            [Memory(*own, biases(valid, pad.valid)) for own, pad in zip(memory, pads, strict=True)]
-        )
+        of_layers = zip(memory, pads, strict=True)
+        return DecoderState([Memory(own[0], own[1], biases(valid, pad.valid)) for own, pad in of_layers])
 
     def narrow(self, state: DecoderState, utterances: Tensor) -> DecoderState:
         """In place, because these are most of the memory in use. Short clips come last and end first."""
