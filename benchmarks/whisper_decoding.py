@@ -166,7 +166,7 @@ def plot(results: dict, path: Path) -> None:
             label = name.rpartition("-")[2] + "*" * (results[name][side]["clips"] < 100)
             axes.annotate(label, point, (-6, 7), textcoords="offset points", color=colour, ha="right")
     axes.set(xscale="log", xlabel="Seconds of audio transcribed in a second", ylabel="CER (%)")
-    axes.set(ylim=(0, None), xlim=(axes.get_xlim()[0] / 2, None))
+    axes.set(ylim=(0, axes.get_ylim()[1] * 1.06), xlim=(axes.get_xlim()[0] / 2, None))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3)
     axes.legend(loc="upper left")
