@@ -163,7 +163,7 @@ def test_eval_hands_on_a_spreadsheet_and_a_report_in_korean(learnt, corpus, cli)
 
 def test_a_long_recording_shows_its_progress_and_its_text_before_its_end(recognizer, folder):
     clips = [soundfile.read(path, dtype="float32")[0] for path in sorted(folder.iterdir())]
-    recording, told = np.concatenate([np.pad(clip, (0, 16000)) for clip in clips * 6]), []
+    recording, told = np.concatenate([np.pad(clip, (0, 16000)) for clip in clips * 50]), []
     long, _ = recognizer.recognize_many([recording, clips[0]], on_progress=lambda *news: told.append(news))
     early = [segment for _, segments in told for segment in segments]
     assert len(told) > 2 and 0 < told[0][0] < 15
