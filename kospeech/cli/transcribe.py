@@ -22,6 +22,7 @@ from kospeech.hardware import keep_freed_memory
 from kospeech.inference import Recognizer
 from kospeech.inference.output.folder import SUFFIXES, TranscriptFolder, as_json, render
 from kospeech.inference.output.journal import Journal, content_digest, method_of
+from kospeech.inference.output.label_studio import LABEL_STUDIO, TASKS_FILE, Tasks
 from kospeech.inference.output.manifest import Manifest
 from kospeech.inference.output.subtitles import SUBTITLES
 from kospeech.inference.output.transcription import MIN_CONFIDENCE, Transcription
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stream", action="store_true", help="listen live to one AUDIO, where - is PCM on standard input"
     )
-    parser.add_argument("--format", choices=SUFFIXES, default="text")
+    parser.add_argument("--format", choices=[*SUFFIXES, LABEL_STUDIO], default="text")
     parser.add_argument("--json", dest="format", action="store_const", const="json", help="as --format json")
     parser.add_argument(
         "--nbest", type=positive, default=1, metavar="N", help="alternatives for each segment, in JSON"
@@ -117,9 +118,15 @@ def _set_up(
     manifest = args.manifest and Manifest(guard, args.manifest, "a manifest")
     if args.out:  # Its files need no claim, because each takes a name that is free.
         guard.lock_folder(args.out, wait=True)
+    if args.out and args.format == LABEL_STUDIO:
+        guard.claim(args.out / TASKS_FILE, "Label Studio's tasks")
     job = Transcription(
         _load(args, overrides), args.checkpoint.as_posix(), sheet=args.sheet, manifest=manifest
     )
+    if args.format == LABEL_STUDIO:
+        if job.recognizer.audio.channel == "each":
+            raise KospeechError("Label Studio plays all channels together. Leave out audio.channel=each.")
+        job.tasks = Tasks(args.checkpoint.name, args.out and args.out / TASKS_FILE)
     if args.min_confidence is not None:
         job.min_confidence = args.min_confidence
     if args.postprocess:
@@ -129,7 +136,10 @@ def _set_up(
         return job, None  # Nothing can go on, so the weights need not be read again.
     options = {"--nbest": args.nbest, "--postprocess": args.postprocess and content_digest(args.postprocess)}
     method, whole = method_of(args.checkpoint, job.recognizer) | options, args.manifest or args.sheet
-    job.folder = args.out and TranscriptFolder(args.out, args.format, method)
+    if job.tasks:
+        whole = whole or args.out
+    elif args.out:
+        job.folder = TranscriptFolder(args.out, args.format, method)
     return job, whole and Journal(job.recognizer, method, args.out / "segments" if args.out else whole)
 
 

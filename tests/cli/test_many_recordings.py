@@ -169,3 +169,26 @@ def test_a_long_recording_shows_its_progress_and_its_text_before_its_end(recogni
     assert len(told) > 2 and 0 < told[0][0] < 15
     assert sum(seconds for seconds, _ in told) == pytest.approx((len(recording) + len(clips[0])) / 16000)
     assert early and early == long.segments[: len(early)]
+
+
+def test_label_studios_tasks_come_least_confident_first_and_their_export_is_a_corpus(learnt, folder, cli):
+    (folder / "b.opus").rename(folder / "통화 #1 & 100%.opus")
+    command = "transcribe", "--checkpoint", learnt.best, "in", "--format", "label-studio"
+    printed = cli(*command)
+    assert printed.err.rstrip().endswith(f"DOCUMENT_ROOT is {folder.parent}")
+    cli(*command, "--out", "out")
+    tasks = json.loads(printed.out)
+    assert tasks == json.loads(Path("out/tasks.json").read_text("utf-8"))
+    scores = [task["predictions"][0]["score"] for task in tasks]
+    assert scores == sorted(scores) and len(set(scores)) == 4
+
+    for task in tasks[:3]:  # A labeller corrects three of them.
+        task["annotations"] = [{"result": task["predictions"][0]["result"]}]
+        task["annotations"][0]["result"][1]["value"]["text"] = ["고친 문장"]
+    Path("out/tasks.json").write_text(json.dumps(tasks), "utf-8")
+    assert "has changed since" in cli(*command, "--out", "out", status=2).err
+    unsplit = "data.dev_share=0", "data.test_share=0"
+    cli("prepare", "out/tasks.json", "in", "--out", "store", "data.max_rejected=1", *unsplit)
+    assert [clip["text"] for clip in read_jsonl("store/manifest.jsonl")] == ["고친 문장"] * 3
+    assert len(read_jsonl("store/rejected.jsonl")) == 1
+    assert "all channels" in cli(*command, "audio.channel=each", status=2).err

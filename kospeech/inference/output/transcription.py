@@ -1,4 +1,4 @@
-"""Transcribing many recordings into a folder of files, a spreadsheet and a manifest."""
+"""Transcribing many recordings into a folder of files, a spreadsheet, a manifest or labelling tasks."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -11,6 +11,7 @@ from kospeech.errors import KospeechError
 from kospeech.files.drafts import DRAFT, draft_cell, draft_fields, record_drafts, row_name
 from kospeech.files.spreadsheets import write_spreadsheet
 from kospeech.inference.output.folder import TranscriptFolder
+from kospeech.inference.output.label_studio import Tasks
 from kospeech.inference.output.manifest import Manifest
 from kospeech.inference.output.progress import showing_progress
 from kospeech.inference.recognizer import Recognizer
@@ -32,6 +33,7 @@ class Transcription:
     folder: TranscriptFolder | None = None
     sheet: Path | None = None
     manifest: Manifest | None = None
+    tasks: Tasks | None = None
     min_confidence: float = MIN_CONFIDENCE
     postprocess: Callable[[Transcript], Transcript] | None = None
     """For all but the manifest, whose text must be what was said."""
@@ -45,7 +47,7 @@ class Transcription:
     def run(
         self, recordings: list[Found], nbest: int, words: bool, goes_on: bool = False
     ) -> Iterator[Transcript | None]:
-        """For each recording, its transcript, or None if it has failed or if the folder has it."""
+        """For each recording, its transcript, or None if it has failed or if it is written elsewhere."""
         finished = self.folder.finished(recordings) if goes_on and self.folder else set()
         if finished:
             say(f"{len(finished):,} of the {len(recordings):,} recordings already have their files.")
@@ -76,7 +78,7 @@ class Transcription:
                 self.failed.append({"path": str(found.path), "error": str(error)})
                 self._rows.append(self.failed[-1])
                 say(f"kospeech transcribe: {found.path}: {error}")
-            yield None if self.folder else transcript
+            yield None if self.folder or self.tasks else transcript
 
     def close(self, skipped: list[dict[str, str]]) -> None:
         """Write the outputs that all recordings share. An earlier one stays if nothing can take its place."""
@@ -92,6 +94,8 @@ class Transcription:
             say(f"Spreadsheet: {self.sheet}")
         if self.manifest and not has_only_failed:
             self._write_manifest(self.manifest)
+        if self.tasks and not has_only_failed:
+            self.tasks.write()
 
     def _gather(self, path: Path, heard: Transcript | KospeechError) -> Transcript:
         if isinstance(heard, KospeechError):
@@ -106,6 +110,8 @@ class Transcription:
                 fields |= draft_fields(one.text) | ({} if one.channel is None else {"channel": one.channel})
                 self.manifest.add(path, self.recognizer.audio, one.start, one.end, **fields)
         transcript = self.postprocess(heard) if self.postprocess else heard
+        if self.tasks:
+            self.tasks.add(path, transcript)
         if self.sheet:
             rows = [
                 {key: getattr(one, key) for key in _OF_A_SEGMENT} | {DRAFT: draft_cell(one.text)}
