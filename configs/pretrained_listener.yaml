@@ -10,7 +10,8 @@ augment:
   time_masks_per_second: 1.0
   max_mask_seconds: 0.12
 model:
-  encoder: {name: whisper, pretrained: openai/whisper-base, frozen_layers: 4, new_layers: 1, new_size: 192}
+  encoder:
+    {name: whisper, pretrained: openai/whisper-base, frozen_layers: 4, cached_pad: true, new_layers: 1, new_size: 192}
   decoder: {name: speller, size: 128, dropout: 0.2}
 criterion:
   ctc_weight: 0.7

@@ -1,17 +1,15 @@
-# Fine-tunes whisper-base on a few hours of speech. It then runs without its 30-second pad.
-# It trains on the real length of each clip, for about 20 minutes of a CPU. Set data.corpus.
-# It needs the extra kospeech[whisper]. The rate is 2e-5, or 5e-4 with model.lora_rank, unless you set optimizer.lr.
+# Tunes whisper-base with its cached pad, and fits the budget to the hours of speech. Set data.corpus.
+# It needs the extra kospeech[whisper]. --plan shows the budget, the learning rate and any LoRA adapters.
 run:
   dir: runs/whisper
 model:
   name: whisper
   pretrained: openai/whisper-base
+  lora_rank: auto
+# Masks and changes of speed made the model worse on other kinds of speech.
 augment:
-  speed: 0.1
-  warp: 0.05
-  band_masks: 1
-  max_mask_bands: 10
-  max_mask_seconds: 0.1
+  band_masks: 0
+  time_masks_per_second: 0
   join: {share: 0.5}
 criterion:
   label_smoothing: 0
@@ -24,9 +22,10 @@ optimizer:
 schedule:
   warmup: 0.05
 train:
-  max_updates: 277
+  fit_to_corpus: true
+  start_share: 0.5
+  patience: 3
   clip_norm: 1
-  eval_every: 200
   log_every: 20
   keep_last: 1
 decode:

@@ -58,14 +58,19 @@ class JointCriterion(Criterion):
         silence_penalty: float = Field(0.0, ge=0)
         """What CTC charges for writing a token where the clip is quiet. It keeps a new model from learning to
         guess its first and last syllables at the clip's edges. The Conformer recipes use 4."""
+        pretrained_marks: bool = True
+        """Whether a pretrained decoder goes on punctuating as it did, where the labels have no punctuation.
+        If it is false, training is faster, and the model stops writing those marks."""
 
     def __call__(self, model: Model, batch: Batch) -> Loss:
+        settings = self.settings
         heads, encoded = model.named_heads(), model.encode(batch.source, batch.source_lengths)
+        marks = model.pretrained_marks(encoded, batch, self.tokenizer) if settings.pretrained_marks else None
         options = LossOptions(
-            self.settings.label_smoothing, self.settings.teacher_forcing, self.settings.silence_penalty
+            settings.label_smoothing, settings.teacher_forcing, settings.silence_penalty, marks
         )
         terms, parts, counts = [], dict[str, Tensor](), Counter[str]()
-        for name, weight in self.head_weights(self.settings, heads).items():
+        for name, weight in self.head_weights(settings, heads).items():
             loss = heads[name].target_loss(encoded, batch, self.tokenizer, options)
             terms.append(weight * loss.total)
             parts |= {f"{name}_loss": loss.total, **loss.parts}

@@ -41,6 +41,15 @@ def pick_device(name: str = "auto", local_rank: int = 0) -> torch.device:
     return torch.device("cpu")
 
 
+def memory_of(name: str) -> int:
+    """In bytes, of the device that `name` stands for. It does not start to use a GPU."""
+    import psutil
+
+    if name != "cpu" and torch.cuda.is_available():
+        return min(torch.cuda.get_device_properties(n).total_memory for n in range(torch.cuda.device_count()))
+    return psutil.virtual_memory().total
+
+
 def _fault_of(gpu: torch.device) -> str | None:
     """torch lists a GPU that it has no kernels for, and fails only when one is launched."""
     try:

@@ -10,6 +10,7 @@ _PLAN_ROWS = [
     ("rows", "Training rows", ","),
     ("ranks", "Ranks", ","),
     ("batch_seconds", "Most seconds in a batch", ",g"),
+    ("update_seconds", "Seconds in an update", ",g"),
     ("batches", "Batches in an epoch", ","),
     ("updates_per_epoch", "Updates in an epoch", ","),
     ("epochs", "Epochs", ",.1f"),
@@ -18,6 +19,8 @@ _PLAN_ROWS = [
     ("evaluations", "Evaluations", ","),
     ("weights", "Weights", ","),
     ("trained_weights", "Weights that are trained", ","),
+    ("lora_rank", "Rank of the LoRA adapters", ","),
+    ("learning_rate", "Peak learning rate", "g"),
     ("checkpoint_bytes", "MB in a checkpoint", ",.1f"),
     ("disk_bytes", "MB of disk in run.dir", ",.1f"),
 ]
@@ -40,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from kospeech.training import load_recipe, train
     from kospeech.training.distributed.ranks import Ranks
+    from kospeech.training.run.summary import verdict
 
     recipe = load_recipe(args.config, args.overrides)
     if args.plan:
@@ -65,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
         if result.start_score is not None:
             score += f", and {result.start_score:.2f} before training"
         print(f"Best: {result.best_checkpoint} ({score})")
+        if result.gain:
+            print(verdict(result.gain, metric))
     return status
 
 

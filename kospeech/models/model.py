@@ -13,11 +13,12 @@ from kospeech.models.encoders.encoder import ENCODERS, EncoderSection, Pretraine
 from kospeech.models.encoders.streaming import StreamingConformer
 from kospeech.models.heads.ctc import LinearCtc
 from kospeech.models.heads.decoder import DECODERS, DecoderSection
-from kospeech.models.heads.head import CTC, DECODER, HEADS, Head, HeadSections
+from kospeech.models.heads.head import CTC, DECODER, HEADS, Head, HeadSections, Marks
 from kospeech.models.past import Past
 from kospeech.models.subsampling import SUBSAMPLERS, SubsamplerSection
 from kospeech.registry import Registry
-from kospeech.tensors import Padded
+from kospeech.tensors import Batch, Padded
+from kospeech.text.units import Tokenizer
 
 MODELS: Registry[type["Model"]] = Registry("model")
 MODELS.lazy("whisper", "kospeech.whisper")
@@ -40,6 +41,8 @@ class Model(nn.Module, ABC):
     own_heads: ClassVar[tuple[str, ...]] = (CTC,)
     """The attributes that hold its heads. The class states them, so that a config is checked without it."""
     reads_text: ClassVar[bool] = False
+    derived: Any = None
+    """What it has computed from its weights to use again. Training clears it as the weights change."""
 
     def __init__(self, settings: Any, input_size: int, vocabulary_size: int) -> None:
         super().__init__()
@@ -93,6 +96,13 @@ class Model(nn.Module, ABC):
 
     def initialize(self) -> None:
         """Load any pretrained weights. A model whose weights come from a checkpoint is not asked to."""
+
+    def cache_pad(self, tokenizer: Tokenizer) -> None:
+        """From now on, keep the pad of its `window` in `derived`, and do not compute it for every clip."""
+
+    def pretrained_marks(self, encoded: Padded, batch: Batch, tokenizer: Tokenizer) -> Marks | None:
+        """The punctuation that its pretrained decoder would add to the labels, if it has such a decoder."""
+        return None
 
     def pretrained_weights(self) -> list[Tensor]:
         """Where new weights are trained beside pretrained ones, the latter."""
@@ -229,6 +239,11 @@ class EncoderDecoder(CtcModel):
         self.decoder = DECODERS[settings.decoder.name](
             settings.decoder, self.encoder.output_size, vocabulary_size
         )
+
+
+def forget_derived(model: nn.Module) -> None:
+    if isinstance(model, Model):
+        model.derived = None
 
 
 def whole_weights(config: dict[str, Any], saved: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -25,7 +25,7 @@ def pretrained_weights(model: nn.Module) -> list[torch.Tensor]:
 
 class AdamSettings(Choice):
     lr: float = Field(1e-3, gt=0)
-    """The peak learning rate. A pretrained model gets 2e-5, or 5e-4 with LoRA, unless you set it."""
+    """The peak learning rate. A pretrained model gets one that suits its size, unless you set it."""
     pretrained_lr: float = Field(5e-5, gt=0)
     """The peak learning rate of a pretrained encoder, beside which new layers are trained."""
     beta1: Beta = 0.9

@@ -3,9 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from kospeech.errors import KospeechError
 from kospeech.scoring.totals import Score, tally
-from kospeech.scoring.uncertainty import difference_test
+from kospeech.scoring.uncertainty import difference_test, growth_needed
 
 SIGNIFICANCE = 0.05
 
@@ -44,14 +46,24 @@ class Comparison:
 
 def compare(first: Score, second: Score) -> Comparison:
     """Test two scores of the same references under the same rule."""
+    interval, p_value = difference_test(_differences(first, second), first.voices)
+    by_id = {utterance.id: utterance for utterance in second.utterances}
+    wins = sum(one.errors < by_id[one.id].errors for one in first.utterances)
+    losses = sum(one.errors > by_id[one.id].errors for one in first.utterances)
+    ties = len(by_id) - wins - losses
+    return Comparison(first.cer - second.cer, interval, p_value, wins, losses, ties, p_value < SIGNIFICANCE)
+
+
+def times_needed(first: Score, second: Score) -> float:
+    """How many times as much speech would probably tell their difference from chance."""
+    return growth_needed(_differences(first, second), first.voices)
+
+
+def _differences(first: Score, second: Score) -> np.ndarray:
     references = [{one.id: one.reference for one in score.utterances} for score in (first, second)]
     if first.rule != second.rule or references[0] != references[1]:
         raise KospeechError("A paired test needs two scores of the same references under the same rule.")
     by_id = {utterance.id: utterance for utterance in second.utterances}
     units = tally(first.utterances)
     units[:, 0] -= tally([by_id[one.id] for one in first.utterances])[:, 0]
-    interval, p_value = difference_test(units, first.voices)
-    wins = sum(one.errors < by_id[one.id].errors for one in first.utterances)
-    losses = sum(one.errors > by_id[one.id].errors for one in first.utterances)
-    ties = len(by_id) - wins - losses
-    return Comparison(first.cer - second.cer, interval, p_value, wins, losses, ties, p_value < SIGNIFICANCE)
+    return units

@@ -14,6 +14,7 @@ BURST = 2.0
 """Errors come in runs, so their count varies about so many times more than that of lone errors."""
 
 _PRIOR = 4
+_SURE_DISTANCE = 1.96 + 0.84
 
 
 class Spread(NamedTuple):
@@ -46,14 +47,22 @@ def difference_test(units: np.ndarray, voices: Sequence[str]) -> tuple[tuple[flo
     """The interval in points, and the two-sided p-value. `units` holds differences in place of errors."""
     from scipy.special import stdtr
 
-    (difference, length), least = units.sum(0), np.abs(units[:, 0]).sum() + 1
-    spreads = [
-        Spread(max(variance, least), free) for variance, free in _spreads(units, voices, least * BURST)
-    ]
+    (difference, length), spreads = units.sum(0), _paired_spreads(units, voices)
     margin = max(spread.reach * spread.variance**0.5 for spread in spreads)
     p_value = max(2 * stdtr(freedom, -abs(difference) / variance**0.5) for variance, freedom in spreads)
     low, high = 100 * (difference - margin) / length, 100 * (difference + margin) / length
     return (float(low), float(high)), float(p_value)
+
+
+def growth_needed(units: np.ndarray, voices: Sequence[str]) -> float:
+    """The factor of more units and voices at which that test would find their difference 4 times in 5."""
+    variance = max(spread.variance for spread in _paired_spreads(units, voices))
+    return float(_SURE_DISTANCE**2 * variance / max(units[:, 0].sum() ** 2, 1))
+
+
+def _paired_spreads(units: np.ndarray, voices: Sequence[str]) -> list[Spread]:
+    least = np.abs(units[:, 0]).sum() + 1
+    return [Spread(max(variance, least), free) for variance, free in _spreads(units, voices, least * BURST)]
 
 
 def _spreads(units: np.ndarray, voices: Sequence[str], assumed_variance: float) -> Iterator[Spread]:

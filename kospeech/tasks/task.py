@@ -30,6 +30,19 @@ class Evaluation:
     """Whether they go to the terminal as well as to TensorBoard."""
 
 
+@dataclass(frozen=True)
+class Gain:
+    """Of a run's best model over the one that it started from, on dev."""
+
+    difference: float
+    """In the task's metric: the best minus the start."""
+    interval: tuple[float, float]
+    """Paired, at 95%."""
+    dev_minutes: float
+    minutes_needed: float
+    """Of dev speech, to tell such a difference from chance."""
+
+
 class TrainedModel(NamedTuple):
     card: dict[str, Any]
     network: Any
@@ -155,6 +168,10 @@ class Task(ABC):
     @abstractmethod
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
         """Score the predictions for the dev set, by id. Rows that could not be read have none."""
+
+    def gain(self, best: dict[str, str], start: dict[str, str]) -> Gain | None:
+        """From two models' predictions for the dev set, if the task has a paired test."""
+        return None
 
     def as_cost(self, score: float) -> float:
         """A value of `metric` as one whose lowest is best, and back again."""

@@ -13,6 +13,7 @@ from kospeech.formats.checkpoints import Checkpoint, peek_checkpoint
 from kospeech.models.model import whole_weights
 from kospeech.tasks import TASKS, Task
 from kospeech.training.distributed.ranks import Ranks, exit_when_orphaned
+from kospeech.training.planning.fitting import fitted_to_corpus
 from kospeech.training.planning.memory import fit_batches
 from kospeech.training.recipe import Recipe
 from kospeech.training.run.baseline import Baseline
@@ -26,6 +27,7 @@ from kospeech.training.run.resuming import (
     run_identity,
     with_saved_architecture,
     with_saved_limits,
+    with_saved_method,
     with_saved_notation,
 )
 from kospeech.training.run.starting import initialize_from
@@ -51,6 +53,7 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
             held.enter_context(folder.locked())
         # The ranks connect only afterwards, because preparing can take longer than a collective may wait.
         recipe, task = _set_up(recipe, folder)
+        recipe = fitted_to_corpus(recipe, task)
         task.check_device(device)
         held.enter_context(ranks.connected(device))
         check_ranks_agree(ranks.gather(identity := run_identity(recipe, task)))
@@ -92,7 +95,8 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
 def _set_up(recipe: Recipe, folder: RunFolder) -> tuple[Recipe, Task]:
     kind, last = TASKS[recipe.task], peek_checkpoint(folder.last)
     if last and last.training and last.task == recipe.task:
-        recipe = with_saved_architecture(with_saved_notation(recipe, last.config), last.config, folder.last)
+        recipe = with_saved_method(with_saved_notation(recipe, last.config), last.config)
+        recipe = with_saved_architecture(recipe, last.config, folder.last)
         return recipe, kind.set_up(kind.resuming(recipe, last.state), recipe.run.seed)
     if recipe.train.init_from and (first := peek_checkpoint(path := resolve_path(recipe.train.init_from))):
         recipe = with_saved_architecture(recipe, first.config, path)

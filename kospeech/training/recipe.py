@@ -32,6 +32,9 @@ class TrainSettings(Settings):
     """The run ends after so many passes over the training split. With no budget at all, this is 20."""
     max_minutes: float | None = Field(None, gt=0)
     """The run ends after so many minutes. Preparing and the last evaluation are not counted."""
+    fit_to_corpus: bool = False
+    """Whether the hours of speech decide any of the budget, `update_seconds` and `eval_every` that is not
+    set, as suits a pretrained model."""
     update_seconds: float | None = Field(None, gt=0)
     """The padded audio in one update, over all ranks. Each update is split into as few batches as fit
     `batching.max_seconds`, so the hardware changes the speed and not the updates. Null means that an update
@@ -54,6 +57,9 @@ class TrainSettings(Settings):
     frozen_updates: int = Field(0, ge=0)
     """For so many updates at the start, a pretrained encoder does not change, so that the new weights above
     it cannot damage it while they are still random."""
+    start_share: float = Field(0.0, ge=0, lt=1)
+    """The model that is scored and saved has this share of the first weights, and so forgets less. At the end
+    it has none, if that is better on dev by more than chance."""
     eval_every: int | None = Field(None, ge=1)
     """The dev split is scored after every so many updates. Null means once an epoch."""
     patience: int | None = Field(None, ge=1)
@@ -74,7 +80,8 @@ class TrainSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _default_budget(cls, section: Any) -> Any:
-        if isinstance(section, dict) and all(section.get(budget) is None for budget in BUDGETS):
+        is_open = isinstance(section, dict) and all(section.get(budget) is None for budget in BUDGETS)
+        if is_open and not section.get("fit_to_corpus"):
             return section | {"max_epochs": 20}
         return section
 

@@ -14,10 +14,12 @@ from kospeech.console import name_a_few, warn
 from kospeech.data import Batch
 from kospeech.errors import KospeechError
 from kospeech.hardware import autocast, compile_layers
+from kospeech.models import Model
 from kospeech.models.layers import Recomputing
 from kospeech.optim import OPTIMIZERS
 from kospeech.optim.optimizers import RATE_SCALE, pretrained_weights
 from kospeech.tasks import Task
+from kospeech.training.anchoring import Anchor
 from kospeech.training.distributed.gradients import Figures, TaskLoss, across_ranks
 from kospeech.training.distributed.ranks import Ranks
 from kospeech.training.recipe import Recipe
@@ -63,6 +65,8 @@ class Updater:
             _recompute_layers(model)
         task.save_memory(model, device, precision)
         self.optimizer = OPTIMIZERS[recipe.optimizer.name](recipe.optimizer, model)
+        self.anchor = Anchor([weight for weight in model.parameters() if weight.requires_grad])
+        self._is_anchored = bool(recipe.train.start_share)
         self._pretrained = [weight for weight in pretrained_weights(model) if weight.requires_grad]
         # On a GPU, cuDNN runs RNNs in fp16 even under bf16. The scale starts low because the loss is a sum.
         has_rnn = any(isinstance(module, nn.RNNBase | nn.RNNCellBase) for module in model.modules())
@@ -81,6 +85,8 @@ class Updater:
         """
         if self.ranks.count > 1 and isinstance(self._loss, TaskLoss):
             self._loss = across_ranks(self._loss)  # Any earlier, it would take trial passes for real ones.
+        if self._is_anchored:  # Only now has every rank the leader's weights.
+            self.anchor.drop()
         for weight in self._pretrained:
             weight.requires_grad_(not frozen)
         passes = self._accumulate(batches, seeds)
@@ -114,11 +120,16 @@ class Updater:
         return figures
 
     def state(self) -> dict[str, Any]:
-        return {"optimizer": self.optimizer.state_dict()["state"], "scaler": self.scaler.state_dict()}
+        state = {"optimizer": self.optimizer.state_dict()["state"], "scaler": self.scaler.state_dict()}
+        return state | {"derived": getattr(self.model, "derived", None)}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Take the moments from `state`, and the settings from the present config."""
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
+        if isinstance(self.model, Model):
+            self.model.derived = state.get("derived")
+        if anchor := state.get("anchor"):
+            self.anchor.restore(**anchor)
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
 

@@ -3,7 +3,6 @@
 from typing import Self
 
 import numpy as np
-import torch
 
 from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.hardware import DTYPES, pick_device
@@ -30,11 +29,8 @@ class CachedPadBackend(SpeechModel):
             seconds = min(card.decode.batch_seconds, CPU_BATCH_BYTES // network.bytes_in_a_second)
             decode = card.decode.model_copy(update={"precision": "int8", "batch_seconds": seconds})
             return cls(card.changed(decode=decode), network)
-        dtype, pads = DTYPES[card.decode.precision_on(device)], conversion.pads()
-        whisper = conversion.network
-        for layer in whisper.modules():
-            if isinstance(layer, torch.nn.Linear):  # Autocast would round its weights again for every batch.
-                layer.to(dtype)
+        pads, whisper = conversion.pads(), conversion.network
+        whisper.round_layers(DTYPES[card.decode.precision_on(device)])
         whisper.encoder.pad, whisper.decoder.pad = (pad.to(device) for pad in pads)
         return cls(card, whisper.to(device))
 

@@ -14,8 +14,6 @@ import torch
 from platformdirs import user_cache_path
 from zlib_ng import zlib_ng
 
-from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings, stream_audio
-from kospeech.config import resolve_path
 from kospeech.console import progress_bar, say, warn
 from kospeech.errors import KospeechError
 from kospeech.files.locking import locked
@@ -23,23 +21,15 @@ from kospeech.files.outputs import check_writable_folder
 from kospeech.files.writing import explain_write_errors, partial_path
 from kospeech.inference import ModelCard, SavedModel
 from kospeech.models.model import whole_weights
-from kospeech.tensors import Padded
 from kospeech.whisper.int8.network import DECODER_GRAPH, ENCODER_GRAPH, MEMORY_GRAPH, Int8Whisper
 from kospeech.whisper.library import weight_files
 from kospeech.whisper.model import Whisper
 from kospeech.whisper.pad import Pad
+from kospeech.whisper.pad_encoding import encode_pads
 from kospeech.whisper.pretrained import published_weights
 
 REVISION = 6
 """Raise it when the same weights are converted differently."""
-USUAL_SILENCE = -1.0
-"""In Whisper's features. It is 80 dB under a clip's loudest, and this is in the middle of what clips have."""
-USUAL_TEXT = (
-    "네, 안녕하세요. 오늘은 저희가 지난 3년 동안 준비한 이야기를 여러분께 들려 드리려고 합니다. "
-    "그런데 이게 정말 가능할까요? 생각보다 어렵지 않았어요. 회의가 끝나면 서울역 근처에서 만나서 "
-    "따뜻한 커피나 한잔하자. 어제는 비가 많이 와서 길이 막혔거든."
-)
-"""The decoder reads it, to show which steps of the pad it tells apart."""
 
 
 class Conversion:
@@ -61,16 +51,11 @@ class Conversion:
 
     @cached_property
     def network(self) -> Whisper:
-        """In fp32 on the CPU. It takes over the weights as they were read, to hold them only once."""
-        sizes = self._card.front_end.size, len(self._card.tokenizer)
-        with torch.device("meta"):
-            network = Whisper(self._settings, *sizes)
         if self._saved.weights:
             weights = whole_weights({"model": self._settings.plain()}, self._saved.weights)
         else:
             weights = published_weights(self._settings.pretrained)
-        network.load_state_dict(weights, assign=True)
-        return network.float().eval()
+        return Whisper.holding(weights, self._settings, len(self._card.tokenizer))
 
     def pads(self) -> tuple[Pad, Pad]:
         """That of the encoder, and that of the decoder."""
@@ -87,13 +72,8 @@ class Conversion:
         return Int8Whisper(folder, self._settings.shape, *pads)
 
     def _write_pads(self, folder: Path) -> None:
-        speech = next(stream_audio(min(resolve_path("bundled:sample/dev").rglob("*.opus")), AudioSettings()))
-        frames = torch.from_numpy(self._card.front_end.extract(speech[:SAMPLE_RATE])).float()
-        frames = (frames - frames.max() + 2).clamp(min=0) + USUAL_SILENCE
-        features, tokenizer = Padded(frames[None], torch.tensor([len(frames)])), self._card.tokenizer
-        tokens = torch.tensor([tokenizer.prompt + tokenizer.encode(USUAL_TEXT)])
         with progress_bar("Encoding the pad", self._settings.shape.encoder_layers) as advance:
-            pads = self.network.encode_pad(features, tokens, advance)
+            pads = encode_pads(self.network.encoder, self.network.decoder, self._card.tokenizer, advance)
         with (folder / "pads.pt").open("wb") as file:
             torch.save(list(map(tuple, pads)), file)
 

@@ -37,7 +37,9 @@ class WhisperEncoder(Recomputing):
 
     def forward(self, features: Padded) -> Padded:
         embedded = self.embed(*self.pad.own_part(features)) if self.pad else self.embed(features)
-        encoded = self.run_layers(embedded, self.network.layers)
+        encoded = self.run_layers(
+            embedded, self.network.layers, self.pad and self.pad.after(embedded.lengths)
+        )
         return encoded.with_values(self.network.layer_norm(encoded.values))
 
     def embed(self, features: Padded, places: Tensor | None = None) -> Padded:
@@ -48,13 +50,12 @@ class WhisperEncoder(Recomputing):
         chosen = slice(values.size(1)) if places is None else to_device(places, values.device)
         return Padded(values + network.embed_positions.weight[chosen], halved(features.lengths))
 
-    def run_layers(self, encoded: Padded, layers: Iterable[Any]) -> Padded:
+    def run_layers(self, encoded: Padded, layers: Iterable[Any], pads: list[Memory] | None = None) -> Padded:
+        """With `pads`, each layer attends to its own after the clips."""
         packing = Packing(encoded)
         steps = packing.pack(encoded.values)
-        visible = encoded.valid[:, None, None, :] if packing.has_padding or self.pad else None
-        for layer, pad in zip(
-            layers, self.pad.after(encoded.lengths) if self.pad else repeat(None), strict=False
-        ):
+        visible = encoded.valid[:, None, None, :] if packing.has_padding or pads else None
+        for layer, pad in zip(layers, pads or repeat(None), strict=False):
             steps = self.run(self._run_layer, layer, steps, packing, visible, pad)
         return encoded.with_values(packing.unpack(steps))
 

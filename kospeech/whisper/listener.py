@@ -1,21 +1,26 @@
-"""Whisper's encoder, without its pad, as the listener of a model with our own heads and units."""
+"""Whisper's encoder as the listener of a model with our own heads and units."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
 from kospeech.config import Choice, PathText
-from kospeech.models.attention import check_heads
+from kospeech.models.attention import Memory, check_heads
 from kospeech.models.encoders.conformer import ConformerEncoder
 from kospeech.models.encoders.encoder import ENCODERS, PretrainedEncoder
 from kospeech.models.layers import DropoutRate, Size
 from kospeech.tensors import Padded
 from kospeech.whisper.layers import WhisperEncoder
 from kospeech.whisper.library import quiet_transformers
+from kospeech.whisper.pad import CLUSTERS
+from kospeech.whisper.pad_encoding import encode_pad
 from kospeech.whisper.pretrained import DEFAULT, Shape, name_and_shape, published_weights, with_needs
 
 HEADS = 4
+USUAL_STEPS = 200
+"""Every clip gets the pad that would follow so many."""
 
 
 @ENCODERS.register("whisper")
@@ -23,12 +28,16 @@ class WhisperListener(PretrainedEncoder):
     """The encoder of a pretrained Whisper, with new Conformer layers on top of it if you ask for any."""
 
     class Settings(Choice):
+        KEPT_WITH_WEIGHTS: ClassVar = ("cached_pad",)
+
         pretrained: PathText = DEFAULT
         """The name of a Whisper on the Hugging Face hub, or its folder."""
         layers: Size | None = None
         """How many of Whisper's layers are kept, from the lowest. Null means all. Fewer are faster."""
         frozen_layers: int = Field(0, ge=0)
         """How many of them are never trained, from the lowest. Any at all also freeze the convolutions."""
+        cached_pad: bool = False
+        """Whether Whisper's layers also attend to a stored pad, and so give what they gave in Whisper."""
         new_layers: int = Field(0, ge=0)
         """How many new Conformer layers follow."""
         new_size: Size = 256
@@ -64,6 +73,12 @@ class WhisperListener(PretrainedEncoder):
         if settings.frozen_layers:
             for module in (network.conv1, network.conv2, network.layers[: settings.frozen_layers]):
                 module.requires_grad_(False)
+        if settings.cached_pad:
+            heads = settings.shape.encoder_attention_heads
+            # The keys, the values and the bias, side by side. It is saved, as the layers learn to use it.
+            self.pad = torch.nn.Buffer(
+                torch.zeros(settings.kept, heads, CLUSTERS, 2 * self.frozen_size // heads + 1)
+            )
         self.new, self.output_size = None, self.frozen_size
         if settings.new_layers:
             sizes: dict[str, Any] = {"size": settings.new_size, "layers": settings.new_layers, "heads": HEADS}
@@ -85,21 +100,36 @@ class WhisperListener(PretrainedEncoder):
     def initialize(self) -> None:
         weights = published_weights(self.settings.pretrained)
         self.whisper.load_state_dict({name: weights[f"encoder.{name}"] for name in self.whisper.state_dict()})
+        if self.settings.cached_pad:
+            pad, _ = encode_pad(self.whisper.eval())
+            self.whisper.train(self.training)
+            for stored, (keys, values, bias) in zip(
+                self.pad, pad.after(torch.tensor([USUAL_STEPS])), strict=True
+            ):
+                stored.copy_(torch.cat([keys, values, bias[0].mT], 2))
 
     def pretrained_weights(self) -> list[Tensor]:
-        return list(self.whisper.parameters())
+        return [*self.whisper.parameters(), *self.buffers(recurse=False)]
 
     def run_frozen(self, features: Padded) -> Padded:
         most, whisper = self.max_frames(self.settings), self.whisper
         steps = whisper.embed(Padded(features.values[:, :most], features.lengths.clamp(max=most)))
         whisper.dropout.eval()
         try:
-            return whisper.run_layers(steps, whisper.network.layers[: self.settings.frozen_layers])
+            return self._run_layers(steps, slice(self.settings.frozen_layers))
         finally:
             whisper.dropout.train(self.training)
 
     def run_trained(self, steps: Padded) -> Padded:
-        network = self.whisper.network
-        steps = self.whisper.run_layers(steps, network.layers[self.settings.frozen_layers :])
-        steps = steps.with_values(network.layer_norm(steps.values))
+        steps = self._run_layers(steps, slice(self.settings.frozen_layers, None))
+        steps = steps.with_values(self.whisper.network.layer_norm(steps.values))
         return steps if self.new is None else self.new(steps)
+
+    def _run_layers(self, steps: Padded, which: slice) -> Padded:
+        pads = [
+            Memory(
+                *pad[..., :-1].chunk(2, 2), pad[None, :, None, :, -1].expand(steps.values.size(0), -1, -1, -1)
+            )
+            for pad in (self.pad[which] if self.settings.cached_pad else ())
+        ]
+        return self.whisper.run_layers(steps, self.whisper.network.layers[which], pads)

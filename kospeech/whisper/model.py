@@ -1,7 +1,6 @@
 """OpenAI's Whisper, with or without its 30-second pad."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from pydantic import Field, model_validator
@@ -11,14 +10,16 @@ from kospeech.config import Choice, PathText, resolve_path
 from kospeech.config.settings import Clash
 from kospeech.errors import KospeechError
 from kospeech.hub import is_hub_name
-from kospeech.models.heads.head import DECODER
+from kospeech.models.heads.head import DECODER, Marks
 from kospeech.models.layers import DropoutRate
 from kospeech.models.model import MODELS, Model, Window
-from kospeech.tensors import Padded
+from kospeech.tensors import Batch, Padded
+from kospeech.text.units import Tokenizer
 from kospeech.whisper import lora
-from kospeech.whisper.layers import WhisperDecoder, WhisperEncoder, keys_and_values, queries_of
+from kospeech.whisper.layers import WhisperDecoder, WhisperEncoder
 from kospeech.whisper.library import pretrained_json, quiet_transformers
-from kospeech.whisper.pad import FIRST_STEP, MARGIN_STEPS, Pad, clusters, filled_to, tail_steps
+from kospeech.whisper.pad import Pad, filled_to
+from kospeech.whisper.pad_encoding import encode_pads
 from kospeech.whisper.pretrained import (
     DEFAULT,
     OUTPUT,
@@ -28,6 +29,8 @@ from kospeech.whisper.pretrained import (
     weights_hash,
     with_needs,
 )
+from kospeech.whisper.punctuation import Punctuation
+from kospeech.whisper.tuning import tuning_defaults
 
 OURS = "kospeech"
 """The key in an exported config.json that says how the model was trained."""
@@ -38,19 +41,26 @@ class Whisper(Model):
     """OpenAI's Whisper, starting from its pretrained weights."""
 
     own_heads = (DECODER,)
+    _pad_tokenizer: Tokenizer | None = None
+    _keeping: "tuple[Whisper, Punctuation] | None" = None
+    """In a tuple, the pretrained model is no part of this one."""
 
     class Settings(Choice):
+        KEPT_BY_A_RUN: ClassVar = "pad_to_30s", "freeze_embeddings"
+
         pretrained: PathText = DEFAULT
         """The name of a multilingual Whisper on the Hugging Face hub, or its folder."""
-        pad_to_30s: bool = False
-        """Whether every clip is padded to 30 seconds, as other tools will pad it. On short clips that is ten
-        times slower. `batching.max_seconds` does not count the pad, so `batching.size` then defaults to 8.
-        For a trained model, true also turns `decode.cached_pad` off."""
+        pad_to_30s: bool = True
+        """Whether the model keeps its 30-second pad, which other tools always add. Training then follows
+        `decode.cached_pad`. For a trained model, true turns that off."""
         freeze_encoder: bool = False
         """Whether only the decoder is trained."""
+        freeze_embeddings: bool = True
+        """Whether the decoder's tables of tokens and positions stay as they are. That is faster, and spares
+        the tokens that the corpus lacks."""
         lora_rank: int = Field(0, ge=0)
         """Above 0, only LoRA adapters of this rank are trained, on the attention and feed-forward layers.
-        Their alpha is twice the rank."""
+        Their alpha is twice the rank. With `auto`, it is 32 if all the weights would not fit in memory."""
         adapters_only: bool = False
         """Whether checkpoints hold the LoRA adapters alone, so that they need `pretrained` until they are
         exported. A GPU then also keeps the frozen layers in half precision."""
@@ -75,22 +85,29 @@ class Whisper(Model):
             network = transformers.WhisperModel(settings.shape.config(vocab_size=vocabulary_size))
         if settings.lora_rank:
             lora.add_adapters(network, settings.lora_rank, "decoder" if settings.freeze_encoder else "")
+        if settings.freeze_embeddings:
+            for table in (network.decoder.embed_tokens, network.decoder.embed_positions):
+                table.requires_grad_(False)
         self.encoder = WhisperEncoder(network.encoder, settings.dropout)
         self.decoder = WhisperDecoder(network.decoder, settings.dropout)
         if settings.freeze_encoder:
             self.encoder.requires_grad_(False)
 
     @classmethod
+    def holding(cls, weights: dict[str, Tensor], settings: Settings, vocabulary_size: int) -> Self:
+        """In fp32 on the CPU. It takes over the `weights` as they were read, to hold them only once."""
+        with torch.device("meta"):
+            network = cls(settings, settings.shape.num_mel_bins, vocabulary_size)
+        network.load_state_dict(weights, assign=True)
+        return network.float().eval()
+
+    @classmethod
     def complete(cls, config: dict[str, Any]) -> dict[str, Any]:
         section = config["model"]
         name, shape = name_and_shape(section)
         base = section.get("base_hash") or (weights_hash(name) if section.get("adapters_only") else None)
-        defaults = {
-            "text": {"vocabulary": name},
-            "decode": {"max_repeats": 3},
-            "optimizer": {"lr": 5e-4 if section.get("lora_rank") else 2e-5},
-            "batching": {"size": 8 if section.get("pad_to_30s") else None},
-        }
+        section, defaults = tuning_defaults(config, shape)
+        defaults |= {"text": {"vocabulary": name}, "decode": {"max_repeats": 3}}
         section = section | {"shape": shape, "base_hash": base if section.get("adapters_only") else None}
         if base and not is_hub_name(name):  # The checkpoint must find its base from any folder.
             section["pretrained"] = str(resolve_path(name))
@@ -172,25 +189,51 @@ class Whisper(Model):
         ]
 
     def encode(self, source: Tensor, lengths: Tensor) -> Padded:
+        self._set_pads(source.device)
         features = Padded(source, lengths)
         return self.encoder(features if self.encoder.pad else self.in_window(features))
 
+    def cache_pad(self, tokenizer: Tokenizer) -> None:
+        self._pad_tokenizer = tokenizer
+
+    def _set_pads(self, device: torch.device) -> None:
+        if self._pad_tokenizer is None:
+            return
+        if self.derived is None:
+            was_training, self.encoder.pad, self.decoder.pad = self.training, None, None
+            self.derived = encode_pads(self.eval().encoder, self.decoder, self._pad_tokenizer)
+            self.train(was_training)
+            torch.clear_autocast_cache()  # It now holds the weights as they were cast with no gradient.
+        pads = [Pad(*one).to(device) for one in self.derived]
+        self.derived, (self.encoder.pad, self.decoder.pad) = list(map(tuple, pads)), pads
+
     @torch.no_grad()
-    def encode_pad(self, speech: Padded, tokens: Tensor, advance: Callable[[float], None]) -> tuple[Pad, Pad]:
-        """Those of the encoder and the decoder, from a second of `speech` and any `tokens` [1, steps]."""
-        steps, network, layers = self.encoder.embed(self.in_window(speech)), self.encoder.network, []
-        tail = tail_steps(len(network.layers))
-        for layer in network.layers:
-            normed = layer.self_attn_layer_norm(steps.values)
-            keys, values = keys_and_values(layer.self_attn, normed)
-            queries = queries_of(layer.self_attn, normed[:, : FIRST_STEP + MARGIN_STEPS])
-            layers.append(clusters(queries[0], keys[0, :, :-tail], values[0, :, :-tail]))
-            steps = self.encoder.run_layers(steps, [layer])
-            advance(1)
-        state = self.decoder.start(Padded(network.layer_norm(steps.values[:, :-tail]), steps.lengths - tail))
-        heard = zip(self.decoder.read(state, tokens, tokens.size(1))[2], state.memories, strict=True)
-        of_decoder = (clusters(queries[0], memory.keys[0], memory.values[0]) for queries, memory in heard)
-        return Pad.of_layers(layers, tail), Pad.of_layers(of_decoder, tail)
+    def pretrained_marks(self, encoded: Padded, batch: Batch, tokenizer: Tokenizer) -> Marks:
+        device = batch.source.device
+        if self._keeping is None:
+            self._keeping = self._pretrained(tokenizer, device), Punctuation(tokenizer, device)
+        pretrained, punctuation = self._keeping
+        if self.settings.freeze_encoder and self.encoder.pad and pretrained.settings.pad_to_30s:
+            pretrained._set_pads(device)
+        else:
+            encoded = pretrained.encode(batch.source, batch.source_lengths)
+        return punctuation.marks(pretrained.decoder.predict_targets(encoded, batch, tokenizer))
+
+    def _pretrained(self, tokenizer: Tokenizer, device: torch.device) -> Self:
+        """As it was published, in the precision that is in use."""
+        settings = self.as_published(self.settings).model_copy(update={"lora_rank": 0})
+        model = self.holding(published_weights(settings.pretrained), settings, len(tokenizer))
+        if torch.is_autocast_enabled(device.type):
+            model.round_layers(torch.get_autocast_dtype(device.type))
+        if settings.pad_to_30s:
+            model.cache_pad(tokenizer)
+        return model.requires_grad_(False).to(device)
+
+    def round_layers(self, dtype: torch.dtype) -> None:
+        """Autocast would round their weights again for every batch."""
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                layer.to(dtype)
 
     def in_window(self, features: Padded) -> Padded:
         return in_window(features, self.window(self.settings))

@@ -77,14 +77,15 @@ def clusters(queries: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Ten
 
     Each argument is [heads, steps, head size]. The speech before the pad is in no cluster's mean.
     """
-    scores = keys @ queries.mT
-    centres = _far_apart(scores[:, FIRST_STEP:])
-    for _ in range(ROUNDS):
-        members = torch.cdist(scores, centres).argmin(2)
-        belongs = nn.functional.one_hot(members[:, FIRST_STEP:], CLUSTERS).mT.float()
-        shares = belongs / belongs.sum(2, keepdim=True).clamp(min=1)
-        centres = shares @ scores[:, FIRST_STEP:]
-    return shares @ keys[:, FIRST_STEP:], shares @ values[:, FIRST_STEP:], members
+    with torch.autocast(keys.device.type, enabled=False):
+        scores = keys.float() @ queries.float().mT
+        centres = _far_apart(scores[:, FIRST_STEP:])
+        for _ in range(ROUNDS):
+            members = torch.cdist(scores, centres).argmin(2)
+            belongs = nn.functional.one_hot(members[:, FIRST_STEP:], CLUSTERS).mT.float()
+            shares = belongs / belongs.sum(2, keepdim=True).clamp(min=1)
+            centres = shares @ scores[:, FIRST_STEP:]
+        return shares @ keys[:, FIRST_STEP:].float(), shares @ values[:, FIRST_STEP:].float(), members
 
 
 def _far_apart(points: Tensor) -> Tensor:
@@ -107,7 +108,7 @@ def filled_to(features: Padded, frames: int) -> Padded:
 def followed_by(own: Memory, pad: Memory) -> Memory:
     """One memory for fused attention. `own.valid` is a mask, and the others are biases."""
     keys, values = (
-        torch.cat([mine, stored.to(mine.dtype).expand(len(mine), -1, -1, -1)], 2)
+        torch.cat([mine, stored.to(mine.dtype).expand(mine.size(0), -1, -1, -1)], 2)
         for mine, stored in ((own.keys, pad.keys), (own.values, pad.values))
     )
     return Memory(keys, values, biases(own.valid, pad.valid).to(keys.dtype))

@@ -8,7 +8,8 @@ import torch
 
 from kospeech.errors import KospeechError
 from kospeech.formats.checkpoints import load_checkpoint
-from kospeech.tasks import Evaluation
+from kospeech.tasks import Evaluation, SpeechTask
+from kospeech.tasks.task import Gain
 from tests.data.recordings import numbered, recordings
 from tests.support import as_version_1, assert_identical, contents, read_jsonl
 
@@ -190,3 +191,47 @@ def test_weights_from_before_a_conformer_had_a_choice_of_norm_keep_theirs(new_ru
         assert run.train(newer, f"train.max_updates={updates}").updates == updates
         assert load_checkpoint(run.last).config["model"]["encoder"]["norm"] == "layer"
         assert "so this run keeps that" in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.parametrize(("mended", "verdict"), [(1, "minutes, from more speakers"), (5, "more than chance")])
+def test_a_run_that_beats_its_start_ends_with_the_paired_interval(tuning, cli, monkeypatch, mended, verdict):
+    """The first model writes nothing, and the later ones write so many of the five dev clips rightly."""
+
+    def predict(task, model, batch):
+        right = {one.id: one.raw_text for one in sorted(entries, key=lambda one: one.id)[:mended]}
+        return {name: right.get(name, "") if task.corpus_is_open else "" for name in batch.ids}
+
+    entries = SpeechTask.set_up(tuning.recipe(), 1)._dev_entries
+    monkeypatch.setattr(SpeechTask, "corpus_is_open", property(lambda task: "_data" in vars(task)), False)
+    monkeypatch.setattr(SpeechTask, "predict", predict)
+    result = tuning.train()
+    low, high = result.gain.interval
+    assert (
+        low < result.gain.difference == pytest.approx(result.best_score - 100)
+        and result.gain.difference < high
+    )
+    assert (result.gain.minutes_needed > result.gain.dev_minutes) == (high > 0)
+    printed = cli("train", "--config", tuning.config, *tuning.overrides).out  # From the checkpoint alone.
+    assert verdict in printed and f"{low:+.2f} to {high:+.2f}" in printed
+
+
+def test_a_share_of_the_first_weights_is_in_each_checkpoint_and_changes_no_update(tuning, learnt, tmp_path):
+    settings = "train.max_updates=4", "train.checkpoint_every=2", "train.keep_last=2"
+    tuning.train(*settings, f"run.dir={tmp_path / 'plain'}")
+    trained = load_checkpoint(tmp_path / "plain/checkpoint_last.pt").weights
+    tuning.train(*settings, "train.start_share=0.25")
+    mixed, name = tuning.weights(), "decoder.embedding.weight"
+    assert torch.equal(mixed[name], trained[name].lerp(learnt.weights()[name], 0.25))
+    for file in ("4", "last"):
+        (tuning.folder / f"checkpoint_{file}.pt").unlink()
+    tuning.train(*settings, "train.start_share=0.25")
+    assert_identical(tuning.weights(), mixed)
+
+
+def test_the_last_checkpoint_has_no_such_share_if_dev_is_clearly_better_without(
+    tuning, tmp_path, monkeypatch
+):
+    tuning.train(f"run.dir={tmp_path / 'plain'}")
+    monkeypatch.setattr(SpeechTask, "gain", lambda *_: Gain(-2, (-3, -1), 1, 1))
+    tuning.train("train.start_share=0.5")
+    assert_identical(tuning.weights(), load_checkpoint(tmp_path / "plain/checkpoint_last.pt").weights)

@@ -35,7 +35,7 @@ class Tasks:
         else:
             print(text, end="")
         say(
-            f"Import these {len(tasks):,} tasks into Label Studio{f' from {self._path}' if self._path else ''}. "
+            f"Import {self._path or 'these tasks'} into Label Studio. "
             f"It finds their audio if LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT is {root}"
         )
 
@@ -53,4 +53,8 @@ def _results(number: int, segment: Segment) -> Iterator[dict[str, Any]]:
     shared = {"id": f"region{number}", "to_name": "audio", "score": round(segment.confidence, 4)}
     times = {"start": segment.start, "end": segment.end}
     yield shared | {"from_name": "labels", "type": "labels", "value": times | {"labels": ["Speech"]}}
-    yield shared | {"from_name": "transcription", "type": "textarea", "value": times | {"text": [segment.text]}}
+    yield shared | {
+        "from_name": "transcription",
+        "type": "textarea",
+        "value": times | {"text": [segment.text]},
+    }

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from kospeech.config import Choice
 from kospeech.models.attention import Memory
-from kospeech.models.heads.head import Head, LossOptions
+from kospeech.models.heads.head import Head, LossOptions, Marks
 from kospeech.models.layers import at_least_fp32
 from kospeech.registry import Registry
 from kospeech.tensors import Batch, Loss, Padded, valid_steps
@@ -65,6 +65,13 @@ class Prediction(NamedTuple):
             label_smoothing=smoothing,
         )
 
+    def change_for(self, marks: Marks) -> Tensor:
+        """What `cross_entropy` gains when the `marks` take their chances from each target."""
+        valid = valid_steps(self.lengths, self.targets.size(1), self.targets.device)
+        ids = torch.cat([self.targets[..., None], marks.ids.expand_as(marks.chances)], 2)
+        logits = at_least_fp32(self.logits.gather(2, ids))
+        return (marks.chances * (logits[..., :1] - logits[..., 1:]) * valid[..., None]).sum()
+
 
 class Decoder(Head):
     """Built as `Decoder(settings, memory_size, vocabulary_size)`."""
@@ -115,7 +122,10 @@ class Decoder(Head):
 
     def target_loss(self, encoded: Padded, batch: Batch, tokenizer: Tokenizer, options: LossOptions) -> Loss:
         predicted = self.predict_targets(encoded, batch, tokenizer, options.teacher_forcing)
-        return Loss(predicted.cross_entropy(options.label_smoothing), int(predicted.lengths.sum()))
+        total = predicted.cross_entropy(options.label_smoothing)
+        if options.marks:
+            total = total + (1 - options.label_smoothing) * predicted.change_for(options.marks)
+        return Loss(total, int(predicted.lengths.sum()))
 
     def token_scorer(self, encoded: Padded, tokenizer: Tokenizer) -> "DecoderScorer":
         return (NarrowingDecoderScorer if self.narrows else DecoderScorer)(self, encoded)

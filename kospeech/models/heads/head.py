@@ -35,12 +35,22 @@ HeadSections = Annotated[dict[str, Annotated[Choice, HEADS.section("")]], Before
 HeadWeights = dict[str, Annotated[float, Field(ge=0)]]
 
 
+class Marks(NamedTuple):
+    """Punctuation that a decoder learns to expect, although its labels lack it."""
+
+    ids: Tensor
+    """[marks]"""
+    chances: Tensor
+    """[batch, steps, marks]: that each comes in place of a target."""
+
+
 class LossOptions(NamedTuple):
     """What a criterion asks of every head. A head ignores those that mean nothing to it."""
 
     label_smoothing: float = 0.0
     teacher_forcing: float = 1.0
     silence_penalty: float = 0.0
+    marks: Marks | None = None
 
 
 class Head(nn.Module, ABC):

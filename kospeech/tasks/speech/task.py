@@ -1,11 +1,12 @@
 """Speech recognition as a task."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -24,8 +25,10 @@ from kospeech.errors import KospeechError
 from kospeech.files.outputs import OutputGuard
 from kospeech.hardware import DTYPES
 from kospeech.inference import CardBackend, ModelCard, SavedModel, SpeechModel, open_backend
+from kospeech.inference.backends.backend import RUNTIMES
 from kospeech.models import MODELS, CtcHead, Model
-from kospeech.scoring import DEFAULT_RULE, score
+from kospeech.scoring import DEFAULT_RULE, Score, score
+from kospeech.scoring.comparison import compare, times_needed
 from kospeech.tasks.evaluator import EvaluationOptions
 from kospeech.tasks.speech.conditions import conditions_for
 from kospeech.tasks.speech.evaluation import SpeechEvaluator
@@ -35,12 +38,19 @@ from kospeech.tasks.speech.misfits import too_fast_for_ctc, too_long_for_decoder
 from kospeech.tasks.speech.settings import SpeechSettings
 from kospeech.tasks.speech.training_data import TrainingData
 from kospeech.tasks.stored import Prepared, StoredTask
-from kospeech.tasks.task import TASKS, Evaluation, sample_evenly
+from kospeech.tasks.task import TASKS, Evaluation, Gain, sample_evenly
 from kospeech.tensors import model_input
 from kospeech.text.units import restore_tokenizer, save_tokenizer
 
 SOURCE_CHECK_SECONDS = 10.0
 """How long the start of a run waits for the check of a prepared folder's source."""
+CACHED_PAD_FRAMES = 400
+"""A clip and its cached pad take the memory of at least so many."""
+
+_DIGIT, _ENOUGH_FOR_A_DIGIT = re.compile(r"[0-9]"), 100
+_NUMBERS_IN_HANGUL = (
+    "The labels spell numbers out, so the model will learn to write 삼십 where it now writes 30."
+)
 
 
 @TASKS.register("speech")
@@ -144,7 +154,14 @@ class SpeechTask(StoredTask):
         return self._data.identity() | {name: sections[name] for name in ("features", "dataset", "model")}
 
     def describe(self) -> str:
+        if self.as_published() and self._spells_numbers_out():
+            return f"{self._data.describe()}\n{_NUMBERS_IN_HANGUL}"
         return self._data.describe()
+
+    def _spells_numbers_out(self) -> bool:
+        texts = self.training_texts()
+        has_no_digits = len(texts) >= _ENOUGH_FOR_A_DIGIT and not any(map(_DIGIT.search, texts))
+        return has_no_digits or self.card.notation == "pronunciation"
 
     def training_hours(self) -> float:
         return self._data.hours()
@@ -161,7 +178,10 @@ class SpeechTask(StoredTask):
         return [texts[row] for row in self.store.rows("train")]
 
     def build_model(self) -> Model:
-        return self.card.build_network()
+        model = self.card.build_network()
+        if self.card.runtime == "cached_pad":
+            model.cache_pad(self.tokenizer)
+        return model
 
     def as_published(self) -> Self | None:
         if (model := MODELS[self.settings.model.name].as_published(self.settings.model)) is None:
@@ -219,7 +239,9 @@ class SpeechTask(StoredTask):
     def dev_plan(self) -> Plan:
         if not self.dev_set:
             return []
-        return self.card.decoding_plan(self.dev_set.lengths(0).source, self.card.window.least)
+        least = self.card.window.least
+        least = min(least, CACHED_PAD_FRAMES) if self.card.runtime == "cached_pad" else least
+        return self.card.decoding_plan(self.dev_set.lengths(0).source, least)
 
     def predict(self, model: Any, batch: Batch) -> dict[str, str]:
         dev = self.dev_set and self.dev_set.rows
@@ -227,15 +249,27 @@ class SpeechTask(StoredTask):
         return hear_features(self._quick_model(model), batch, dev.store, dev.chosen)
 
     def evaluate(self, predictions: dict[str, str]) -> Evaluation:
-        notation = self.store.notation(self.settings.text)
-        rule = replace(DEFAULT_RULE, notation=notation.side)
-        entries = [entry for entry in self._dev_entries if entry.id in predictions]
-        plain = {entry.id for entry in entries if entry.is_plain_under(notation)}
-        result = score({one.id: one.raw_text for one in entries}, predictions, rule, notation.order, plain)
+        result = self._dev_score(predictions)
         samples = [
             (utterance.reference, utterance.hypothesis) for utterance in sample_evenly(result.utterances)
         ]
         return Evaluation({"cer": result.cer, "wer": result.wer}, samples)
+
+    def gain(self, best: dict[str, str], start: dict[str, str]) -> Gain:
+        scores = [self._dev_score({name: one[name] for name in best.keys() & start}) for one in (best, start)]
+        comparison, minutes = compare(*scores), 60 * self.store.hours("dev")
+        return Gain(comparison.difference, comparison.interval, minutes, minutes * times_needed(*scores))
+
+    def _dev_score(self, predictions: dict[str, str]) -> Score:
+        notation = self.store.notation(self.settings.text)
+        rule = replace(DEFAULT_RULE, notation=notation.side)
+        entries = [entry for entry in self._dev_entries if entry.id in predictions]
+        plain = {entry.id for entry in entries if entry.is_plain_under(notation)}
+        references, speakers = (
+            {one.id: one.raw_text for one in entries},
+            {one.id: one.speaker for one in entries},
+        )
+        return score(references, predictions, rule, notation.order, plain, speakers)
 
     @cached_property
     def _dev_entries(self) -> list[StoredUtterance]:
@@ -247,7 +281,7 @@ class SpeechTask(StoredTask):
         return {"attention": picture} if picture else {}
 
     def _quick_model(self, network: Model) -> SpeechModel:
-        return SpeechModel(self.card.with_bare_search(), network)
+        return cast(type[SpeechModel], RUNTIMES[self.card.runtime])(self.card.with_bare_search(), network)
 
 
 def _draft_warnings(store: Store) -> list[str]:

@@ -12,6 +12,7 @@ from torch import nn
 from kospeech.config import resolve_path
 from kospeech.tasks import TASKS, Task
 from kospeech.training.distributed.ranks import Ranks
+from kospeech.training.planning.fitting import fitted_to_corpus
 from kospeech.training.planning.grouping import EpochPlan
 from kospeech.training.planning.memory import auto_ceiling, fit_batches, with_margin
 from kospeech.training.recipe import Recipe, TrainSettings
@@ -28,6 +29,7 @@ def forecast(recipe: Recipe, ranks: int = 1) -> dict[str, Any]:
     A figure is None if it depends on the clock. A budget in minutes, or patience, may end a run sooner.
     """
     task = TASKS[recipe.task].set_up(recipe, recipe.run.seed)
+    recipe = fitted_to_corpus(recipe, task)
     model, train = task.build_model(), recipe.train
     seconds = _auto_seconds(recipe, task, model, ranks) if recipe.batching.max_seconds == "auto" else None
     plans = (EpochPlan(recipe, task.train_set.lengths(n), n, ranks, seconds) for n in range(EPOCHS_PLANNED))
@@ -40,8 +42,8 @@ def forecast(recipe: Recipe, ranks: int = 1) -> dict[str, Any]:
         evaluations = math.ceil(updates / train.eval_every if train.eval_every else epochs)
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     saved = {one.data_ptr(): one for one in task.saved_weights(model).values()}  # Some may be tied.
-    # An optimizer keeps up to two moments for each weight that it trains.
-    size = sum(one.nbytes for one in (*saved.values(), *trained, *trained))
+    copies = 4 if train.start_share else 2  # An optimizer's two moments, and the two ends of a mix.
+    size = sum(one.nbytes for one in (*saved.values(), *trained * copies))
     best = train.keep_best if evaluations is None else min(train.keep_best, evaluations)
     disk = size * (train.keep_last + best + 1)  # An old one goes only once the new one is whole.
     warmup = getattr(recipe.schedule, "warmup", None)
@@ -50,6 +52,7 @@ def forecast(recipe: Recipe, ranks: int = 1) -> dict[str, Any]:
         "rows": len(first.lengths.source),
         "ranks": ranks,
         "batch_seconds": None if recipe.batching.max_tokens else float(first.limits.max_seconds),
+        "update_seconds": train.update_seconds,
         "batches": len(first.batches()),
         "updates_per_epoch": len(first),
         "epochs": epochs,
@@ -58,6 +61,8 @@ def forecast(recipe: Recipe, ranks: int = 1) -> dict[str, Any]:
         "evaluations": evaluations,
         "weights": sum(weight.numel() for weight in model.parameters()),
         "trained_weights": sum(weight.numel() for weight in trained),
+        "lora_rank": getattr(getattr(recipe, "model", None), "lora_rank", 0) or None,
+        "learning_rate": getattr(recipe.optimizer, "lr", None),
         "checkpoint_bytes": size,
         "disk_bytes": disk,
         "warnings": [*too_few_updates(updates, recipe, task), *_too_little_disk(disk, recipe)],

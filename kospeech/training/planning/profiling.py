@@ -19,6 +19,7 @@ from kospeech.errors import KospeechError
 from kospeech.hardware import pick_device, pick_precision, wait_for
 from kospeech.tasks import TASKS
 from kospeech.training.distributed.ranks import Ranks
+from kospeech.training.planning.fitting import fitted_to_corpus
 from kospeech.training.planning.grouping import EpochPlan
 from kospeech.training.planning.memory import fit_batches
 from kospeech.training.recipe import Recipe
@@ -61,6 +62,7 @@ def profile(recipe: Recipe) -> Profile:
         raise KospeechError("--profile measures one process. Run it without torchrun.")
     device, precision = recipe.train.set_up_device()
     task = TASKS[recipe.task].set_up(recipe, recipe.run.seed)
+    recipe = fitted_to_corpus(recipe, task)
     updater: Any = Updater(task, task.build_model().to(device), recipe, device, precision, Ranks())
     lengths = task.train_set.lengths(0)
     fitted = fit_batches(recipe, updater) if recipe.batching.max_seconds == "auto" else None

@@ -57,9 +57,8 @@ class Baseline:
         """On the dev split of the run's `task`. It becomes the score to beat."""
         say("Scoring the model that this run starts from on dev.")
         self.task.dev_set = task.dev_set
-        evaluation = evaluate(
-            task, predict_alone(self.task, self.model.to(device), recipe.loader, state), state
-        )
+        state.start_output = predict_alone(self.task, self.model.to(device), recipe.loader, state)
+        evaluation = evaluate(task, state.start_output, state)
         state.start_score = task.as_cost(evaluation.metrics[task.metric]) if evaluation else None
         return evaluation
 

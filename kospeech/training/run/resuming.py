@@ -67,6 +67,15 @@ def with_saved_notation(recipe: Any, saved: dict[str, Any]) -> Any:
     return recipe.model_copy(update={"text": text.model_copy(update=kept)}) if text and kept else recipe
 
 
+def with_saved_method(recipe: Any, saved: dict[str, Any]) -> Any:
+    """A run is tuned to its end as it began, whatever the defaults have become."""
+    model, was = getattr(recipe, "model", None), saved.get("model", {})
+    kept = {key: was.get(key, False) for key in getattr(model, "KEPT_BY_A_RUN", ())}
+    if not (model and (kept := {key: kept[key] for key in kept.keys() - model.model_fields_set})):
+        return recipe
+    return recipe.model_copy(update={"model": model.model_copy(update=kept)})
+
+
 def with_saved_architecture(recipe: Any, saved: dict[str, Any], origin: Path) -> Any:
     """Trained weights keep the settings that their encoder says they must, whatever the recipe has become."""
     encoder, was = getattr(getattr(recipe, "model", None), "encoder", None), dict(flatten(saved))

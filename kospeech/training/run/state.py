@@ -29,6 +29,11 @@ class RunState:
     """The dev metric by update, negated if higher is better."""
     start_score: float | None = None
     """The same, for the trained weights that the run started from."""
+    best_output: dict[str, str] = field(default_factory=dict)
+    start_output: dict[str, str] = field(default_factory=dict)
+    """What the best update and those weights wrote for each dev row, for a paired test."""
+    unmixed_at: int | None = None
+    """The update whose weights were better on dev with no `train.start_share`."""
     unread_dev: list[str] = field(default_factory=list)
     """The dev rows that could not be read at some time. No score includes them, so all can be compared."""
     started_from: str | None = None
@@ -46,6 +51,11 @@ class RunState:
     def start_leads(self) -> bool:
         """Whether the run started from trained weights, and has not yet beaten them."""
         return self.start_score is not None and all(self.start_score <= one for one in self.scores.values())
+
+    def add_score(self, update: int, score: float, output: dict[str, str]) -> None:
+        self.scores[update] = score
+        if self.start_output and self.best_updates()[0] == update:
+            self.best_output = output
 
     def best_updates(self) -> list[int]:
         """Best first. Of two with the same score, the later has learnt more."""

@@ -9,11 +9,12 @@ from itertools import islice
 import numpy as np
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 
-from kospeech.console import status_bar, warn
+from kospeech.console import say, status_bar, warn
 from kospeech.data import Batch, Lengths, Loader, Plan
 from kospeech.data.batches.plans import padded_sizes
 from kospeech.errors import KospeechError
 from kospeech.formats.checkpoints import Checkpoint
+from kospeech.models.model import forget_derived
 from kospeech.optim import SCHEDULES
 from kospeech.training.planning.forecast import count_budget, too_few_updates
 from kospeech.training.planning.grouping import EpochPlan, UpdateBatches
@@ -28,6 +29,8 @@ from kospeech.training.run.state import RunState
 from kospeech.training.run.validation import evaluate, predict_dev, rescore
 from kospeech.training.updating import Outcome, RankOutOfMemory, Updater, UpdateStats
 
+DERIVED_UPDATES = 40
+"""For so many, a model keeps what it has computed from its weights, such as a cached pad."""
 _CAUSES = {
     "empty": "had no clip that could be read. Check the corpus, and run the same command again.",
     "non-finite": "were not finite. Run it again with a lower optimizer.lr, or with train.precision=fp32.",
@@ -89,6 +92,8 @@ class Trainer:
         seeds = self.ranks.share(update.seeds(self.recipe.run.seed, state.epoch))
         batches = list(islice(loaded, len(seeds)))
         waiting = time.monotonic() - began
+        if state.update % DERIVED_UPDATES == 0:
+            forget_derived(self.updater.model)
         rate = self.rate(ahead=len(update.places))
         try:
             outcome, stats = self.updater.update(batches, seeds, rate, state.update < settings.frozen_updates)
@@ -163,28 +168,40 @@ class Trainer:
 
     def _evaluate(self) -> None:
         """Score the dev set. A signal leaves the evaluation due, for the resume."""
-        state, task, model = self.state, self.task, self.updater.model
+        state, task, model, share = self.state, self.task, self.updater.model, self.settings.start_share
         if task.dev_set is not None:
-            predictions, skipped = predict_dev(
-                task,
-                model.eval(),
-                self.recipe.loader,
-                self.ranks,
-                lambda: bool(self.signal or self._stop.signal),
-            )
-            self._agree()
+            predictions = self._predict(share)
+            unmixed = self._predict(0) if share and self.finished else None
             if self.signal:
                 return
-            self._count_unreadable(skipped)
-            if skipped.keys() - state.unread_dev:
-                self._leave_out_of_dev(skipped)
+            if (
+                unmixed
+                and (gain := task.gain(unmixed, predictions))
+                and max(map(task.as_cost, gain.interval)) < 0
+            ):
+                say("Dev is clearly better with no train.start_share, so the last checkpoint has none.")
+                predictions, state.unmixed_at = unmixed, state.update
             if evaluation := evaluate(task, predictions, state):
-                state.scores[state.update] = task.as_cost(evaluation.metrics[task.metric])
+                state.add_score(state.update, task.as_cost(evaluation.metrics[task.metric]), predictions)
                 plan, leads = task.dev_plan(), self.ranks.leads
                 shown = task.dev_set.fetch(plan[len(plan) // 2][:1], 0) if leads else None
                 self.reporter.evaluated(evaluation, task.pictures(model, shown) if shown else {})
-            model.train()
+            forget_derived(model.train())
         state.evaluation_due, state.evaluated_at = False, state.update
+
+    def _predict(self, start_share: float) -> dict[str, str]:
+        def stops() -> bool:
+            return bool(self.signal or self._stop.signal)
+
+        with self.updater.anchor.pulling(start_share):
+            model = self.updater.model.eval()
+            predictions, skipped = predict_dev(self.task, model, self.recipe.loader, self.ranks, stops)
+        self._agree()
+        if not self.signal:
+            self._count_unreadable(skipped)
+            if skipped.keys() - self.state.unread_dev:
+                self._leave_out_of_dev(skipped)
+        return predictions
 
     def _leave_out_of_dev(self, unread: Iterable[str]) -> None:
         """The earlier scores include those rows, so the models that are still there are scored again."""
@@ -200,8 +217,8 @@ class Trainer:
     def share_scores(self) -> None:
         """Give every rank what the leader has found by itself."""
         state = self.state
-        found = state.scores, state.start_score, state.unread_dev
-        state.scores, state.start_score, state.unread_dev = self.ranks.broadcast(found)
+        names = "scores", "start_score", "best_output", "start_output", "unread_dev"
+        vars(state).update(self.ranks.broadcast({name: getattr(state, name) for name in names}))
 
     def _agree(self) -> None:
         """Take the leader's clock and anyone's signal, so that all ranks make the same decisions."""
@@ -211,12 +228,18 @@ class Trainer:
     def _save(self) -> None:
         if not self.ranks.leads:
             return
-        self.state.log_sizes = self.reporter.logs.sizes()
-        identity = run_identity(self.recipe, self.task)
-        training = {"state": asdict(self.state), "identity": identity, **self.updater.state()}
-        weights = self.task.saved_weights(self.updater.model)
-        checkpoint = Checkpoint.of_run(weights, self.recipe.plain(), self.task.state(), training)
-        self.folder.save(checkpoint, self.state, self.settings)
+        state, identity = self.state, run_identity(self.recipe, self.task)
+        state.log_sizes, is_mixed = self.reporter.logs.sizes(), state.update != state.unmixed_at
+        with self.updater.anchor.pulling(self.settings.start_share * is_mixed) as anchor:
+            training = {
+                "state": asdict(state),
+                "identity": identity,
+                "anchor": anchor,
+                **self.updater.state(),
+            }
+            weights = self.task.saved_weights(self.updater.model)
+            checkpoint = Checkpoint.of_run(weights, self.recipe.plain(), self.task.state(), training)
+            self.folder.save(checkpoint, state, self.settings)
 
 
 def _sizes(batches: Plan, lengths: Lengths) -> dict[str, int]:

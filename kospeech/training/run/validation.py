@@ -9,7 +9,7 @@ from kospeech.console import say, warn
 from kospeech.data import Loader, LoaderSettings
 from kospeech.errors import KospeechError
 from kospeech.formats.checkpoints import load_checkpoint
-from kospeech.models.model import whole_weights
+from kospeech.models.model import forget_derived, whole_weights
 from kospeech.tasks import Evaluation, Task
 from kospeech.training.distributed.ranks import Ranks
 from kospeech.training.run.folder import RunFolder
@@ -21,6 +21,7 @@ def predict_dev(
 ) -> tuple[dict[str, str], dict[str, str]]:
     """By id, the model's output and why any row was skipped. Each rank decodes a share, and gets all."""
     assert task.dev_set is not None
+    forget_derived(model)
     predictions: dict[str, str] = {}
     skipped: dict[str, str] = {}
     with closing(Loader(task.dev_set, loader).load(ranks.share(task.dev_plan()))) as batches:
@@ -51,8 +52,8 @@ def evaluate(task: Task, predictions: dict[str, str], state: RunState) -> Evalua
 
 def rescore(task: Task, model: nn.Module, state: RunState, folder: RunFolder, loader: LoaderSettings) -> None:
     """Replace the run's scores with those that its kept checkpoints get now. `model` is overwritten."""
-    kept, heard, scores = folder.numbered(), {}, {}
-    for update in filter(kept.__contains__, state.scores):
+    kept, heard, earlier, state.scores = folder.numbered(), {}, state.scores, {}
+    for update in filter(kept.__contains__, earlier):
         try:
             checkpoint = load_checkpoint(kept[update])
             model.load_state_dict(whole_weights(checkpoint.config, checkpoint.weights))
@@ -63,9 +64,8 @@ def rescore(task: Task, model: nn.Module, state: RunState, folder: RunFolder, lo
     for update, predictions in heard.items():
         if evaluation := evaluate(task, predictions, state):
             score = evaluation.metrics[task.metric]
-            scores[update] = task.as_cost(score)
+            state.add_score(update, task.as_cost(score), predictions)
             say(
                 f"Update {update:,}: dev {task.metric.upper()} {score:.2f}, was "
-                f"{task.as_cost(state.scores[update]):.2f}"
+                f"{task.as_cost(earlier[update]):.2f}"
             )
-    state.scores = scores
