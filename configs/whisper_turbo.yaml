@@ -11,9 +11,5 @@ batching:
   max_seconds: 120
 loader:
   workers: 2
-optimizer:
-  lr: 2e-4
 train:
-  max_epochs: 4
   gradient_checkpointing: true
-  eval_every: null

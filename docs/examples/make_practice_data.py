@@ -1,20 +1,24 @@
-"""Write the tutorial's practice data: a folder of recordings, and a spreadsheet of what is said in them.
+"""Write the tutorial's practice data: long recordings, each with a rough script of what is said in it.
 
-It is made from the synthetic sample that comes with kospeech, with two mistakes for the audit to find.
+It is made from the synthetic sample that comes with kospeech. Each script lacks a line, and has a wrong one.
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
-import openpyxl
 import soundfile
 
 from kospeech.config import bundled
 from kospeech.text.notation import NotationSettings, normalize
 
-CLIPS_A_SPEAKER = 40
+CLIPS_A_SPEAKER, RATE = 40, 16_000
 AS_TYPED = NotationSettings(keep_punctuation=True)
+
+
+def write_joined(path: Path, clips: list[Path], pause: float) -> None:
+    sounds = [np.pad(soundfile.read(clip)[0], int(pause * RATE / 2)) for clip in clips]
+    soundfile.write(path, np.concatenate(sounds), RATE)
 
 
 def main() -> None:
@@ -23,23 +27,19 @@ def main() -> None:
     folder = parser.parse_args().folder
     if folder.exists():
         parser.error(f"{folder} already exists. Name a new folder.")
-    (recordings := folder / "calls" / "recordings").mkdir(parents=True)
+    (talks := folder / "talks").mkdir(parents=True)
 
-    book = openpyxl.Workbook()
-    book.active.append(["파일명", "화자", "전사"])
     for listing in sorted(bundled("data/sample/train").rglob("*.trans.txt")):
-        speaker = listing.parent.name
-        for number, line in enumerate(listing.read_text("utf-8").splitlines()[:CLIPS_A_SPEAKER], 1):
-            (clip, text), name = line.split(maxsplit=1), f"{speaker}_{number:02}.wav"
-            soundfile.write(recordings / name, *soundfile.read(listing.with_name(f"{clip}.opus")))
-            book.active.append([name, speaker, normalize(text, AS_TYPED)])
-    book.active["C4"] = None  # Nobody typed this transcript.
-    (recordings / "m1_07.wav").unlink()  # This recording was lost.
-    book.save(folder / "calls" / "transcripts.xlsx")
+        lines = [line.split(maxsplit=1) for line in listing.read_text("utf-8").splitlines()[:CLIPS_A_SPEAKER]]
+        recording = talks / f"{listing.parent.name}.wav"
+        write_joined(recording, [listing.with_name(f"{clip}.opus") for clip, _ in lines], pause=1)
+        script = [f"발표자: {normalize(text, AS_TYPED)}\n" for _, text in lines]
+        script[20] = "발표자: 잠시 쉬었다가 다시 시작하겠습니다.\n"
+        del script[10]
+        recording.with_suffix(".txt").write_text("".join(script), "utf-8")
 
-    unseen = [soundfile.read(clip)[0] for clip in sorted(bundled("data/sample/test/f1").glob("*.opus"))[:3]]
-    soundfile.write(folder / "new.wav", np.concatenate([np.pad(clip, 24_000) for clip in unseen]), 16_000)
-    print(f"Wrote {folder / 'calls'} and {folder / 'new.wav'}")
+    write_joined(folder / "new.wav", sorted(bundled("data/sample/test/f1").glob("*.opus"))[:3], pause=4)
+    print(f"Wrote {talks} and {folder / 'new.wav'}")
 
 
 if __name__ == "__main__":

@@ -154,5 +154,5 @@ def _size_batches(trainer: Trainer) -> None:
     if state.fitted_seconds != before:
         say(f"batching.max_seconds=auto is {state.fitted_seconds:g} for this run.")
     most, update = recipe.batching.max_seconds, recipe.train.update_seconds
-    if update and most != "auto" and most > update:
+    if update and most != "auto" and most > update and not recipe.train.fit_to_corpus:
         say(f"A batch never holds more than an update, which train.update_seconds limits to {update:g} s.")

@@ -58,8 +58,8 @@ class TrainSettings(Settings):
     """For so many updates at the start, a pretrained encoder does not change, so that the new weights above
     it cannot damage it while they are still random."""
     start_share: float = Field(0.0, ge=0, lt=1)
-    """The model that is scored and saved has this share of the first weights, and so forgets less. At the end
-    it has none, if that is better on dev by more than chance."""
+    """The model that is scored and saved has this share of the first weights, and so forgets less. Where the
+    run may end, it has none if that is better on dev by more than chance."""
     eval_every: int | None = Field(None, ge=1)
     """The dev split is scored after every so many updates. Null means once an epoch."""
     patience: int | None = Field(None, ge=1)

@@ -126,10 +126,8 @@ class WhisperListener(PretrainedEncoder):
         return steps if self.new is None else self.new(steps)
 
     def _run_layers(self, steps: Padded, which: slice) -> Padded:
-        pads = [
-            Memory(
-                *pad[..., :-1].chunk(2, 2), pad[None, :, None, :, -1].expand(steps.values.size(0), -1, -1, -1)
-            )
-            for pad in (self.pad[which] if self.settings.cached_pad else ())
-        ]
+        pads = []
+        for pad in self.pad[which] if self.settings.cached_pad else ():
+            keys, values, bias = pad.split(pad.size(2) // 2, 2)
+            pads.append(Memory(keys, values, bias.mT.expand(steps.values.size(0), -1, -1, -1)))
         return self.whisper.run_layers(steps, self.whisper.network.layers[which], pads)

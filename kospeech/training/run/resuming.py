@@ -82,7 +82,9 @@ def with_saved_architecture(recipe: Any, saved: dict[str, Any], origin: Path) ->
     if encoder is None or was.get("model.encoder.name") != encoder.name:
         return recipe
     for key in getattr(encoder, "KEPT_WITH_WEIGHTS", ()):
-        if (value := was[f"model.encoder.{key}"]) != getattr(encoder, key):
+        if (value := was.get(f"model.encoder.{key}", type(encoder).model_fields[key].default)) != getattr(
+            encoder, key
+        ):
             say(f"{origin} was trained with model.encoder.{key}={value}, so this run keeps that.")
             encoder = encoder.model_copy(update={key: value})
     return recipe.model_copy(update={"model": recipe.model.model_copy(update={"encoder": encoder})})

@@ -1,9 +1,10 @@
 """The training loop. It knows its task through the `Task` interface alone."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 
 import numpy as np
@@ -168,19 +169,11 @@ class Trainer:
 
     def _evaluate(self) -> None:
         """Score the dev set. A signal leaves the evaluation due, for the resume."""
-        state, task, model, share = self.state, self.task, self.updater.model, self.settings.start_share
+        state, task, model = self.state, self.task, self.updater.model
         if task.dev_set is not None:
-            predictions = self._predict(share)
-            unmixed = self._predict(0) if share and self.finished else None
+            predictions = self._with_better_share(self._predict(self.settings.start_share))
             if self.signal:
                 return
-            if (
-                unmixed
-                and (gain := task.gain(unmixed, predictions))
-                and max(map(task.as_cost, gain.interval)) < 0
-            ):
-                say("Dev is clearly better with no train.start_share, so the last checkpoint has none.")
-                predictions, state.unmixed_at = unmixed, state.update
             if evaluation := evaluate(task, predictions, state):
                 state.add_score(state.update, task.as_cost(evaluation.metrics[task.metric]), predictions)
                 plan, leads = task.dev_plan(), self.ranks.leads
@@ -188,6 +181,20 @@ class Trainer:
                 self.reporter.evaluated(evaluation, task.pictures(model, shown) if shown else {})
             forget_derived(model.train())
         state.evaluation_due, state.evaluated_at = False, state.update
+
+    def _with_better_share(self, mixed: dict[str, str]) -> dict[str, str]:
+        """Where the run may end, the predictions with no `train.start_share` if they are clearly better."""
+        state, task = self.state, self.task
+        unimproved = replace(state, scores=state.scores | {state.update: math.inf})
+        if self.signal or not (self.settings.start_share and unimproved.finished(self.settings)):
+            return mixed
+        unmixed = self._predict(0)
+        gain = None if self.signal or not mixed else task.gain(unmixed, mixed)
+        if gain is None or max(map(task.as_cost, gain.interval)) >= 0:
+            return mixed
+        say("Dev is clearly better with no train.start_share, so this checkpoint has none.")
+        state.unmixed_at = state.update
+        return unmixed
 
     def _predict(self, start_share: float) -> dict[str, str]:
         def stops() -> bool:
