@@ -27,7 +27,7 @@ from tests.whisper.conftest import publish
 def tuned(store, tmp_path_factory):
     """A tiny Whisper that has begun to learn the corpus by heart, and its export."""
     folder = tmp_path_factory.mktemp("tuned")
-    model = f"model={{name: whisper, pretrained: {publish(folder / 'base')}}}"
+    model = f"model={{name: whisper, pretrained: {publish(folder / 'base')}, pad_to_30s: false}}"
     own = "features.mels=80", "text.unit=whisper", "optimizer.lr=1e-2", "decode.max_tokens_per_second=20"
     budget = "train.max_updates=150", "train.eval_every=1000", "train.checkpoint_every=1000"
     (run := Run(folder / "run", store, model, *own, *budget)).train()
@@ -196,7 +196,7 @@ def test_a_hot_word_is_matched_across_whispers_byte_tokens(tuned, corpus, tmp_pa
 
 
 def test_the_listeners_graph_ignores_gain_and_drops_nothing_past_30_seconds(new_run, published, cli):
-    encoder = f"model.encoder={{name: whisper, pretrained: {published}, new_layers: 1, new_size: 8}}"
+    encoder = f"model.encoder={{name: whisper, cached_pad: true, pretrained: {published}, new_layers: 1, new_size: 8}}"
     (run := new_run(encoder, "features.mels=80", "train.max_updates=1")).train()
     cli("export", "--checkpoint", run.last, "--format=onnx", "--out=out")
     ours, scores = kospeech.load(run.last).backend, kospeech.load("out").backend.scores

@@ -8,8 +8,10 @@ import torch
 
 import kospeech
 from kospeech import KospeechError
-from kospeech.tasks import SpeechTask
+from kospeech.tasks import SpeechTask, model_input
+from kospeech.tensors import Padded
 from kospeech.training import load_recipe
+from kospeech.whisper.pad import filled_to
 from kospeech.whisper.pretrained import published_weights
 from tests.support import assert_identical, load_trained, read_jsonl
 from tests.whisper.support import CLIPS, batch_of, samples_of
@@ -50,9 +52,9 @@ def test_the_recipe_trains_and_its_checkpoint_stands_alone_and_gives_word_times(
     assert kospeech.load(tmp_path / "run/checkpoint_best.pt").recognize(CLIPS[0]).segments[0].words
 
 
-@pytest.mark.parametrize("new_layers", [0, 1])
-def test_a_clip_is_encoded_alike_alone_and_in_a_batch(listener_run, new_layers):
-    run = listener_run(f"model.encoder.new_layers={new_layers}", "train.max_updates=1")
+@pytest.mark.parametrize("setting", ["new_layers=0", "cached_pad=true"])
+def test_a_clip_is_encoded_alike_alone_and_in_a_batch(listener_run, setting):
+    run = listener_run(f"model.encoder.{setting}", "train.max_updates=1")
     run.train()
     trained = load_trained(run.last)
     batch = batch_of(trained, [samples_of(clip)[: 7000 + 4160 * n] for n, clip in enumerate(CLIPS)])
@@ -89,6 +91,18 @@ def test_the_encoder_thaws_after_its_frozen_updates_and_a_resume_across_that_is_
     run.last.unlink()
     run.train()
     assert_identical(run.weights(), expected)
+
+
+@torch.no_grad()
+def test_the_cached_pad_brings_its_steps_nearer_to_those_that_whisper_makes(listener_run):
+    plain = "model.encoder.new_layers=0", "model.encoder.cached_pad=true", "dataset.augment_ratio=0"
+    task = SpeechTask.set_up(listener_run(*plain).recipe(), 1)
+    task.initialize(model := task.build_model().eval())
+    batch = model_input(task.train_set.fetch([0], 0), task.front_end)
+    features, whisper = Padded(batch.source, batch.source_lengths), model.encoder.whisper
+    cached, bare = model.encoder(features).values, whisper(features).values
+    true = whisper(filled_to(features, 3000)).values[:, : cached.size(1)]
+    assert (cached - true).norm() < (bare - true).norm() / 2
 
 
 def test_only_the_lower_layers_can_be_kept(listener_run):

@@ -129,10 +129,10 @@ def test_more_speech_gets_fewer_epochs_and_more_and_larger_updates(recipe_of):
     def fitted(hours, *overrides):
         return fitted_to_corpus(recipe_of(*overrides), SimpleNamespace(training_hours=lambda: hours)).train
 
-    plans = {hours: fitted(hours) for hours in (1 / 6, 2, 50, 1000)}
+    plans = {hours: fitted(hours) for hours in (1 / 6, 2, 8, 1000)}
     epochs = [plan.max_updates * plan.update_seconds / hours / 3600 for hours, plan in plans.items()]
     assert epochs == sorted(epochs, reverse=True) and epochs[-1] >= 1
-    assert [plan.update_seconds for plan in plans.values()] == [20, 40, 200, 890]
+    assert [plan.update_seconds for plan in plans.values()] == [20, 40, 80, 890]
     assert all(plan.max_updates / plan.eval_every > plan.patience for plan in plans.values())
     own = fitted(50, "train.max_minutes=5", "train.eval_every=7", "train.accumulate=2")
     assert (own.max_updates, own.max_epochs, own.eval_every, own.update_seconds) == (None, None, 7, None)

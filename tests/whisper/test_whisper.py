@@ -101,7 +101,7 @@ def test_whisper_tiny_matches_transformers_and_writes_nothing_for_noise():
 
 
 def test_without_the_pad_batch_mates_change_nothing_and_steps_equal_one_pass(whisper_run):
-    run = whisper_run()
+    run = whisper_run("model.pad_to_30s=false")
     run.train()
     trained = load_trained(run.last)
     assert trained.recipe.model.pad_to_30s is False
@@ -151,7 +151,7 @@ def test_each_way_of_tuning_changes_only_its_weights_and_exports_them(
 
 
 def test_an_export_says_how_it_was_trained_and_works_in_transformers(whisper_run, cli, tmp_path):
-    run = whisper_run()
+    run = whisper_run("model.pad_to_30s=false")
     run.train()
     export = "export", "--checkpoint", run.last, "--format", "huggingface", "--out", "exported"
     assert "model.pad_to_30s" in cli(*export).err
