@@ -189,7 +189,8 @@ def test_noise_rooms_and_features_agree_with_the_cpu_s_and_never_wait_for_the_gp
 
 def test_a_pretrained_listener_trains_from_its_stored_output(new_run, tmp_path):
     folder = publish(tmp_path / "whisper")
-    encoder = f"model.encoder={{name: whisper, cached_pad: true, pretrained: {folder}, frozen_layers: 1, new_layers: 1}}"
+    layers = "frozen_layers: 1, cached_pad: true, new_layers: 1"
+    encoder = f"model.encoder={{name: whisper, pretrained: {folder}, {layers}}}"
     plain = "augment.speed=0", "augment.warp=0", "features.mels=80", "data.store_frozen=true"
     run = new_run(ON_GPU, encoder, *plain, "train.frozen_updates=2", "train.max_updates=6")
     run.train()

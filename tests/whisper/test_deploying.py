@@ -196,7 +196,8 @@ def test_a_hot_word_is_matched_across_whispers_byte_tokens(tuned, corpus, tmp_pa
 
 
 def test_the_listeners_graph_ignores_gain_and_drops_nothing_past_30_seconds(new_run, published, cli):
-    encoder = f"model.encoder={{name: whisper, cached_pad: true, pretrained: {published}, new_layers: 1, new_size: 8}}"
+    layers = "cached_pad: true, new_layers: 1, new_size: 8"
+    encoder = f"model.encoder={{name: whisper, pretrained: {published}, {layers}}}"
     (run := new_run(encoder, "features.mels=80", "train.max_updates=1")).train()
     cli("export", "--checkpoint", run.last, "--format=onnx", "--out=out")
     ours, scores = kospeech.load(run.last).backend, kospeech.load("out").backend.scores
