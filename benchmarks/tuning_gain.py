@@ -1,6 +1,7 @@
 """What tuning has gained and lost: each tuned Whisper against the one that it started from.
 
-All run as `transcribe` runs them, with one beam. The long recording is the test clips with short pauses.
+All run as `transcribe` runs them, with one beam. The long recording is the test clips with short pauses,
+and it has a beam of 1.
 """
 
 import argparse
@@ -47,11 +48,12 @@ def hear(name: str, args: argparse.Namespace, test: dict, other: dict) -> Iterat
     if args.long:
         sound = np.concatenate([np.pad(one, (0, int(PAUSE_SECONDS * RATE))) for one, _ in test.values()])
         text = " ".join(text for _, text in test.values())
+        recognizer = kospeech.load(name, "decode.beam=1")
         yield "long", *scored({"long": (sound, text)})
-        yield "long, faster-whisper", score({"long": text}, {"long": theirs(name, sound, args.beam)}), set()
+        yield "long, faster-whisper", score({"long": text}, {"long": theirs(name, sound)}), set()
 
 
-def theirs(name: str, sound: np.ndarray, beam: int) -> str:
+def theirs(name: str, sound: np.ndarray) -> str:
     """With its real pad, its timestamps and its guards."""
     import torch
     from faster_whisper import WhisperModel
@@ -62,7 +64,7 @@ def theirs(name: str, sound: np.ndarray, beam: int) -> str:
         model = WhisperModel(
             f"{folder}/model", "cpu", compute_type="int8", cpu_threads=torch.get_num_threads()
         )
-        return "".join(one.text for one in model.transcribe(f"{folder}/long.wav", "ko", beam_size=beam)[0])
+        return "".join(one.text for one in model.transcribe(f"{folder}/long.wav", "ko", beam_size=1)[0])
 
 
 def main() -> None:
