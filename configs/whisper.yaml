@@ -23,7 +23,6 @@ schedule:
   warmup: 0.05
 train:
   fit_to_corpus: true
-  start_share: 0.5
   patience: 3
   clip_norm: 1
   log_every: 20

@@ -21,6 +21,7 @@ _PLAN_ROWS = [
     ("trained_weights", "Weights that are trained", ","),
     ("lora_rank", "Rank of the LoRA adapters", ","),
     ("learning_rate", "Peak learning rate", "g"),
+    ("start_share", "Share of the first weights", "g"),
     ("checkpoint_bytes", "MB in a checkpoint", ",.1f"),
     ("disk_bytes", "MB of disk in run.dir", ",.1f"),
 ]

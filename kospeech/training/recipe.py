@@ -33,8 +33,8 @@ class TrainSettings(Settings):
     max_minutes: float | None = Field(None, gt=0)
     """The run ends after so many minutes. Preparing and the last evaluation are not counted."""
     fit_to_corpus: bool = False
-    """Whether the hours of speech decide any of the budget, `update_seconds` and `eval_every` that is not
-    set, as suits a pretrained model."""
+    """Whether the hours of speech decide any of the budget, `update_seconds`, `start_share` and `eval_every`
+    that is not set, as suits a pretrained model."""
     update_seconds: float | None = Field(None, gt=0)
     """The padded audio in one update, over all ranks. Each update is split into as few batches as fit
     `batching.max_seconds`, so the hardware changes the speed and not the updates. Null means that an update

@@ -7,7 +7,7 @@ from kospeech.errors import KospeechError
 from kospeech.tasks import Task
 from kospeech.training.recipe import Recipe
 
-HOURS, EPOCHS, UPDATE_SECONDS = 2.0, 1.5, 40.0
+HOURS, EPOCHS, UPDATE_SECONDS, START_SHARE = 2.0, 1.5, 40.0, 0.5
 """These were chosen together, by measuring. Other hours are scaled from them."""
 EVALUATIONS, FEWEST_BETWEEN_EVALUATIONS = 5, 10
 
@@ -28,6 +28,8 @@ def fitted_to_corpus(recipe: Recipe, task: Task) -> Recipe:
         "update_seconds": size if train.accumulate == 1 else None,
         "eval_every": train.eval_every or max(math.ceil(updates / EVALUATIONS), FEWEST_BETWEEN_EVALUATIONS),
     }
+    if "start_share" not in train.model_fields_set:  # A little speech teaches less, and can harm as much.
+        fitted["start_share"] = round(1 - (1 - START_SHARE) * math.sqrt(min(hours / HOURS, 1)), 2)
     if not any(getattr(train, budget) for budget in BUDGETS):
         fitted["max_updates"] = updates
     return recipe.model_copy(update={"train": train.model_copy(update=fitted)})

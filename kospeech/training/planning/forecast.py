@@ -63,6 +63,7 @@ def forecast(recipe: Recipe, ranks: int = 1) -> dict[str, Any]:
         "trained_weights": sum(weight.numel() for weight in trained),
         "lora_rank": getattr(getattr(recipe, "model", None), "lora_rank", 0) or None,
         "learning_rate": getattr(recipe.optimizer, "lr", None),
+        "start_share": train.start_share or None,
         "checkpoint_bytes": size,
         "disk_bytes": disk,
         "warnings": [*too_few_updates(updates, recipe, task), *_too_little_disk(disk, recipe)],
