@@ -18,6 +18,7 @@ COMMANDS = {
     "train": "Train a model, or resume its training.",
     "eval": "Score a checkpoint on a corpus.",
     "transcribe": "Turn recordings into text, JSON or subtitles.",
+    "serve": "Serve a model over OpenAI's transcription API.",
     "align": "Cut long recordings into training clips, by their rough scripts.",
     "check_labels": "Rank a corpus's clips by how little their text fits their sound.",
     "translate": "Run a text-to-text model on typed or piped lines.",

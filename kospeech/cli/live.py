@@ -21,7 +21,6 @@ from kospeech.cli.arguments import print_json
 from kospeech.console import say, warn
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference import Recognizer, StreamUpdate
-from kospeech.inference.card import CANNOT_STREAM
 
 STANDARD_INPUT = "-"
 PIECE_SAMPLES = SAMPLE_RATE // 25
@@ -47,8 +46,6 @@ def check_live_options(args: argparse.Namespace, names: list[str]) -> None:
 
 
 def transcribe_live(recognizer: Recognizer, source: str, form: str, nbest: int) -> None:
-    if "stream" not in recognizer.backend.can:  # Before any audio is waited for.
-        raise KospeechError(CANNOT_STREAM)
     audio, pieces = recognizer.audio, _recorded(Path(source).expanduser(), recognizer.audio)
     if source == STANDARD_INPUT:
         audio, pieces = read_pipe(cast(BufferedReader, sys.stdin.buffer), audio)
@@ -123,6 +120,8 @@ class _Events:
             print_json({"event": "final", "seconds": seconds, **fields})
             self._partial = ""
         if update.partial != self._partial:
-            print_json({"event": "partial", "seconds": seconds, "text": update.partial})
+            print_json(
+                {"event": "partial", "seconds": seconds, "text": update.partial, "settled": update.settled}
+            )
             self._partial = update.partial
         sys.stdout.flush()

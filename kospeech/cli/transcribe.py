@@ -68,6 +68,7 @@ def run(args: argparse.Namespace) -> int:
     _check_options(args)
     if args.stream:
         check_live_options(args, names)
+        args.checkpoint = args.checkpoint or default_checkpoint(overrides)
         transcribe_live(_load(args, overrides), names[0], args.format, args.nbest)
         return 0
     if STANDARD_INPUT in names and not Path(STANDARD_INPUT).exists():
@@ -144,8 +145,6 @@ def _set_up(
 
 
 def _check_options(args: argparse.Namespace) -> None:
-    if args.stream and not args.checkpoint:
-        raise KospeechError("--stream needs a streaming model: add --checkpoint FILE.")
     if args.nbest > 1 and args.format != "json":
         raise KospeechError("Alternatives are written in JSON only: add --json.")
     if args.goes_on and not (args.out or args.manifest or args.sheet):

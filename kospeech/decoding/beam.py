@@ -6,11 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from kospeech.decoding.scorers import RepetitionScorer, SpellingScorer, Weighted
 from kospeech.decoding.search import SEARCHES, Hypothesis, Search
 from kospeech.hardware import to_device
 from kospeech.models import Head
+from kospeech.models.heads.head import NO_TOKEN
 from kospeech.tensors import Padded, Scorer
 from kospeech.tensors.outputs import Narrowing
 
@@ -36,7 +38,8 @@ class BeamSearch(Search):
             (weight, heads[name].token_scorer(encoded, tokenizer)) for name, weight in weights.items()
         ]
         scorers += extra_scorers
-        prompt = tokenizer.prompt_after(getattr(settings, "prompt", None))
+        prompts = map(tokenizer.prompt_after, self.contexts or [getattr(settings, "prompt", None)])
+        prompt = pad_sequence(list(map(torch.tensor, prompts)), True, NO_TOKEN, padding_side="left")
         found = beam_search(scorers, prompt, tokenizer.end, limits, settings.beam, settings.length_penalty)
         if settings.length_penalty or not any(heads[name].ends_early for name in weights):
             return found
@@ -45,16 +48,22 @@ class BeamSearch(Search):
 
 
 def beam_search(
-    scorers: Weighted, prompt: Sequence[int], end: int, limits: Tensor, beam: int, length_penalty: float = 0.0
+    scorers: Weighted,
+    prompt: Sequence[int] | Tensor,
+    end: int,
+    limits: Tensor,
+    beam: int,
+    length_penalty: float = 0.0,
 ) -> list[list[Hypothesis]]:
     """Each utterance's hypotheses, best first. With a beam of 1 this is greedy search.
 
     Args:
+        prompt: One for all, or [utterances, tokens], where the shorter ones begin with `NO_TOKEN`.
         limits: [utterances] on the scorers' device: the most tokens that each may have before `end`.
         length_penalty: Added to the score for every token, so a positive one favours longer text.
     """
     utterances, device = len(limits), limits.device
-    prompts = torch.tensor(prompt, device=device).expand(utterances * beam, -1)
+    prompts = torch.as_tensor(prompt, device=device).expand(utterances, -1).repeat_interleave(beam, 0)
     states = [scorer.start(prompts) for _, scorer in scorers]
     tokens, written = prompts[:, -1], prompts[:, :0]
     limits = limits.repeat_interleave(beam)

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import torch
@@ -51,11 +52,8 @@ class HotwordScorer(RowScorer):
     """
 
     def __init__(self, phrases: Mapping[str, float], tokenizer: Tokenizer) -> None:
-        self.phrases, self._tokens = dict(phrases), tokenizer.token_bytes()
-        self._bonuses = _bonuses(phrases, tokenizer)
-        self._beginning_with: dict[bytes, list[int]] = defaultdict(list)
-        for index, token in enumerate(self._tokens):
-            self._beginning_with[token[:1]].append(index)
+        self.phrases, self._bonuses = dict(phrases), _bonuses(phrases, tokenizer)
+        self._tokens, self._beginning_with = _spellings(tokenizer)
         self._next_bytes: dict[bytes, list[bytes]] = defaultdict(list)
         for beginning in self._bonuses.keys() - {b""}:
             self._next_bytes[beginning[:-1]].append(beginning[-1:])
@@ -99,6 +97,37 @@ class HotwordScorer(RowScorer):
         return self._bonuses[written].kept
 
 
+class OwnHotwords(RowScorer):
+    """Gives each utterance the scores of its own hot words. Each row has a scorer and its state."""
+
+    def __init__(self, scorers: Sequence[HotwordScorer | None]) -> None:
+        self._scorers = scorers
+
+    def start(self, prompt: Tensor) -> list[Any]:
+        return [(scorer, None) for scorer in self._scorers for _ in range(len(prompt) // len(self._scorers))]
+
+    def step(self, state: list[Any], tokens: Tensor) -> tuple[Tensor, list[Any]]:
+        rows = zip(state, tokens.cpu().split(1), strict=True)
+        steps = [
+            scorer.step(own, token) if scorer else (torch.zeros(1, 1), None) for (scorer, own), token in rows
+        ]
+        scores = torch.cat(torch.broadcast_tensors(*(scores for scores, _ in steps)))
+        after = [(scorer, own) for (scorer, _), (_, own) in zip(state, steps, strict=True)]
+        return to_device(scores, tokens.device), after
+
+    def select(self, state: list[Any], parents: Tensor) -> list[Any]:
+        return [state[parent] for parent in parents.tolist()]
+
+
+@lru_cache(maxsize=2)
+def _spellings(tokenizer: Tokenizer) -> tuple[list[bytes], dict[bytes, list[int]]]:
+    """The bytes of each id, and the ids that begin with each byte."""
+    tokens, beginning_with = tokenizer.token_bytes(), defaultdict(list)
+    for index, token in enumerate(tokens):
+        beginning_with[token[:1]].append(index)
+    return tokens, beginning_with
+
+
 def _bonuses(phrases: Mapping[str, float], tokenizer: Tokenizer) -> dict[bytes, Bonus]:
     """For every beginning of the `phrases`, which come with their weights."""
     totals = {
@@ -128,6 +157,20 @@ def choose_hotwords(
     return HotwordScorer(phrases, tokenizer)
 
 
+def listed_hotwords(phrases: Iterable[str], tokenizer: Tokenizer) -> HotwordScorer | None:
+    """Each has a weight of 1."""
+    spelt = {}
+    for phrase in filter(None, (" ".join(normalize("NFC", one).split()) for one in phrases)):
+        if len(phrase) > MAX_CHARACTERS or len(spelt) >= MAX_PHRASES:
+            raise KospeechError(
+                f"Give up to {MAX_PHRASES:,} hot words, of up to {MAX_CHARACTERS} characters."
+            )
+        if (spelling := _spelling(phrase, tokenizer)) is None:
+            raise KospeechError(f"This model lacks a character of the hot word '{phrase}'.")
+        spelt[spelling] = 1.0
+    return HotwordScorer(spelt, tokenizer) if spelt else None
+
+
 def read_hotwords(path: Path, tokenizer: Tokenizer) -> dict[str, float]:
     """The weight of each phrase, spelt as the model can write it."""
     text = decode_text(read_bytes(path, MAX_PHRASES * 4 * MAX_CHARACTERS), str(path))
@@ -139,8 +182,7 @@ def read_hotwords(path: Path, tokenizer: Tokenizer) -> dict[str, float]:
         phrase, weight = _parse(line, f"{path}, line {number}")
         if phrase == line and _SEEMS_WEIGHED.search(line):
             doubtful.append(f"'{line}' (line {number})")
-        spellings = (one for one in (phrase, phrase.lower(), phrase.upper()) if _can_write(one, tokenizer))
-        if spelling := next(spellings, None):
+        if spelling := _spelling(phrase, tokenizer):
             phrases[spelling] = max(weight, phrases.get(spelling, 0))
         else:
             unwritable.append(f"'{phrase}' (line {number})")
@@ -167,5 +209,6 @@ def _parse(line: str, place: str) -> tuple[str, float]:
     return " ".join(phrase.split()), float(weight)
 
 
-def _can_write(phrase: str, tokenizer: Tokenizer) -> bool:
-    return all(map(tokenizer.covers, set(phrase) - {" "}))
+def _spelling(phrase: str, tokenizer: Tokenizer) -> str | None:
+    forms = phrase, phrase.lower(), phrase.upper()
+    return next((one for one in forms if all(map(tokenizer.covers, set(one) - {" "}))), None)

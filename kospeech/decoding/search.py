@@ -32,6 +32,8 @@ class Search(ABC):
     """The names of the heads that must have been trained."""
     can: ClassVar[frozenset[str]] = frozenset()
     """`beam` if it keeps several hypotheses, and `scorers` if it adds up the scores of several sources."""
+    contexts: Sequence[str | None] = ()
+    """If it is set, each utterance's own `decode.prompt`."""
 
     def __init__(self, settings: Any, tokenizer: Tokenizer) -> None:
         self.settings, self.tokenizer = settings, tokenizer

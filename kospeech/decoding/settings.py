@@ -90,7 +90,7 @@ class DecodeSettings(SearchSettings):
     """A streaming model hears so much at a time, rounded to steps of 0.04 seconds. Less gives text sooner,
     with more errors. Null is offline, and a live stream then takes 0.64."""
     pause_seconds: float = Field(0.8, gt=0)
-    """A live stream ends a segment when the model has written nothing for so long."""
+    """A live stream ends a segment at a pause that lasts so long."""
     max_no_speech: Share = 0.6
     """Text with a mean log probability under -1 is dropped if the model's own chance that the clip holds no
     speech is above this. Only some pretrained models give such a chance."""

@@ -35,7 +35,9 @@ FAMILIAR_STRETCH = 1.25
 STEP_SECONDS = FRAMES_IN_A_STEP / FRAMES_PER_SECOND
 """Of a streaming model."""
 LIVE_CHUNK_SECONDS = 0.64
-CANNOT_STREAM = "This model cannot listen live. Train the recipe streaming_small or streaming_ksponspeech."
+CANNOT_STREAM = (
+    "This model cannot hear a clip in chunks. Train the recipe streaming_small or streaming_ksponspeech."
+)
 
 
 class ModelSettings(Settings):

@@ -1,6 +1,6 @@
 """Transcribing any number of recordings, of any length."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
@@ -9,8 +9,11 @@ from kospeech.audio.io.reading import SAMPLE_RATE, AudioSettings
 from kospeech.audio.speech import AudioSpan
 from kospeech.errors import KospeechError
 from kospeech.inference.backends.backend import Backend
-from kospeech.inference.card import CANNOT_STREAM
-from kospeech.inference.live.stream import Stream, StreamingBackend
+from kospeech.inference.hints import Hints
+from kospeech.inference.live.chunked import ChunkedListener, StreamingBackend
+from kospeech.inference.live.pieces import Pieces
+from kospeech.inference.live.repeating import RepeatingListener
+from kospeech.inference.live.stream import Stream
 from kospeech.inference.sources import Audio, Source
 from kospeech.inference.transcript import Segment, Transcript
 
@@ -36,18 +39,38 @@ class Recognizer:
     Audio is a path, an open file, the bytes of a file, or samples [time] or [time, channels] at
     `sample_rate`: floats from -1 to 1, or integers that fill the range of their type. With a file,
     `sample_rate` is that of a headerless one.
+
+    A call's `prompt` takes the place of `decode.prompt`, and only its end counts if it is too long. Its
+    `hotwords` add to `decode.hotwords`.
     """
 
     def __init__(self, backend: Backend, audio: AudioSettings | None = None) -> None:
         self.backend, self.audio, self.beam = backend, audio or AudioSettings(), backend.settings.beam
+        self.on_read: Callable[[float], None] = lambda seconds: None
+        """It is told how much of a recording has been read, and may raise an error to end that."""
 
-    def transcribe(self, audio: Audio, sample_rate: int | None = None) -> str:
+    def transcribe(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        *,
+        prompt: str | None = None,
+        hotwords: Sequence[str] = (),
+    ) -> str:
         """The text. That of silence is empty."""
-        return self._recognize_one(audio, sample_rate, 1, words=False).text
+        return self._recognize_one(audio, sample_rate, 1, False, self.backend.hints(prompt, hotwords)).text
 
-    def recognize(self, audio: Audio, sample_rate: int | None = None, nbest: int = 1) -> Transcript:
+    def recognize(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        nbest: int = 1,
+        *,
+        prompt: str | None = None,
+        hotwords: Sequence[str] = (),
+    ) -> Transcript:
         """The text with its times and confidence, and up to `nbest` alternatives from the beam."""
-        return self._recognize_one(audio, sample_rate, nbest, words=True)
+        return self._recognize_one(audio, sample_rate, nbest, True, self.backend.hints(prompt, hotwords))
 
     def recognize_many(
         self,
@@ -56,6 +79,9 @@ class Recognizer:
         nbest: int = 1,
         words: bool = True,
         on_progress: OnProgress = lambda seconds, segments: None,
+        *,
+        prompt: str | None = None,
+        hotwords: Sequence[str] = (),
     ) -> Iterator[Transcript | KospeechError]:
         """For each recording in turn, its transcript, or the error that says why it cannot be read.
 
@@ -65,30 +91,47 @@ class Recognizer:
         """
         if isinstance(audio, str | bytes) or hasattr(audio, "read") or not isinstance(audio, Iterable):
             raise KospeechError("recognize_many takes a list of recordings. For one, call recognize.")
-        groups = _in_groups(self._parts(audio, sample_rate), FIRST_SECONDS, self.backend.seconds_at_once)
+        parts = self._parts(audio, sample_rate, self.backend.hints(prompt, hotwords))
+        groups = _in_groups(parts, FIRST_SECONDS, self.backend.seconds_at_once)
         return self._transcripts(_read_ahead(groups), nbest, words, on_progress)
 
-    def stream(self, sample_rate: int | None = None, nbest: int = 1) -> Stream:
+    def stream(
+        self,
+        sample_rate: int | None = None,
+        nbest: int = 1,
+        *,
+        prompt: str | None = None,
+        hotwords: Sequence[str] = (),
+        pause_seconds: float | None = None,
+    ) -> Stream:
         """A new live stream, to be fed audio at `sample_rate` as it arrives."""
-        if "stream" not in self.backend.can:
-            raise KospeechError(CANNOT_STREAM)
-        return Stream(cast(StreamingBackend, self.backend), self.audio, sample_rate, nbest)
+        backend, hints, pieces = (
+            self.backend,
+            self.backend.hints(prompt, hotwords),
+            Pieces(self.audio, sample_rate),
+        )
+        pause = pause_seconds or backend.settings.pause_seconds
+        if "stream" in backend.can:
+            return Stream(ChunkedListener(cast(StreamingBackend, backend), nbest, hints, pause), pieces)
+        return Stream(RepeatingListener(backend, nbest, hints, pause), pieces)
 
-    def _recognize_one(self, audio: Audio, sample_rate: int | None, nbest: int, words: bool) -> Transcript:
+    def _recognize_one(
+        self, audio: Audio, sample_rate: int | None, nbest: int, words: bool, hints: Hints
+    ) -> Transcript:
         most = self.backend.seconds_at_once
-        groups = _in_groups(self._parts([audio], sample_rate), most, most)
+        groups = _in_groups(self._parts([audio], sample_rate, hints), most, most)
         (result,) = self._transcripts(groups, nbest, words, lambda seconds, segments: None)
         if isinstance(result, KospeechError):
             raise result
         return result
 
-    def _parts(self, recordings: Iterable[Audio], sample_rate: int | None) -> Iterator[_Part]:
+    def _parts(self, recordings: Iterable[Audio], sample_rate: int | None, hints: Hints) -> Iterator[_Part]:
         cutting = self.backend.max_seconds, self.backend.settings.vad, self.backend.wants_long_pieces
         for audio in recordings:
             try:
-                source = Source(audio, sample_rate, self.audio)
+                source = Source(audio, sample_rate, self.audio, self.on_read)
                 for channel, span in source.spans(*cutting):
-                    yield _Speech(channel, span)
+                    yield _Speech(channel, span._replace(samples=hints.on(span.samples)))
                 yield Transcript([], source.heard / SAMPLE_RATE, (source.read - source.heard) / SAMPLE_RATE)
             except KospeechError as error:
                 yield error
@@ -110,7 +153,7 @@ class Recognizer:
                     continue
                 if isinstance(part, Transcript):
                     part = replace(part, segments=sorted(earlier + new, key=lambda one: one.start))
-                    reached = part.heard_seconds + part.skipped_seconds
+                    reached = part.seconds
                 earlier, new, passed, reached = [], [], passed + reached, 0.0
                 yield part
             earlier += new

@@ -1,7 +1,7 @@
 """What a caller may give as audio, read as the spans of speech in it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -16,7 +16,7 @@ from kospeech.console import warn
 from kospeech.errors import KospeechError, UnusableUtterance
 from kospeech.inference.samples import check_rate, checked_samples
 
-Audio = str | os.PathLike | bytes | BinaryIO | np.ndarray | torch.Tensor
+Audio = str | os.PathLike | bytes | BinaryIO | FileContent | np.ndarray | torch.Tensor
 
 LOUD_POWER = 10 ** (-45 / 10)
 NEARLY_ALL = 0.9
@@ -25,12 +25,14 @@ NEARLY_ALL = 0.9
 class Source:
     """One recording, which counts the samples that have been read from it and those that held speech."""
 
-    def __init__(self, audio: Audio, sample_rate: int | None, settings: AudioSettings) -> None:
+    def __init__(
+        self, audio: Audio, sample_rate: int | None, settings: AudioSettings, on_read: Callable[[float], None]
+    ) -> None:
         check_rate(rate := SAMPLE_RATE if sample_rate is None else sample_rate)
         self._content, self._rate, self._settings = _content_of(audio), rate, settings
         if sample_rate is not None and not isinstance(self._content, np.ndarray):
             self._settings = validate(AudioSettings, settings.plain() | {"pcm_rate": int(sample_rate)})
-        self.read, self.heard, self._energy = 0, 0, 0.0
+        self.read, self.heard, self._energy, self._on_read = 0, 0, 0.0, on_read
 
     def spans(self, max_seconds: float, vad: bool, join: bool) -> Iterator[tuple[int | None, AudioSpan]]:
         """Each comes with its channel, if those are kept apart."""
@@ -43,7 +45,11 @@ class Source:
                     self.heard += len(span.samples)
                     yield channel if apart else None, span
         except UnusableUtterance as error:
-            if isinstance(self._content, FileContent) and error.reason == "unreadable audio":
+            if (
+                isinstance(self._content, FileContent)
+                and not self._content.name
+                and error.reason == "unreadable audio"
+            ):
                 hint = "For 16-bit PCM with no header, give numpy.frombuffer(audio, 'int16')."
                 raise UnusableUtterance(error.reason, f"{error.detail.rstrip('.')}. {hint}") from None
             raise
@@ -61,6 +67,7 @@ class Source:
 
     def _measure(self, block: np.ndarray) -> np.ndarray:
         self.read += len(block)
+        self._on_read(self.read / SAMPLE_RATE)
         self._energy += float(block.var()) * len(block) if len(block) else 0.0
         return block
 
@@ -79,6 +86,8 @@ def _content_of(audio: Audio) -> Path | FileContent | np.ndarray:
         return Path(audio).expanduser()
     if isinstance(audio, bytes | bytearray) or (isinstance(audio, memoryview) and audio.itemsize == 1):
         return FileContent(bytes(audio))
+    if isinstance(audio, FileContent):
+        return audio
     if not hasattr(audio, "read"):
         return checked_samples(audio)
     remedy = "Give a file that is open for reading bytes, as with open(path, 'rb')."

@@ -57,6 +57,10 @@ class Transcript:
         return " ".join(self.turns)
 
     @property
+    def seconds(self) -> float:
+        return self.heard_seconds + self.skipped_seconds
+
+    @property
     def turns(self) -> list[str]:
         """What each channel said before another spoke, after its label. Without channels there is one."""
         return [

@@ -39,14 +39,17 @@ def _is_faster_unfused(query: Tensor) -> bool:
     return query.device.type == "cpu" and query.requires_grad and query.size(2) <= SHORT_STEPS
 
 
-def attend_causally(query: Tensor, new: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+def attend_causally(
+    query: Tensor, new: Tensor, past: Tensor | None, visible: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """Attend to earlier steps only: over a whole sequence, or from one step after `past`.
 
     `new` and `past` are keys and values, [batch, 2, heads, time, head size]. Also returns the next `past`.
+    A mask of the `visible` steps takes the place of that rule.
     """
-    if past is not None:
-        seen = torch.cat([past, new], 3)
-        return attend(query, seen[:, 0], seen[:, 1], None), seen
+    if past is not None or visible is not None:
+        seen = new if past is None else torch.cat([past, new], 3)
+        return attend(query, seen[:, 0], seen[:, 1], visible), seen
     key, value = new.unbind(1)
     if _is_faster_unfused(query):
         return attend(

@@ -105,6 +105,10 @@ class Tokenizer(ABC):
             raise KospeechError("decode.prompt needs a pretrained decoder. Others take decode.hotwords.")
         return self.prompt
 
+    def end_of(self, context: str) -> str:
+        """As much of it as `prompt_after` takes."""
+        raise KospeechError("A prompt needs a pretrained decoder. This model takes hot words.")
+
     def text_bytes(self, text: str) -> bytes:
         """`text`, as the `token_bytes` of its ids spell it."""
         return text.encode()

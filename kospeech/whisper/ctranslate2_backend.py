@@ -20,6 +20,7 @@ from kospeech.extras import require_extra
 from kospeech.hardware import pick_device
 from kospeech.inference import CardBackend, ModelCard, SavedModel, Segment, Word
 from kospeech.inference.backends.backend import DOUBTFUL, RUNTIMES
+from kospeech.inference.hints import Hints, hints_of
 from kospeech.inference.word_times import group_words, without_pauses
 from kospeech.models.heads.head import TokenSpan
 from kospeech.tensors import Padded
@@ -41,7 +42,7 @@ class CTranslate2Backend(CardBackend):
         import ctranslate2
 
         emulated = card.decode.model_copy(update={"max_repeats": None, "hotwords": None})
-        super().__init__(card.changed(decode=emulated), frozenset({"beam", "align"}))
+        super().__init__(card.changed(decode=emulated), frozenset({"beam", "align", "hints"}))
         self.card, self.settings, self._folder = card, card.decode, folder
         if self.settings.length_penalty or self.settings.precision != "auto":
             key = "length_penalty" if self.settings.length_penalty else "precision"
@@ -55,7 +56,7 @@ class CTranslate2Backend(CardBackend):
             )
             if device.type == "cuda":  # It looks for its own CUDA libraries only when it first computes.
                 self.whisper.encode(_stored(np.zeros((1, self.whisper.n_mels, 2), np.float32)), to_cpu=True)
-        self._prompt = self.tokenizer.prompt_after(self._context())
+        self._own_context = self._context()
         self._unwritable = np.flatnonzero(~self.tokenizer.emittable()).tolist()
 
     @classmethod
@@ -73,7 +74,9 @@ class CTranslate2Backend(CardBackend):
     def decode_batch(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> Iterator[Segment]:
         # In fp32 a clip must get the same text in any batch, so there it is never padded.
         is_exact = self.whisper.compute_type == "float32" and not self.card.window.least
-        for _, group in groupby(clips, lambda clip: is_exact and (self._frames(clip) + 1) // 2):
+        for _, group in groupby(
+            clips, lambda clip: (hints_of(clip), is_exact and (self._frames(clip) + 1) // 2)
+        ):
             with self._explaining_errors():
                 encoded = self._as_batch(list(map(self._encode, batch := list(group))))
                 found = self._search(encoded, batch)
@@ -110,16 +113,16 @@ class CTranslate2Backend(CardBackend):
         return _stored(np.stack([np.pad(one, ((0, longest - len(one)), (0, 0)), "mean") for one in encoded]))
 
     def _search(self, encoded: Any, clips: list[np.ndarray]) -> list[list[Hypothesis]]:
-        settings = self.settings
+        settings, prompt = self.settings, self._prompt_with(hints_of(clips[0]))
         limits = [
             math.ceil(self._frames(clip) * settings.max_tokens_per_second / FRAMES_PER_SECOND)
             for clip in clips
         ]
         # It writes no more than half of `max_length`, or than the prompt leaves.
-        max_length = max(2 * max(limits), len(self._prompt) + max(limits))
+        max_length = max(2 * max(limits), len(prompt) + max(limits))
         results = self.whisper.generate(
             encoded,
-            [self._prompt] * len(clips),
+            [prompt] * len(clips),
             beam_size=settings.beam,
             num_hypotheses=settings.beam,
             length_penalty=1,
@@ -157,6 +160,12 @@ class CTranslate2Backend(CardBackend):
 
     def _frames(self, clip: np.ndarray) -> int:
         return min(self.front_end.count_frames(len(clip)), self.card.window.most)
+
+    def _prompt_with(self, hints: Hints) -> list[int]:
+        context = hints.prompt or self._own_context
+        if hints.hotwords:
+            context = self.tokenizer.end_of(f"{context} {', '.join(hints.hotwords.phrases)},")
+        return self.tokenizer.prompt_after(context)
 
     def _context(self) -> str:
         """The prompt, and after it as many of the hot words as fit, the heaviest first."""

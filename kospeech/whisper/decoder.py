@@ -1,6 +1,7 @@
 """Whisper's decoder as a head, whichever runtime computes its layers."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,9 +9,23 @@ from torch import Tensor
 
 from kospeech.models.attention import attention_weights
 from kospeech.models.heads.decoder import Advance, Decoder, DecoderState
-from kospeech.models.heads.head import TokenSpan
+from kospeech.models.heads.head import NO_TOKEN, TokenSpan
 from kospeech.tensors import Padded
 from kospeech.whisper.alignment import alignment_heads, token_edges
+
+BLANKS = "blanks"
+"""If a state carries it, so many steps of each hypothesis only make its prompt as long as the others."""
+
+
+def places_read(state: DecoderState, tokens: Tensor) -> tuple[Tensor, Tensor]:
+    """The position of each of the `tokens`, and a mask of the steps that it may attend to."""
+    steps = torch.arange(state.position + tokens.size(1), device=tokens.device)
+    places = steps[state.position :]
+    visible = steps <= places[:, None]
+    if (blanks := state.carried.get(BLANKS)) is None:
+        return places, visible
+    is_seen = (steps >= blanks[:, None, None, None]) | (steps == places[:, None])
+    return (places - blanks[:, None]).clamp(min=0), visible & is_seen
 
 
 class WhisperHead(Decoder):
@@ -34,7 +49,10 @@ class WhisperHead(Decoder):
         return self.advance(self.start(encoded), tokens, first=prompt - 1).logits
 
     def state_after(self, tokens: Tensor, encoded: Padded) -> DecoderState:
-        return self.advance(self.start(encoded), tokens, first=tokens.size(1)).state
+        state = self.start(encoded)
+        if (blanks := (tokens == NO_TOKEN).sum(1)).any():
+            state = replace(state, carried={BLANKS: blanks})
+        return self.advance(state, tokens.clamp(min=0), first=tokens.size(1)).state
 
     def align_by_attention(
         self, steps: Tensor, ids: list[int], tokenizer: Any, heard: int

@@ -20,7 +20,7 @@ from kospeech.models.attention import (
 from kospeech.models.heads.decoder import DecoderState
 from kospeech.models.layers import Dropout, Recomputing, halved, zero_padding
 from kospeech.tensors import Padded
-from kospeech.whisper.decoder import WhisperHead
+from kospeech.whisper.decoder import BLANKS, WhisperHead, places_read
 from kospeech.whisper.packing import Packing
 from kospeech.whisper.pad import Pad, followed_by
 
@@ -94,16 +94,16 @@ class WhisperDecoder(WhisperHead):
     def read(
         self, state: DecoderState, tokens: Tensor, first: int
     ) -> tuple[Tensor, DecoderState, list[Tensor]]:
-        network, carried, queries = self.network, {}, []
+        network, carried, queries = self.network, dict(state.carried), []
         positions = network.embed_positions.weight
-        places = torch.arange(state.position, state.position + tokens.size(1), device=tokens.device)
+        places, visible = places_read(state, tokens)
         values, table = _LookUp.apply(network.embed_tokens.weight, tokens)
         values = values + positions[places.clamp(max=len(positions) - 1)]
         for number, (layer, memory) in enumerate(zip(network.layers, state.memories, strict=True)):
             name, attention, normed = f"past{number}", layer.self_attn, layer.self_attn_layer_norm(values)
             new = torch.stack(keys_and_values(attention, normed), 1)
             recalled, carried[name] = attend_causally(
-                queries_of(attention, normed), new, state.carried.get(name)
+                queries_of(attention, normed), new, carried.get(name), visible if BLANKS in carried else None
             )
             values = values + self.dropout(attention.out_proj(join_heads(recalled)))
 

@@ -97,6 +97,12 @@ class WhisperTokenizer(Tokenizer):
             raise KospeechError(f"decode.prompt has {len(ids):,} tokens, and Whisper takes {MAX_CONTEXT}.")
         return [self.special[BEFORE], *ids, *self.prompt]
 
+    def end_of(self, context: str) -> str:
+        ids = self.encode(" ".join(context.split()))
+        while len(self.encode(ending := self.decode(ids[-MAX_CONTEXT:]))) > MAX_CONTEXT:
+            ids = ids[-MAX_CONTEXT:][1:]  # A word that was cut may now take more tokens.
+        return ending
+
     def token_bytes(self) -> list[bytes]:
         # A byte-level vocabulary shows the printable bytes as themselves, and the others from U+0100 on.
         hidden = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]

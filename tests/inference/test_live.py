@@ -111,7 +111,7 @@ def test_a_stream_keeps_no_more_after_minutes_than_after_seconds(model, talk):
     chunks, stream, kept = watched(recognizer.backend), recognizer.stream(), []
     for piece in [talk] * 8 + [np.zeros(60 * 16000)]:
         stream.feed(piece)
-        kept.append(len(stream._open._steps))
+        kept.append(len(stream._listener._open._steps))
     assert max(kept) * 0.04 <= recognizer.backend.max_seconds
     assert len({sum(cache.numel() for cache in caches) for _, caches in chunks}) == 1
 
@@ -214,10 +214,8 @@ def test_eval_scores_what_a_live_user_gets(model, corpus, cli, tmp_path):
     assert sorted(line["hypothesis"] for line in scored) == sorted(live)
 
 
-def test_a_model_that_cannot_stream_names_the_recipe_that_can(learnt, cli, pipe):
-    pipe(b"")
-    for command in (["transcribe", "--stream", "-"], ["eval", LIVE]):
-        assert "streaming_small" in cli(*command, "--checkpoint", learnt.best, status=2).err
+def test_a_model_that_cannot_hear_chunks_names_the_recipe_that_can(learnt, cli):
+    assert "streaming_small" in cli("eval", LIVE, "--checkpoint", learnt.best, status=2).err
 
 
 @pytest.fixture

@@ -69,6 +69,12 @@ def count_channels(path: Path | FileContent, settings: AudioSettings) -> int:
         return recording.channels
 
 
+def declared_seconds(content: FileContent, settings: AudioSettings) -> float:
+    """The length by its header, which may be wrong."""
+    with open_recording(content, settings) as recording:
+        return recording.seconds
+
+
 def _open_whole(path: Path | FileContent, settings: AudioSettings) -> AbstractContextManager[Recording]:
     source = path if isinstance(path, FileContent) else AudioLocator(str(path.absolute()))
     return open_recording(source, settings, thorough=True)

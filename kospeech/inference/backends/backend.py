@@ -9,10 +9,12 @@ from typing import Self
 import numpy as np
 
 from kospeech.decoding import DecodeSettings, Hypothesis
+from kospeech.decoding.hotwords import listed_hotwords
 from kospeech.decoding.scorers import ends_in_loop
 from kospeech.errors import KospeechError
 from kospeech.inference.backends.loops import Repeating, may_have_skipped, past_loops, past_skips, says_twice
 from kospeech.inference.card import ModelCard
+from kospeech.inference.hints import NO_HINTS, Hints
 from kospeech.inference.loading import SavedModel
 from kospeech.inference.transcript import Alternative, Segment, Word
 from kospeech.registry import Registry
@@ -35,7 +37,8 @@ class Backend(ABC):
         max_seconds: The longest clip that it should be given.
         can: What it can do besides `decode`. With `features` it decodes a store's features, with `align` its
             segments have word times, with `beam` it keeps several hypotheses, with `scorers` it adds up
-            the scores of heads and language models, and with `stream` it is a `StreamingBackend`.
+            the scores of heads and language models, with `hints` it follows those of each clip, and with
+            `stream` it is a `StreamingBackend`.
     """
 
     seconds_at_once = 900.0
@@ -57,6 +60,12 @@ class Backend(ABC):
     def decode_untimed(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:
         """As `decode`, but it may save time by leaving out the words and what they add to the confidence."""
         return self.decode(clips, nbest)
+
+    def hints(self, prompt: str | None, hotwords: Sequence[str]) -> Hints:
+        """For the clips of one call."""
+        if prompt or hotwords:
+            raise KospeechError("With its present search, this model takes no prompt or hot words.")
+        return NO_HINTS
 
 
 class CardBackend(Backend):
@@ -85,6 +94,14 @@ class CardBackend(Backend):
     def _decode_all(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Segment]:
         decode = partial(past_loops, partial(self.decode_once, nbest=nbest, timed=timed))
         return past_skips(decode, clips) if self.wants_long_pieces else decode(clips)
+
+    def hints(self, prompt: str | None, hotwords: Sequence[str]) -> Hints:
+        if "hints" not in self.can:
+            return super().hints(prompt, hotwords)
+        if isinstance(hotwords, str):
+            raise KospeechError(f"hotwords should be a list of phrases, such as [{hotwords!r}].")
+        ending = self.tokenizer.end_of(prompt) if prompt and prompt.strip() else None
+        return Hints(ending, listed_hotwords(hotwords, self.tokenizer))
 
     def doubts(self, segment: Segment) -> bool:
         """Whether `decode` might have heard the clip of this segment again."""

@@ -14,6 +14,7 @@ from kospeech.errors import KospeechError
 from kospeech.inference.backends.backend import RUNTIMES
 from kospeech.inference.backends.searching import Recognized, SearchingBackend
 from kospeech.inference.card import ModelCard
+from kospeech.inference.hints import hints_of
 from kospeech.inference.loading import SavedModel
 from kospeech.models import MODELS, CtcHead, Model
 from kospeech.models.heads.head import CTC
@@ -83,7 +84,9 @@ class OnnxBackend(SearchingBackend):
 
     def recognize(self, clips: Sequence[np.ndarray]) -> list[Recognized]:
         frames = torch.tensor([self.front_end.count_frames(len(clip)) for clip in clips])
-        return self.search(Padded(*pad(list(map(self.scores, clips)), 0, np.float32)), frames)
+        return self.search(
+            Padded(*pad(list(map(self.scores, clips)), 0, np.float32)), frames, list(map(hints_of, clips))
+        )
 
     def encode_chunk(self, frames: np.ndarray, caches: Any) -> tuple[Tensor, Any]:
         features = np.pad(frames.T.astype(np.float32), ((0, 0), (0, self.card.chunk_frames - len(frames))))

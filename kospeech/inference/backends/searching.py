@@ -13,11 +13,13 @@ from torch import Tensor
 from kospeech.audio.features import FRAMES_PER_SECOND
 from kospeech.audio.io.conversion import SAMPLE_RATE
 from kospeech.decoding import SEARCHES, Hypothesis
+from kospeech.decoding.hotwords import OwnHotwords
 from kospeech.errors import KospeechError
 from kospeech.hardware import decoding_in
 from kospeech.inference.backends.backend import DOUBTFUL, CardBackend
 from kospeech.inference.card import CANNOT_STREAM, ModelCard
-from kospeech.inference.live.stream import Stream
+from kospeech.inference.hints import Hints
+from kospeech.inference.live.chunked import decode_as_live
 from kospeech.inference.transcript import Segment, Word
 from kospeech.inference.word_times import group_words, without_pauses
 from kospeech.models.heads.head import CTC, Aligner, AttentionAligner, Head
@@ -37,6 +39,7 @@ class SearchingBackend(CardBackend):
         self.device, self.precision = device, card.decode.precision_on(device)
         self._aligner = self.head_that_is(Aligner) or self.head_that_is(AttentionAligner)
         abilities = {"align": self._aligner, "stream": card.streams and CTC in self.heads}
+        abilities["hints"] = "scorers" in SEARCHES[card.decode.search].can
         if card.decode.chunk_seconds and not abilities["stream"]:
             raise KospeechError(f"decode.chunk_seconds: {CANNOT_STREAM}")
         super().__init__(card, SEARCHES[card.decode.search].can | {*filter(abilities.get, abilities)})
@@ -55,7 +58,7 @@ class SearchingBackend(CardBackend):
 
     def decode_batch(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> Iterator[Segment]:
         if self.settings.chunk_seconds:
-            yield from (Stream.decode_whole(self, clip, nbest) for clip in clips)
+            yield from (decode_as_live(self, clip, nbest) for clip in clips)
             return
         for clip, found in zip(clips, self.recognize(clips), strict=True):
             words = self._words(found, clip) if timed and self._aligner else []
@@ -65,13 +68,18 @@ class SearchingBackend(CardBackend):
             yield segment
 
     @torch.no_grad()
-    def search(self, encoded: Padded, frames: Tensor) -> list[Recognized]:
-        """For utterances of so many `frames`."""
+    def search(self, encoded: Padded, frames: Tensor, hints: Sequence[Hints] = ()) -> list[Recognized]:
+        """For utterances of so many `frames`, and any `hints` for each."""
         decode, recognized = self.settings, []
         limits = (frames * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil().to(self.device)
         search = SEARCHES[decode.search](decode, self.tokenizer)
+        scorers = self.card.extra_scorers
+        if any(one.prompt for one in hints):
+            search.contexts = [one.prompt or decode.prompt for one in hints]
+        if decode.hotword_weight and any(one.hotwords for one in hints):
+            scorers.append((decode.hotword_weight, OwnHotwords([one.hotwords for one in hints])))
         with decoding_in(self.device, self.precision):
-            found = search(self.heads, encoded, limits, self.card.extra_scorers)
+            found = search(self.heads, encoded, limits, scorers)
             for hypotheses, values, length in zip(
                 found, encoded.values, encoded.lengths.tolist(), strict=True
             ):

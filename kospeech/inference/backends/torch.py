@@ -14,6 +14,7 @@ from kospeech.hardware import decoding_in, to_device
 from kospeech.inference.backends.backend import RUNTIMES
 from kospeech.inference.backends.searching import Recognized, SearchingBackend
 from kospeech.inference.card import ModelCard
+from kospeech.inference.hints import Hints, hints_of
 from kospeech.inference.live.chunks import ChunkEncoder
 from kospeech.inference.loading import SavedModel
 from kospeech.inference.transcript import Segment
@@ -42,16 +43,18 @@ class SpeechModel(SearchingBackend):
         source = pad([self.front_end.extract(clip) for clip in clips], 0, np.float16)
         no_labels = pad([np.zeros(0)] * len(clips), self.tokenizer.pad, np.int64)
         names = [f"{len(clip) / SAMPLE_RATE:.1f} s of speech" for clip in clips]
-        return self.recognize_features(Batch(names, *source, *no_labels))
+        return self.recognize_features(Batch(names, *source, *no_labels), list(map(hints_of, clips)))
 
-    def recognize_features(self, batch: Batch) -> list[Recognized]:
+    def recognize_features(self, batch: Batch, hints: Sequence[Hints] = ()) -> list[Recognized]:
         """A batch that does not fit in memory is halved."""
         try:
-            return self.search(self.encode(batch), batch.source_lengths) if batch else []
+            return self.search(self.encode(batch), batch.source_lengths, hints) if batch else []
         except torch.OutOfMemoryError:
             if len(batch) == 1:
                 raise KospeechError(f"Out of memory for {batch.ids[0]} alone. Lower decode.beam.") from None
-        return [found for half in batch.split(2) for found in self.recognize_features(half)]
+        first, second = batch.split(2)
+        found = self.recognize_features(first, hints[: len(first)])
+        return found + self.recognize_features(second, hints[len(first) :])
 
     def decode_features(self, batch: Batch) -> list[Segment]:
         """From a store's features and with no word times, so that no audio is needed."""

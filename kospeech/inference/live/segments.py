@@ -34,7 +34,7 @@ class OpenSegment:
         self._allowed, tokens = allowed_in_a_path(tokenizer), [*tokenizer.tokens, ""]
         self._writes = np.array([bool(token.strip()) for token in tokens])
         self._begins_word = np.array([token.startswith(" ") for token in tokens])
-        self._first, self._path = 0, np.zeros(0, int)
+        self.first, self._path = 0, np.zeros(0, int)
         self._steps: Tensor | None = None
 
     def text(self) -> str:
@@ -54,9 +54,9 @@ class OpenSegment:
     def take_ended(self, is_last: bool) -> Iterator[Stretch]:
         """The stretches of speech that are over."""
         while self._steps is not None and (end := self._next_cut() or (len(self._path) if is_last else 0)):
-            stretch = Stretch(self._first, self._steps[:end])
+            stretch = Stretch(self.first, self._steps[:end])
             has_speech = self._writes[self._path[:end]].any()
-            self._first, self._steps, self._path = self._first + end, self._steps[end:], self._path[end:]
+            self.first, self._steps, self._path = self.first + end, self._steps[end:], self._path[end:]
             self._scores, self._beam_steps = self._scores[end:], 0
             if self._beam:
                 self._beam.restart()

@@ -18,6 +18,7 @@ HEADS: Registry[type["Head"]] = Registry("head")
 """Those that `model.extra_heads` can add. Each is built as `Head(settings, input_size, vocabulary_size)`."""
 CTC, DECODER = "ctc", "decoder"
 """The names that a model gives to the two heads which a `ctc_weight` balances."""
+NO_TOKEN = -1
 
 
 def _named_by_key(sections: Any) -> Any:

@@ -14,7 +14,7 @@ from kospeech.models.attention import Memory
 from kospeech.models.heads.decoder import DecoderState
 from kospeech.models.heads.head import DECODER
 from kospeech.tensors import Padded
-from kospeech.whisper.decoder import WhisperHead
+from kospeech.whisper.decoder import WhisperHead, places_read
 from kospeech.whisper.pad import UNSEEN, Pad, biases
 from kospeech.whisper.pretrained import Shape
 
@@ -81,8 +81,8 @@ class Int8Decoder(WhisperHead):
         self, state: DecoderState, tokens: Tensor, first: int
     ) -> tuple[Tensor, DecoderState, list[Tensor]]:
         (rows, steps), (_, heads, _, size) = tokens.shape, state.memories[0].keys.shape
-        places = torch.arange(state.position, state.position + steps).clamp(max=self._places - 1)
-        causal = torch.full((steps, state.position + steps), UNSEEN).triu(state.position + 1)
+        places, visible = places_read(state, tokens)
+        places, causal = places.clamp(max=self._places - 1), torch.where(visible, 0.0, UNSEEN)
         names = [(f"keys{layer}", f"values{layer}") for layer in range(len(state.memories))]
         nothing = torch.zeros(rows, heads, 0, size)
         of_layers = (
@@ -92,5 +92,5 @@ class Int8Decoder(WhisperHead):
         logits, *outputs = self._graph(tokens, places, torch.tensor([first]), causal, *chain(*of_layers))
         queries = outputs[2::3]
         del outputs[2::3]
-        carried = dict(zip(chain(*names), outputs, strict=True))
+        carried = state.carried | dict(zip(chain(*names), outputs, strict=True))
         return logits, DecoderState(state.memories, state.position + steps, carried), queries
