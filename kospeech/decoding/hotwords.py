@@ -159,7 +159,7 @@ def choose_hotwords(
 
 def listed_hotwords(phrases: Iterable[str], tokenizer: Tokenizer) -> HotwordScorer | None:
     """Each has a weight of 1."""
-    spelt = {}
+    spelt: dict[str, float] = {}
     for phrase in filter(None, (" ".join(normalize("NFC", one).split()) for one in phrases)):
         if len(phrase) > MAX_CHARACTERS or len(spelt) >= MAX_PHRASES:
             raise KospeechError(

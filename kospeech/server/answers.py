@@ -18,7 +18,7 @@ def answer(transcript: Transcript, asked: Upload) -> Response:
         return PlainTextResponse(as_subtitles(transcript.segments, asked.response_format))
     if asked.response_format == "text":
         return PlainTextResponse(f"{transcript.text}\n")
-    body = {"text": transcript.text, "usage": usage(transcript.seconds)}
+    body: dict[str, Any] = {"text": transcript.text, "usage": usage(transcript.seconds)}
     if asked.response_format == "verbose_json":
         body |= {"task": "transcribe", "language": "korean", "duration": transcript.seconds}
         body["segments"] = [_segment(*pair) for pair in enumerate(transcript.segments)]

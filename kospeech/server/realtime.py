@@ -84,7 +84,7 @@ class LiveSession:
         audio, turns = self._service.audio.model_copy(update=asked.format.settings), asked.turn_detection
         # A streaming model keeps caches for each stream, so it shares no batches.
         recognizer = Recognizer(backend if "stream" in backend.can else self._share, audio)
-        pause = turns and turns.silence_duration_ms and turns.silence_duration_ms / 1000
+        pause = turns.silence_duration_ms / 1000 if turns and turns.silence_duration_ms else None
         hints = asked.transcription
         return recognizer.stream(prompt=hints.prompt, hotwords=hints.keywords, pause_seconds=pause)
 
