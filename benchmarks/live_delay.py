@@ -1,4 +1,4 @@
-"""The trade between delay and CER, for a streaming model at several sizes of chunk.
+"""The trade between delay and CER, for a streaming model at several sizes of chunk, or for any other model.
 
 The CER is that of the split's clips, each in a stream of its own. For the delay, they are joined into one
 stream, which arrives in real time by a simulated clock. A word ends where a better CTC model aligns its last
@@ -68,6 +68,15 @@ def delays(words: list[Word], shown: list[Shown]) -> list[float]:
     return found
 
 
+def report_repeating(recognizer: Recognizer, recording: np.ndarray, text: str, words: list[Word]) -> None:
+    offline, shown = recognizer.transcribe(recording), listen(recognizer, recording)
+    cers = [score({"": text}, {"": one}).cer for one in (offline, " ".join(one.finals for one in shown))]
+    median, slow = np.percentile(found := delays(words, shown), [50, 90])
+    print(f"CER {cers[0]:.2f} offline, and {cers[1]:.2f} live ({cers[1] / cers[0] - 1:+.1%})")
+    print(f"{len(found)} of {len(words)} words appear, after a median of {median:.2f} s (90%: {slow:.2f} s)")
+    print(f"The last text comes {shown[-1].clock - words[-1].end:.2f} s after the last word")
+
+
 def draw(path: Path, points: dict[float, tuple[float, float]], offline: float) -> None:
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
@@ -106,6 +115,9 @@ def main() -> None:
         heard = (segment.text for segment in recognizer.backend.decode_untimed(clips))
         return score(references, dict(zip(references, heard, strict=True))).cer
 
+    if "stream" not in (whole := kospeech.load(args.checkpoint, *args.overrides)).backend.can:
+        report_repeating(whole, recording, " ".join(references.values()), words)
+        return
     offline = cer_on_clips(kospeech.load(args.checkpoint, *args.overrides, "decode.chunk_seconds=null"))
     table, points = [("offline", f"{offline:.1f}", *[""] * 5)], {}
     for chunk in args.chunks:
