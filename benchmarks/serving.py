@@ -31,7 +31,8 @@ sys.modules["torch"] = sys.modules["transformers"] = None
 import uvicorn
 from fastapi import FastAPI, UploadFile
 from faster_whisper import WhisperModel
-model = WhisperModel(sys.argv[1], "cpu", compute_type="int8", cpu_threads=int(sys.argv[2]), num_workers=int(sys.argv[3]))
+threads, workers = map(int, sys.argv[2:])
+model = WhisperModel(sys.argv[1], "cpu", compute_type="int8", cpu_threads=threads, num_workers=workers)
 app = FastAPI()
 @app.post("/v1/audio/transcriptions")
 def transcribe(file: UploadFile):
@@ -79,9 +80,7 @@ def load(name: str, port: int, files: list[bytes]) -> float:
     with ThreadPoolExecutor(CLIENTS) as clients:
         statuses, _, waits = zip(*clients.map(lambda one: ask(port, one), files), strict=True)
     speed = len(files) / (time.perf_counter() - began)
-    print(
-        f"{name}: {speed:.2f} requests a second, 95% within {np.percentile(waits, 95):.2f} s, {Counter(statuses)}"
-    )
+    print(f"{name}: {speed:.2f} requests a second, p95 {np.percentile(waits, 95):.2f} s, {Counter(statuses)}")
     return speed
 
 
@@ -120,9 +119,7 @@ def beside_an_hour(name: str, sounds: list[np.ndarray]) -> None:
         alone = statistics.median(waits())
         with closing(send(port, hour)):
             beside = np.array(waits()) / alone
-    print(
-        f"3 s of speech take {alone:.2f} s alone. Beside an hour, {np.median(beside):.1f}×, and at most {beside.max():.1f}×"
-    )
+    print(f"3 s alone: {alone:.2f} s. Beside an hour: {np.median(beside):.1f}×, at most {beside.max():.1f}×")
 
 
 def abuse(name: str, files: list[bytes], requests: int) -> None:
