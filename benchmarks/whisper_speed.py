@@ -33,7 +33,7 @@ def speeds_in_turn(
     """Their round is one update, credited with the corpus's mean length. The first round warms up."""
     transformers, folder = import_transformers(), pretrained_folder(task.settings.model.pretrained)
     processor = transformers.WhisperProcessor.from_pretrained(folder, language="ko", task="transcribe")
-    store, rows = task.store, task.train_set.rows.chosen
+    store, rows = task.store, task.store.rows("train")
     examples = [
         {
             "input_features": processor(store.read_audio(row), sampling_rate=16_000).input_features[0],
@@ -105,7 +105,7 @@ def main() -> None:
     tune_process(pick_device(args.device))  # For both sides.
     with tempfile.TemporaryDirectory() as scratch:
         places = f"data.corpus={args.corpus}", f"data.cache_dir={scratch}"
-        recipe = load_recipe("whisper", [*places, "augment.speed=0", *args.overrides])
+        recipe = load_recipe("whisper", [*places, *args.overrides])
         task, device = SpeechTask.set_up(recipe, 1), pick_device(args.device)
         precision = pick_precision(recipe.train.precision, device)
         sides = speeds_in_turn(task, args.rounds, device, precision, scratch)

@@ -128,10 +128,10 @@ def test_a_language_model_is_never_learnt_from_the_corpus_being_scored(new_run, 
 
 
 def test_decoding_halves_a_batch_that_does_not_fit_in_memory(evaluate, monkeypatch):
-    def cramped(model, encoded, frames):
+    def cramped(model, encoded, frames, hints):
         if len(frames) > 2:
             raise torch.OutOfMemoryError
-        return search(model, encoded, frames)
+        return search(model, encoded, frames, hints)
 
     roomy, search = json.loads(evaluate("--json").out), SpeechModel.search
     monkeypatch.setattr(SpeechModel, "search", cramped)

@@ -25,7 +25,17 @@ COMMAND_LINES = {
 }
 READ_ONLY = {"--checkpoint", "--baseline", "--postprocess", "--config", "--lengths", "--against", "--data"}
 READ_ONLY |= {"--noise", "--rooms"}
-NOT_PATHS = {"--split", "--rule", "--format", "--snr", "--seed", "--min-score", "--min-misfit"}
+NOT_PATHS = {
+    "--host",
+    "--port",
+    "--split",
+    "--rule",
+    "--format",
+    "--snr",
+    "--seed",
+    "--min-score",
+    "--min-misfit",
+}
 OUTPUTS = [
     (command, action.option_strings[0], action.metavar)
     for command in COMMANDS

@@ -241,7 +241,7 @@ def test_the_command_prints_finals_or_events_from_pcm_wav_or_a_file(model, talk,
     pipe(b"RIFF\xff\xff\xff\xff" + wav[8:36] + b"LIST\x02\x00\x00\x00..data\xff\xff\xff\xff" + wav[44:])
     events = list(map(json.loads, cli(*command, "-", "--json", "audio.pcm_rate=8000").out.splitlines()))
     assert [event["text"] for event in events if event["event"] == "final"] == wanted
-    assert events[0].keys() == {"event", "seconds", "text"}
+    assert events[0].keys() == {"event", "seconds", "text", "settled"}
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_prompts_hot_words_and_word_times_work_in_int8(published, tmp_path):
 
 def test_a_model_that_was_tuned_with_its_pad_gets_the_cached_one_and_any_other_runs_as_it_was(whisper_run):
     (padded := whisper_run(EXACT, "model.lora_rank=2", "train.max_updates=1", QUICK, name="padded")).train()
-    (padless := whisper_run("train.max_updates=1", QUICK, name="padless")).train()
+    (padless := whisper_run("model.pad_to_30s=false", "train.max_updates=1", QUICK, name="padless")).train()
     int8, fp32 = (kospeech.load(padded.last, *one).backend for one in ([], [FP32]))
     assert int8.settings.precision == "int8"
     assert divergence(log_probs(fp32, SPEECH), log_probs(int8, SPEECH)) < 0.01

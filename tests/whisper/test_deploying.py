@@ -30,7 +30,8 @@ def tuned(store, tmp_path_factory):
     model = f"model={{name: whisper, pretrained: {publish(folder / 'base')}, pad_to_30s: false}}"
     own = "features.mels=80", "text.unit=whisper", "optimizer.lr=1e-2", "decode.max_tokens_per_second=20"
     budget = "train.max_updates=150", "train.eval_every=1000", "train.checkpoint_every=1000"
-    (run := Run(folder / "run", store, model, *own, *budget)).train()
+    from_scratch = "model.freeze_embeddings=false", "criterion.pretrained_marks=false"  # It is random.
+    (run := Run(folder / "run", store, model, *own, *budget, *from_scratch)).train()
     assert main(["export", f"--checkpoint={run.last}", "--format=ctranslate2", f"--out={folder}/export"]) == 0
     return run.last, folder / "export"
 
