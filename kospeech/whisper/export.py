@@ -21,11 +21,14 @@ from kospeech.whisper.tokens import END, WhisperTokenizer
 
 _EXPORTED_FILES = (
     "config.json",
+    "added_tokens.json",
     "generation_config.json",
+    "merges.txt",
     "model.safetensors",
     "preprocessor_config.json",
     "tokenizer.json",
     "tokenizer_config.json",
+    "vocab.json",
 )
 _OF_THE_TOKENS = (
     "lang_to_id",
@@ -130,7 +133,7 @@ def _write_files(transformers: Any, speech_model: SpeechModel, folder: Path, hal
 
 
 def _write_tokenizer(tokenizer: WhisperTokenizer, folder: Path) -> None:
-    (folder / "tokenizer.json").write_text(tokenizer.model, "utf-8")
+    tokenizer.write_files(folder)
     controls = [token for token, n in tokenizer.special.items() if n <= tokenizer.prompt[-1]]
     settings = {
         "tokenizer_class": "WhisperTokenizer",

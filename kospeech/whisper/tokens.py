@@ -1,5 +1,6 @@
 """Whisper's own byte-level subwords, prompted to transcribe Korean."""
 
+import json
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -76,6 +77,12 @@ class WhisperTokenizer(Tokenizer):
 
     def state(self) -> dict[str, Any]:
         return {"model": self.model, "size": self.size, "generation": self.generation}
+
+    def write_files(self, folder: Path) -> None:
+        """In both forms of `transformers`, because the converter of whisper.cpp reads only the older."""
+        (folder / "tokenizer.json").write_text(self.model, "utf-8")
+        (folder / "added_tokens.json").write_text(json.dumps(self.special, indent=1), "utf-8")
+        self._pieces.model.save(str(folder))
 
     def __len__(self) -> int:
         return self.size

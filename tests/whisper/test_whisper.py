@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -168,6 +169,11 @@ def test_an_export_says_how_it_was_trained_and_works_in_transformers(whisper_run
     pipeline = import_transformers().pipeline("automatic-speech-recognition", str(tmp_path / "exported"))
     heard = pipeline(samples_of(CLIPS[0]), generate_kwargs={"max_new_tokens": 3})["text"]
     assert "<|" not in heard
+    # These are what whisper.cpp's converter reads.
+    ids, added = (
+        json.loads(Path("exported", one).read_bytes()) for one in ("vocab.json", "added_tokens.json")
+    )
+    assert ids | added == pipeline.tokenizer.get_vocab()
 
 
 def test_a_checkpoint_stands_alone_and_goes_through_eval_and_the_report(published, corpus, cli, tmp_path):
