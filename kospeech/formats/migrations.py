@@ -5,8 +5,13 @@ from kospeech.formats.cards import card_of, history_of
 from kospeech.formats.versions import Record
 
 _TIED = {"shape": {"tie_word_embeddings": True}}
-_IMPLIED_BY_MODEL: dict[str, Record] = {"whisper": {"adapters_only": False, "base_hash": None, **_TIED}}
-_IMPLIED_BY_ENCODER: dict[str, Record] = {"conformer": {"norm": "layer"}, "whisper": _TIED}
+_IMPLIED_BY_MODEL: dict[str, Record] = {
+    "whisper": {"adapters_only": False, "base_hash": None, "freeze_embeddings": False, **_TIED}
+}
+_IMPLIED_BY_ENCODER: dict[str, Record] = {
+    "conformer": {"norm": "layer"},
+    "whisper": {"cached_pad": False, **_TIED},
+}
 _IMPLIED_IDENTITY = {
     "model.encoder.norm": "layer",
     "model.adapters_only": False,

@@ -28,7 +28,6 @@ from kospeech.training.run.resuming import (
     with_saved_architecture,
     with_saved_limits,
     with_saved_method,
-    with_saved_notation,
 )
 from kospeech.training.run.starting import initialize_from
 from kospeech.training.run.state import RunState
@@ -95,8 +94,7 @@ def train(recipe: Recipe, overwrite: bool = False) -> Result:
 def _set_up(recipe: Recipe, folder: RunFolder) -> tuple[Recipe, Task]:
     kind, last = TASKS[recipe.task], peek_checkpoint(folder.last)
     if last and last.training and last.task == recipe.task:
-        recipe = with_saved_method(with_saved_notation(recipe, last.config), last.config)
-        recipe = with_saved_architecture(recipe, last.config, folder.last)
+        recipe = with_saved_architecture(with_saved_method(recipe, last.config), last.config, folder.last)
         return recipe, kind.set_up(kind.resuming(recipe, last.state), recipe.run.seed)
     if recipe.train.init_from and (first := peek_checkpoint(path := resolve_path(recipe.train.init_from))):
         recipe = with_saved_architecture(recipe, first.config, path)

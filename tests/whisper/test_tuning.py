@@ -135,7 +135,7 @@ def test_more_speech_gets_fewer_epochs_and_more_and_larger_updates(recipe_of):
     assert [plan.update_seconds for plan in plans.values()] == [20, 40, 80, 890]
     assert all(plan.max_updates / plan.eval_every > plan.patience for plan in plans.values())
     assert [plan.start_share for plan in plans.values()] == [0.86, 0.5, 0.5, 0.5]
-    assert fitted(1, "train.start_share=0").start_share == 0
+    assert (fitted(1, "train.start_share=0").start_share, fitted(1e-4).start_share) == (0, 0.9)
     own = fitted(50, "train.max_minutes=5", "train.eval_every=7", "train.accumulate=2")
     assert (own.max_updates, own.max_epochs, own.eval_every, own.update_seconds) == (None, None, 7, None)
 

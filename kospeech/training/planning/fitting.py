@@ -9,6 +9,7 @@ from kospeech.training.recipe import Recipe
 
 HOURS, EPOCHS, UPDATE_SECONDS, START_SHARE = 2.0, 1.5, 40.0, 0.5
 """These were chosen together, by measuring. Other hours are scaled from them."""
+LARGEST_START_SHARE = 0.9
 EVALUATIONS, FEWEST_BETWEEN_EVALUATIONS = 5, 10
 
 
@@ -29,7 +30,8 @@ def fitted_to_corpus(recipe: Recipe, task: Task) -> Recipe:
         "eval_every": train.eval_every or max(math.ceil(updates / EVALUATIONS), FEWEST_BETWEEN_EVALUATIONS),
     }
     if "start_share" not in train.model_fields_set:  # A little speech teaches less, and can harm as much.
-        fitted["start_share"] = round(1 - (1 - START_SHARE) * math.sqrt(min(hours / HOURS, 1)), 2)
+        share = 1 - (1 - START_SHARE) * math.sqrt(min(hours / HOURS, 1))
+        fitted["start_share"] = min(round(share, 2), LARGEST_START_SHARE)
     if not any(getattr(train, budget) for budget in BUDGETS):
         fitted["max_updates"] = updates
     return recipe.model_copy(update={"train": train.model_copy(update=fitted)})

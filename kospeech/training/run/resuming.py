@@ -56,24 +56,17 @@ def changed_settings(saved: dict[str, Any], recipe: Recipe) -> Changes:
 
 def with_saved_limits(recipe: Recipe, saved: dict[str, Any]) -> Recipe:
     """A command that does not say how many checkpoints to keep deletes none that the run was keeping."""
-    kept = {key: saved["train"][key] for key in {"keep_best", "keep_last"} - recipe.train.model_fields_set}
-    return recipe.model_copy(update={"train": recipe.train.model_copy(update=kept)})
-
-
-def with_saved_notation(recipe: Any, saved: dict[str, Any]) -> Any:
-    """`auto` does not decide again for a run that has begun under a notation."""
-    text, was = getattr(recipe, "text", None), saved.get("text", {})
-    kept = {key: was[key] for key in ("notation", "pair_order") if getattr(text, key, None) == "auto"}
-    return recipe.model_copy(update={"text": text.model_copy(update=kept)}) if text and kept else recipe
+    return _keeping(recipe, saved, "train", {"keep_best", "keep_last"} - recipe.train.model_fields_set)
 
 
 def with_saved_method(recipe: Any, saved: dict[str, Any]) -> Any:
-    """A run is tuned to its end as it began, whatever the defaults have become."""
-    model, was = getattr(recipe, "model", None), saved.get("model", {})
-    kept = {key: was.get(key, False) for key in getattr(model, "KEPT_BY_A_RUN", ())}
-    if not (model and (kept := {key: kept[key] for key in kept.keys() - model.model_fields_set})):
-        return recipe
-    return recipe.model_copy(update={"model": model.model_copy(update=kept)})
+    """`auto` does not decide a run's notation again, and new defaults do not change how it is tuned."""
+    if text := getattr(recipe, "text", None):
+        undecided = {key for key in ("notation", "pair_order") if getattr(text, key, None) == "auto"}
+        recipe = _keeping(recipe, saved, "text", undecided)
+    if keys := getattr(getattr(recipe, "model", None), "KEPT_BY_A_RUN", ()):
+        recipe = _keeping(recipe, saved, "model", set(keys) - recipe.model.model_fields_set)
+    return recipe
 
 
 def with_saved_architecture(recipe: Any, saved: dict[str, Any], origin: Path) -> Any:
@@ -81,13 +74,17 @@ def with_saved_architecture(recipe: Any, saved: dict[str, Any], origin: Path) ->
     encoder, was = getattr(getattr(recipe, "model", None), "encoder", None), dict(flatten(saved))
     if encoder is None or was.get("model.encoder.name") != encoder.name:
         return recipe
-    for key in getattr(encoder, "KEPT_WITH_WEIGHTS", ()):
-        if (value := was.get(f"model.encoder.{key}", type(encoder).model_fields[key].default)) != getattr(
-            encoder, key
-        ):
+    keys = set(getattr(encoder, "KEPT_WITH_WEIGHTS", ()))
+    model = _keeping(recipe.model, saved["model"], "encoder", keys)
+    for key in keys:
+        if (value := getattr(model.encoder, key)) != getattr(encoder, key):
             say(f"{origin} was trained with model.encoder.{key}={value}, so this run keeps that.")
-            encoder = encoder.model_copy(update={key: value})
-    return recipe.model_copy(update={"model": recipe.model.model_copy(update={"encoder": encoder})})
+    return recipe.model_copy(update={"model": model})
+
+
+def _keeping(settings: Any, saved: dict[str, Any], section: str, keys: set[str]) -> Any:
+    kept = {key: saved[section][key] for key in keys & saved[section].keys()}
+    return settings.model_copy(update={section: getattr(settings, section).model_copy(update=kept)})
 
 
 def check_first_weights(recipe: Recipe, saved: dict[str, Any], state: RunState, folder: Path) -> None:

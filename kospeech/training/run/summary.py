@@ -87,7 +87,7 @@ def conclude(result: Result, trainer: Trainer) -> None:
     if train.max_minutes and result.minutes >= train.max_minutes:  # Only now are its updates known.
         for warning in too_few_updates(state.update, trainer.recipe, trainer.task):
             warn(warning)
-    if state.out_of_patience(train):
+    if state.out_of_patience(train) and state.progress(train) < 1:
         say(f"Dev did not improve in {train.patience} evaluations, so the run has stopped early.")
     if result.unreadable:
         warn(f"{result.unreadable:,} clips could not be read. {folder.path / SKIPPED} lists them.")
