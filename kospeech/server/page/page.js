@@ -160,6 +160,7 @@ $("text").onclick = ({ target }) => {
   $("player").currentTime = target.dataset.start;
   $("player").play();
 };
+$("player").onerror = ({ target }) => (target.hidden = true);
 $("player").ontimeupdate = ({ target: { currentTime } }) => {
   for (const word of $("text").children) {
     word.classList.toggle("playing", word.dataset.start <= currentTime && currentTime < word.dataset.end);
