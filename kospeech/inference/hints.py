@@ -14,6 +14,8 @@ class Hints:
     """It takes the place of `decode.prompt`."""
     hotwords: HotwordScorer | None = None
     """They add to `decode.hotwords`."""
+    beam: int = 1
+    """It widens a narrower `decode.beam`, for the whole of the clip's batch."""
 
     def on(self, clip: np.ndarray) -> np.ndarray:
         """The same samples. They and any part that is cut from them now have these hints."""

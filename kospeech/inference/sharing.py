@@ -10,6 +10,7 @@ import numpy as np
 
 from kospeech.audio.io.conversion import SAMPLE_RATE
 from kospeech.inference.backends.backend import Backend
+from kospeech.inference.hints import hints_of
 from kospeech.inference.transcript import Segment
 
 SHORT_SECONDS = 15
@@ -22,8 +23,8 @@ class _Piece(NamedTuple):
     place: int
     """In its call. Every call's first piece goes before any call's second."""
     clip: np.ndarray
-    options: tuple[int, bool]
-    """`nbest`, and whether words are timed. A batch has one pair."""
+    options: tuple[int, bool, int]
+    """`nbest`, whether words are timed, and the hinted beam. They are the same throughout a batch."""
     answer: Future[Segment]
 
 
@@ -39,7 +40,10 @@ class Batcher:
             thread.start()
 
     def submit(self, clips: Sequence[np.ndarray], nbest: int, timed: bool) -> list[Future[Segment]]:
-        pieces = [_Piece(place, clip, (nbest, timed), Future()) for place, clip in enumerate(clips)]
+        pieces = [
+            _Piece(place, clip, (nbest, timed, hints_of(clip).beam), Future())
+            for place, clip in enumerate(clips)
+        ]
         with self._changed:
             self._lanes[sum(map(len, clips)) > SHORT_SECONDS * SAMPLE_RATE].extend(pieces)
             self._changed.notify_all()
@@ -78,7 +82,7 @@ class Batcher:
             return taken
 
     def _decode(self, batch: list[_Piece]) -> None:
-        nbest, timed = batch[0].options
+        nbest, timed, _ = batch[0].options
         decode = self.backend.decode if timed else self.backend.decode_untimed
         self._on_batch(len(batch))
         try:
@@ -98,7 +102,8 @@ class Share(Backend):
         whole = batcher.backend
         super().__init__(whole.settings, whole.max_seconds, whole.can)
         self.seconds_at_once = min(whole.seconds_at_once, whole.settings.batch_seconds / 3)
-        self.wants_long_pieces, self.hints = whole.wants_long_pieces, whole.hints  # type: ignore[method-assign]
+        self.wants_long_pieces = whole.wants_long_pieces
+        self.hints, self.hints_after = whole.hints, whole.hints_after  # type: ignore[method-assign]
         self._batcher, self._waiting, self._has_left = batcher, list[Future[Segment]](), False
 
     def decode(self, clips: Sequence[np.ndarray], nbest: int = 1) -> list[Segment]:

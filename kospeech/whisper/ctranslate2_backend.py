@@ -113,7 +113,8 @@ class CTranslate2Backend(CardBackend):
         return _stored(np.stack([np.pad(one, ((0, longest - len(one)), (0, 0)), "mean") for one in encoded]))
 
     def _search(self, encoded: Any, clips: list[np.ndarray]) -> list[list[Hypothesis]]:
-        settings, prompt = self.settings, self._prompt_with(hints_of(clips[0]))
+        settings, hints = self.settings, hints_of(clips[0])
+        prompt, beam = self._prompt_with(hints), max(settings.beam, hints.beam)
         limits = [
             math.ceil(self._frames(clip) * settings.max_tokens_per_second / FRAMES_PER_SECOND)
             for clip in clips
@@ -123,8 +124,8 @@ class CTranslate2Backend(CardBackend):
         results = self.whisper.generate(
             encoded,
             [prompt] * len(clips),
-            beam_size=settings.beam,
-            num_hypotheses=settings.beam,
+            beam_size=beam,
+            num_hypotheses=beam,
             length_penalty=1,
             max_length=min(max_length, self.card.model.shape.max_target_positions),  # type: ignore[attr-defined]
             suppress_tokens=self._unwritable,

@@ -1,9 +1,15 @@
 """A prompt and hot words for each call."""
 
+from contextlib import closing
+
+import numpy as np
 import pytest
 
 import kospeech
 from kospeech import KospeechError
+from kospeech.inference import Segment
+from kospeech.inference.hints import NO_HINTS, hints_of
+from kospeech.inference.sharing import Batcher
 from kospeech.whisper.tokens import MAX_CONTEXT
 from tests.support import ROOT, clips_in
 
@@ -68,3 +74,26 @@ def test_only_the_end_of_a_long_prompt_counts(published):
     backend = kospeech.load(published).backend
     kept = backend.hints("가나다 " * 200 + "끝", []).prompt
     assert kept.endswith("가나다 끝") and MAX_CONTEXT - 5 < len(backend.tokenizer.encode(kept)) <= MAX_CONTEXT
+
+
+def test_a_hinted_beam_is_that_of_the_setting_and_widens_no_other_callers(published):
+    narrow, wide = (kospeech.load(published, *SETTINGS, f"decode.beam={beam}").backend for beam in (1, 3))
+    with closing(Batcher(narrow)) as batcher:
+        answers = batcher.submit([narrow.hints_after("", NO_HINTS).on(CLIPS[0]), CLIPS[0]], 3, timed=False)
+    found = [answer.result().alternatives for answer in answers]
+    assert found == [one.decode_untimed(CLIPS[:1], 3)[0].alternatives for one in (wide, narrow)]
+    assert len(found[0]) > len(found[1])
+
+
+def test_a_final_segment_is_told_of_the_earlier_ones_unless_it_only_copies_them(published, monkeypatch):
+    recognizer, prompts = kospeech.load(published, "decode.prompt=용어"), []
+    texts = iter(["첫 문장", "둘째 문장", "둘째 문장.", "셋째"])
+
+    def decode(clips, nbest):
+        prompts.append(hints_of(clips[0]).prompt)
+        return [Segment(next(texts), 0, 1, 1, [], [])]
+
+    monkeypatch.setattr(recognizer.backend, "decode", decode)
+    update = recognizer.stream().feed(np.tile(np.pad(CLIPS[0], (0, 24_000)), 3))
+    assert [one.text for one in update.finals] == ["첫 문장", "둘째 문장", "셋째"]
+    assert prompts == ["용어", "용어 첫 문장", "용어 첫 문장 둘째 문장", "용어"]

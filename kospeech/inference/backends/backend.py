@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -22,6 +23,8 @@ from kospeech.tensors import Plan
 
 DOUBTFUL = -1.0
 """A mean score for each token, under which text may have been invented."""
+LONE_BEAM = 3
+"""For a sentence that a model which wants long pieces has to hear alone."""
 
 RUNTIMES: Registry[type["CardBackend"]] = Registry("runtime")
 RUNTIMES.lazy("onnx", "kospeech.inference.backends.onnx")
@@ -67,6 +70,10 @@ class Backend(ABC):
             raise KospeechError("With its present search, this model takes no prompt or hot words.")
         return NO_HINTS
 
+    def hints_after(self, text: str, hints: Hints) -> Hints:
+        """For a sentence that follows `text`, but has to be heard without its audio."""
+        return hints
+
 
 class CardBackend(Backend):
     """It runs a card's model in batches, and hears a clip again in parts if the model loses its place."""
@@ -102,6 +109,12 @@ class CardBackend(Backend):
             raise KospeechError(f"hotwords should be a list of phrases, such as [{hotwords!r}].")
         ending = self.tokenizer.end_of(prompt) if prompt and prompt.strip() else None
         return Hints(ending, listed_hotwords(hotwords, self.tokenizer))
+
+    def hints_after(self, text: str, hints: Hints) -> Hints:
+        if not (self.wants_long_pieces and "hints" in self.can):
+            return hints
+        context = self.hints(f"{hints.prompt or self.settings.prompt or ''} {text}", ())
+        return replace(hints, prompt=context.prompt, beam=LONE_BEAM)
 
     def doubts(self, segment: Segment) -> bool:
         """Whether `decode` might have heard the clip of this segment again."""

@@ -72,7 +72,8 @@ class SearchingBackend(CardBackend):
         """For utterances of so many `frames`, and any `hints` for each."""
         decode, recognized = self.settings, []
         limits = (frames * decode.max_tokens_per_second / FRAMES_PER_SECOND).ceil().to(self.device)
-        search = SEARCHES[decode.search](decode, self.tokenizer)
+        beam = max([decode.beam, *(one.beam for one in hints)])
+        search = SEARCHES[decode.search](decode.model_copy(update={"beam": beam}), self.tokenizer)
         scorers = self.card.extra_scorers
         if any(one.prompt for one in hints):
             search.contexts = [one.prompt or decode.prompt for one in hints]

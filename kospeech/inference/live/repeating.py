@@ -1,6 +1,7 @@
 """Listening live with a model that hears only whole clips: the utterance is decoded again as it grows."""
 
 import time
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from kospeech.audio.speech import (
 )
 from kospeech.inference.backends.backend import Backend
 from kospeech.inference.hints import Hints
-from kospeech.inference.live.settling import Settling
+from kospeech.inference.live.settling import Settling, letters
 from kospeech.inference.transcript import Segment
 
 FRAME_SECONDS = FRAME_SAMPLES / SAMPLE_RATE
@@ -28,6 +29,8 @@ GUESS_SECONDS, SLACK = 0.3, 1.25
 """A guess waits for so much new audio, and so many times what the last one took, so that it keeps up."""
 PATIENT_SECONDS, SHORT_PAUSE = 12, 6
 """An utterance that is longer ends at a pause of so few frames, because each guess costs more."""
+CONTEXT_WORDS = 30
+"""Of the earlier segments, which a final one is told of."""
 
 
 class RepeatingListener:
@@ -38,7 +41,7 @@ class RepeatingListener:
         self._backend, self._nbest, self._hints = backend, nbest, hints
         self._held, self._chances, self._dropped = np.zeros(0, np.float32), np.zeros(0), 0
         self._guessed = self._due = 0.0
-        self.settling = Settling()
+        self.settling, self._said = Settling(), deque[str](maxlen=CONTEXT_WORDS)
 
     @property
     def start(self) -> float:
@@ -79,16 +82,26 @@ class RepeatingListener:
         self._dropped, self.settling = self._dropped + cut, Settling()
         if spoken is None:
             return []
-        (segment,) = self._backend.decode([spoken.samples], self._nbest)
+        segment = self._final(spoken.samples)
         if segment.words:
             segment = replace(segment, start=segment.words[0].start, end=segment.words[-1].end)
         return [segment.shifted(spoken.start)] if segment.text else []
+
+    def _final(self, samples: np.ndarray) -> Segment:
+        """A model that makes out nothing may copy its context, so then it listens again without any."""
+        for said in (" ".join(self._said), ""):
+            hints = self._backend.hints_after(said, self._hints)
+            (segment,) = self._backend.decode([hints.on(samples)], self._nbest)
+            if hints == self._hints or not (said and letters(segment.text) in letters(said)):
+                break
+        self._said.extend(segment.text.split())
+        return segment
 
     def _speech_before(self, end: int) -> AudioSpan:
         """With a margin before it, but with no digital silence, which misleads a model."""
         first = max(int((self._chances > FAINT).argmax()) - MARGIN, 0) * FRAME_SAMPLES
         first += int((np.abs(self._held[first:]) > 10 ** (SILENCE_DB / 20)).argmax())
-        samples = self._hints.on(self._held[first : max(end * FRAME_SAMPLES, first + 1)])
+        samples = self._held[first : max(end * FRAME_SAMPLES, first + 1)]
         return AudioSpan(self.start + first / SAMPLE_RATE, samples)
 
     def _guess_if_due(self) -> None:
@@ -96,9 +109,8 @@ class RepeatingListener:
         last_sound = self.start + np.flatnonzero(self._chances > FAINT)[-1] * FRAME_SECONDS
         if now >= self._due and self._guessed < last_sound + GUESS_SECONDS:
             began = time.monotonic()
-            self.settling.guess(
-                self._backend.decode_untimed([self._speech_before(len(self._chances) + STEP).samples])[0].text
-            )
+            spoken = self._hints.on(self._speech_before(len(self._chances) + STEP).samples)
+            self.settling.guess(self._backend.decode_untimed([spoken])[0].text)
             self._guessed, self._due = now, now + max(GUESS_SECONDS, SLACK * (time.monotonic() - began))
 
 

@@ -18,16 +18,16 @@ class Settling:
         """Its last word is never settled, as it may have been cut short."""
         words = beyond(text, self.settled).split()
         pairs = zip(words[:-1], self._open, strict=False)
-        agreed = len(list(takewhile(lambda pair: _letters(pair[0]) == _letters(pair[1]), pairs)))
+        agreed = len(list(takewhile(lambda pair: letters(pair[0]) == letters(pair[1]), pairs)))
         self.settled, self._open = " ".join([self.settled, *words[:agreed]]).strip(), words[agreed:]
 
 
 def beyond(text: str, beginning: str) -> str:
     """The words of `text` after those that are most like `beginning`."""
-    words, wanted = text.split(), _letters(beginning)
-    distances = [Levenshtein.distance(one, wanted) for one in accumulate(map(_letters, words), initial="")]
+    words, wanted = text.split(), letters(beginning)
+    distances = [Levenshtein.distance(one, wanted) for one in accumulate(map(letters, words), initial="")]
     return " ".join(words[distances.index(min(distances)) :])
 
 
-def _letters(text: str) -> str:
+def letters(text: str) -> str:
     return re.sub(r"\W", "", text)
