@@ -38,7 +38,7 @@ def main() -> None:
         del script[10]
         recording.with_suffix(".txt").write_text("".join(script), "utf-8")
 
-    write_joined(folder / "new.wav", sorted(bundled("data/sample/test/f1").glob("*.opus"))[:3], pause=4)
+    write_joined(folder / "new.wav", sorted(bundled("data/sample/test/f1").glob("*.opus"))[:3], pause=3)
     print(f"Wrote {talks} and {folder / 'new.wav'}")
 
 

@@ -15,9 +15,10 @@ FRAME_SECONDS = 0.02
 FRAME_SAMPLES = round(FRAME_SECONDS * SAMPLE_RATE)
 QUIET_DB = 25
 """Below the loud parts of a clip."""
-PAUSE_FRAMES = 10
+PAUSE_FRAMES, LONG_PAUSE_FRAMES = 10, 25
 TAIL_FRAMES, NOISE_FRAMES = 30, 6
 """The most sound before a pause in a word that is not its own: after another word, and at a clip's start."""
+_FINAL_MARKS = ".", "?", "!"
 
 
 def group_words(spans: list[TokenSpan], tokenizer: Tokenizer, step_seconds: float) -> list[Word]:
@@ -40,7 +41,8 @@ def without_pauses(words: list[Word], samples: np.ndarray) -> list[Word]:
     """Take the quiet out of words whose times leave no gaps between them.
 
     Attention moves on to the next word a little early, so a word that follows a pause begins with the end of
-    the word before it, and the last word ends too soon.
+    the word before it, and the last word ends too soon. But the mark that ends a sentence may hold on
+    through the pause after it, and into the next word.
     """
     if not (words and len(samples)):
         return words
@@ -48,10 +50,13 @@ def without_pauses(words: list[Word], samples: np.ndarray) -> list[Word]:
     edges = sounds.searchsorted(
         [round(time / FRAME_SECONDS) for time in (*(one.start for one in words), words[-1].end)]
     )
-    for place in range(len(words)):
-        own = sounds[edges[place] : edges[place + 1]][: (TAIL_FRAMES if place else NOISE_FRAMES) + 1]
-        if (gaps := np.diff(own)).max(initial=0) > PAUSE_FRAMES:
-            edges[place] += gaps.argmax() + 1
+    for place, word in enumerate(words):
+        gaps = np.diff(sounds[edges[place] : edges[place + 1]])
+        early = gaps[: TAIL_FRAMES if place else NOISE_FRAMES]
+        if word.text.endswith(_FINAL_MARKS) and _has_late_pause(gaps):
+            edges[place + 1] = edges[place] + gaps.argmax() + 1
+        elif early.max(initial=0) > PAUSE_FRAMES:
+            edges[place] += early.argmax() + 1
     rest = np.append(sounds[max(edges[-1] - 1, 0) :][: TAIL_FRAMES + 1], np.inf)
     edges[-1] += (np.diff(rest) > PAUSE_FRAMES).argmax() if len(rest) > 1 else 0
     times, seconds = (sounds * FRAME_SECONDS).tolist(), len(samples) / SAMPLE_RATE
@@ -61,6 +66,10 @@ def without_pauses(words: list[Word], samples: np.ndarray) -> list[Word]:
         else word
         for word, (first, stop) in zip(words, pairwise(edges), strict=True)
     ]
+
+
+def _has_late_pause(gaps: np.ndarray) -> bool:
+    return bool(gaps.max(initial=0) > LONG_PAUSE_FRAMES and gaps.argmax() >= len(gaps) / 2)
 
 
 def frame_power(samples: np.ndarray) -> np.ndarray:

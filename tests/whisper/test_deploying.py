@@ -226,6 +226,13 @@ def test_a_word_gives_up_the_quiet_at_its_ends():
     assert [time for word in words for time in (word.start, word.end)] == pytest.approx([0.5, 1, 1.5, 2])
 
 
+@pytest.mark.parametrize(("last", "times"), [("b.", [0.5, 1, 2, 3]), ("b", [2, 2.2, 2.2, 3])])
+def test_the_end_of_a_sentence_is_not_moved_past_the_pause_that_follows_it(last, times):
+    samples = np.random.default_rng(0).normal(0, 0.1, 48000) * np.repeat([1, 0.001, 1], 16000)
+    _, *words = without_pauses([Word("a", 0, 0.5, 1), Word(last, 0.5, 2.2, 1), Word("c", 2.2, 3, 1)], samples)
+    assert [time for word in words for time in (word.start, word.end)] == pytest.approx(times)
+
+
 def test_a_loop_is_cut_where_the_scorer_would_end_it():
     assert before_loop([9, *[1, 2, 3, 4] * 6], 3) == [9, *[1, 2, 3, 4] * 3]
     assert before_loop([1] * 20, None) == [1] * 20
