@@ -1,17 +1,25 @@
-"""How often an export gives its checkpoint's text, with the same search, and what int8 costs."""
+"""How often an export gives its checkpoint's text, with the same search, and what int8 costs and gains."""
 
 import argparse
 import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import print_hardware, read_split
+from common import RATE, print_hardware, read_split
 
 import kospeech
 from kospeech.cli import main as run
 from kospeech.cli.arguments import print_table
 from kospeech.scoring import score
 from kospeech.text.hangul import from_jamo
+
+
+def by_kospeech(model: Path | str, *overrides: str) -> Callable[[list[np.ndarray]], list[str]]:
+    backend = kospeech.load(model, *overrides).backend
+    return lambda clips: [one.text for one in backend.decode_untimed(clips)]
 
 
 def by_sherpa(folder: Path, clips: list[np.ndarray]) -> list[str]:
@@ -49,35 +57,38 @@ def main() -> None:
     parser.add_argument("format", choices=("onnx", "ctranslate2"))
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--split", default="test")
+    parser.add_argument("--beside", metavar="MODEL", help="another model, with its own settings")
+    parser.add_argument("--no-sherpa", action="store_true")
     args = parser.parse_intermixed_args()
     print_hardware()
     split = read_split(args.store, args.split)
     clips, references = [one.samples for one in split], {str(n): one.raw_text for n, one in enumerate(split)}
 
-    def by_kospeech(model: Path) -> list[str]:
-        return [one.text for one in kospeech.load(model, *args.overrides).backend.decode_untimed(clips)]
+    def measure(name: str, decode: Callable[[list[np.ndarray]], list[str]]) -> None:
+        decode(clips[:2])
+        began = time.perf_counter()
+        texts[name] = decode(clips)
+        speed = sum(map(len, clips)) / RATE / (time.perf_counter() - began)
+        cer = score(references, dict(zip(references, texts[name], strict=True))).cer
+        same = np.mean(np.array(texts[name]) == texts["checkpoint"])
+        table.append((name, f"{cer:.2f}", f"{same:.1%}", f"{speed:.0f}"))
 
-    texts = {"checkpoint": (wanted := by_kospeech(args.checkpoint))}
+    texts, table = {}, []
+    measure("checkpoint", by_kospeech(args.checkpoint, *args.overrides))
     with tempfile.TemporaryDirectory() as scratch:
         for name, flags in {"fp32": [], "int8": ["--int8"]}.items():
             out = Path(scratch, name)
             options = f"--checkpoint={args.checkpoint}", f"--format={args.format}", f"--out={out}"
             run(["export", *options, *flags, *args.overrides])
-            texts[name] = by_kospeech(out)
-            if args.format == "onnx":
+            measure(name, by_kospeech(out))
+            if args.format == "onnx" and not args.no_sherpa:
                 is_live = "stream" in kospeech.load(out).backend.can
-                texts[f"{name}, greedy in sherpa-onnx"] = (by_sherpa_live if is_live else by_sherpa)(
-                    out, clips
+                measure(
+                    f"{name}, greedy in sherpa-onnx", partial(by_sherpa_live if is_live else by_sherpa, out)
                 )
-    table = [
-        (
-            name,
-            f"{score(references, dict(zip(references, found, strict=True))).cer:.2f}",
-            f"{np.mean(np.array(found) == wanted):.1%}",
-        )
-        for name, found in texts.items()
-    ]
-    print_table(("Model", "CER", "Same text"), table)
+    if args.beside:
+        measure(args.beside, by_kospeech(args.beside))
+    print_table(("Model", "CER", "Same text", "Seconds of audio a second"), table)
 
 
 if __name__ == "__main__":
